@@ -1,0 +1,1 @@
+//! The gate's API and a client with fail-over.

@@ -1,0 +1,1 @@
+//! Turns a call and a view of the state into a proposal.

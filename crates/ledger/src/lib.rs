@@ -1,0 +1,1 @@
+//! The journal: lines, chains, tree, checkpoints and time stamps.

@@ -1,0 +1,3 @@
+//! A gate between AI agents and their tools.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! A node of the gate: applies commits and serves the API.

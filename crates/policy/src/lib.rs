@@ -1,0 +1,1 @@
+//! The policy language: compiler, matrix and evaluator.

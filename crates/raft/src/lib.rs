@@ -1,0 +1,1 @@
+//! Raft for commands given as bytes: log, transport and snapshots.

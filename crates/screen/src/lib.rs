@@ -1,0 +1,1 @@
+//! Finds personal data, secrets and signs of injection in text and JSON.

@@ -1,0 +1,1 @@
+//! Proofs, cores, repairs and policy analysis, by Z3.
