@@ -1,1 +1,3 @@
 //! The policy language: compiler, matrix and evaluator.
+
+pub mod matrix;
