@@ -1,0 +1,144 @@
+//! The bytes of one record.
+
+use std::borrow::Cow;
+use std::io::{self, BufRead, Read};
+
+use sha2::{Digest, Sha256};
+use streebog::Streebog256;
+
+use crate::Hash;
+
+/// The length of what follows a line's body: both hashes and the closing brace.
+pub const TAIL_BYTES: usize = 158;
+
+/// No record comes near this length, so a reader that meets a longer line need not hold it in memory.
+pub(crate) const LINE_MAX_BYTES: u64 = 256 << 20;
+
+pub(crate) const SHA256_BROKEN: &str = "its sha256 does not follow from the record before it";
+pub(crate) const STREEBOG_BROKEN: &str = "its streebog256 does not follow from the record before it";
+
+const BEFORE_SHA256: &[u8] = br#","sha256":""#;
+const BEFORE_STREEBOG: &[u8] = br#"","streebog256":""#;
+const END: &[u8] = br#""}"#;
+
+/// A line without its line end, split into what is hashed and the hashes that it claims.
+pub struct Line<'a> {
+    pub body: &'a [u8],
+    pub sha256: Hash,
+    pub streebog256: Hash,
+}
+
+impl<'a> Line<'a> {
+    pub fn split(text: &'a [u8]) -> Result<Self, &'static str> {
+        let parts = || {
+            let (body, tail) = text.split_last_chunk::<TAIL_BYTES>()?;
+            let (sha256, tail) = tail.strip_prefix(BEFORE_SHA256)?.split_first_chunk()?;
+            let streebog256 = tail.strip_prefix(BEFORE_STREEBOG)?.strip_suffix(END)?.first_chunk()?;
+            Some(Self { body, sha256: unhex(sha256)?, streebog256: unhex(streebog256)? })
+        };
+        parts().ok_or("it does not end in its two hashes")
+    }
+}
+
+pub fn sha256(previous: &Hash, body: &[u8]) -> Hash {
+    Sha256::new().chain_update(previous).chain_update(body).finalize().into()
+}
+
+pub fn streebog256(previous: &Hash, body: &[u8]) -> Hash {
+    Streebog256::new().chain_update(previous).chain_update(body).finalize().into()
+}
+
+pub(crate) fn write_tail(out: &mut Vec<u8>, sha256: &Hash, streebog256: &Hash) {
+    out.extend_from_slice(BEFORE_SHA256);
+    out.extend_from_slice(sha256.map(hex_pair).as_flattened());
+    out.extend_from_slice(BEFORE_STREEBOG);
+    out.extend_from_slice(streebog256.map(hex_pair).as_flattened());
+    out.extend_from_slice(END);
+}
+
+fn hex_pair(byte: u8) -> [u8; 2] {
+    [byte >> 4, byte & 15].map(|digit| digit + if digit < 10 { b'0' } else { b'a' - 10 })
+}
+
+/// Reads lower case only. The chains do not cover the hashes' own text, so it may have only one spelling.
+fn unhex(text: &[u8; 64]) -> Option<Hash> {
+    let mut hash = [0; 32];
+    let mut valid = true;
+    for (byte, &[high, low]) in hash.iter_mut().zip(text.as_chunks().0) {
+        *byte = ((high & 15) + 9 * (high >> 6)) << 4 | ((low & 15) + 9 * (low >> 6));
+        valid &= hex_pair(*byte) == [high, low];
+    }
+    valid.then_some(hash)
+}
+
+/// Replaces `text` with the next line and its line end. Returns its length, which is 0 at the end.
+pub(crate) fn read(reader: &mut impl BufRead, text: &mut Vec<u8>) -> io::Result<usize> {
+    text.clear();
+    reader.take(LINE_MAX_BYTES).read_until(b'\n', text)
+}
+
+/// The whole lines in `bytes`, without their line ends.
+pub(crate) fn each(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (text, rest) = bytes.split_at(memchr::memchr(b'\n', bytes)?);
+        bytes = rest.split_at(1).1;
+        Some(text)
+    })
+}
+
+/// A record's time, in microseconds since 1970.
+pub fn ts_micros(line: &[u8]) -> Option<i64> {
+    let (_, value) = members(line).find(|(key, _)| *key == b"ts")?;
+    let time: jiff::Timestamp = std::str::from_utf8(&text(value)?).ok()?.parse().ok()?;
+    Some(time.as_microsecond())
+}
+
+/// The keys and raw values at the top level of a line that this crate wrote.
+///
+/// It reads only as far as it is asked to and validates nothing, so it serves the index and never a verifier.
+pub(crate) fn members(line: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut rest = line;
+    std::iter::from_fn(move || {
+        let quoted = rest.get(1..)?;
+        let (key, after) = quoted.split_at_checked(string_len(quoted)?)?;
+        let after = after.strip_prefix(b":")?;
+        let (value, after) = after.split_at_checked(value_len(after)?)?;
+        rest = after;
+        Some((key.get(1..key.len() - 1)?, value))
+    })
+}
+
+/// What a raw value says, if it is a string.
+pub(crate) fn text(value: &[u8]) -> Option<Cow<'_, [u8]>> {
+    let inner = value.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
+    if inner.contains(&b'\\') {
+        return serde_json::from_slice::<String>(value).ok().map(|text| Cow::Owned(text.into_bytes()));
+    }
+    Some(Cow::Borrowed(inner))
+}
+
+fn string_len(bytes: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    loop {
+        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
+        if bytes.get(at) == Some(&b'"') {
+            return Some(at + 1);
+        }
+        at += 2;
+    }
+}
+
+fn value_len(bytes: &[u8]) -> Option<usize> {
+    let (mut at, mut depth) = (0, 0_usize);
+    loop {
+        match bytes.get(at) {
+            Some(b'"') => at += string_len(bytes.get(at..)?)? - 1,
+            Some(b'{' | b'[') => depth += 1,
+            Some(b',' | b'}') | None if depth == 0 => return Some(at),
+            Some(b'}' | b']') => depth = depth.checked_sub(1)?,
+            Some(_) => {}
+            None => return None,
+        }
+        at += 1;
+    }
+}

@@ -1,0 +1,200 @@
+//! Finding damage in the journal, and filling the file in from a peer's copy.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, ErrorKind, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::journal::open_private;
+use crate::line;
+use crate::tree::{self, Frontier};
+use crate::{Error, Head, Point, Result};
+
+const SCAN_STEP_BYTES: u64 = 1 << 20;
+/// The most that a crash makes a mender fetch again.
+const PROGRESS_STEP_BYTES: u64 = 4 << 20;
+const PROGRESS_FORMAT: u8 = 1;
+
+/// Whether a line with `head`'s hashes ends at `head.bytes`. Reads only that line's end.
+pub fn ends_at(path: &Path, head: &Head) -> io::Result<bool> {
+    match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(head.bytes == 0),
+        file => file_ends_at(&file?, &head.point()),
+    }
+}
+
+pub(crate) fn file_ends_at(file: &File, point: &Point) -> io::Result<bool> {
+    let mut expected = Vec::new();
+    line::write_tail(&mut expected, &point.sha256, &point.streebog256);
+    expected.push(b'\n');
+    let Some(offset) = point.bytes.checked_sub(expected.len() as u64) else {
+        return Ok(point.bytes == 0);
+    };
+    let mut found = vec![0; expected.len()];
+    match file.read_exact_at(&mut found, offset) {
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
+        read => read.map(|()| found == expected),
+    }
+}
+
+/// Checks every byte before `head`. Returns the last good point, which is `head.point()` if the file is whole.
+///
+/// `pace` is called after each mebibyte. It may sleep, and returns false to give up with [`ErrorKind::Interrupted`].
+pub fn scan(path: &Path, head: &Head, mut pace: impl FnMut() -> bool) -> io::Result<Point> {
+    // The root covers every byte at a tenth of the cost of the chains, which are needed only to find the place.
+    let mut frontier = Frontier::default();
+    let length = each_line(path, head.bytes, &mut pace, |text| {
+        frontier.push(tree::leaf(text));
+        true
+    })?;
+    if length == head.bytes && frontier == head.frontier {
+        return Ok(head.point());
+    }
+    let mut good = Point::default();
+    each_line(path, head.bytes, &mut pace, |text| good.follow(text).map(|next| good = next).is_ok())?;
+    // Sound chains that lead elsewhere are another journal's, and none of it can be kept.
+    Ok(if good.bytes == head.bytes || good.records >= head.records { Point::default() } else { good })
+}
+
+/// Shows `visit` the whole lines before `end` until it returns false. Returns the length of those it accepted.
+fn each_line(
+    path: &Path,
+    end: u64,
+    pace: &mut impl FnMut() -> bool,
+    mut visit: impl FnMut(&[u8]) -> bool,
+) -> io::Result<u64> {
+    let mut reader = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
+        file => BufReader::with_capacity(128 << 10, file?.take(end)),
+    };
+    let (mut text, mut offset, mut paced) = (Vec::new(), 0, 0);
+    while line::read(&mut reader, &mut text)? > 0 && text.strip_suffix(b"\n").is_some_and(&mut visit) {
+        offset += text.len() as u64;
+        if offset - paced >= SCAN_STEP_BYTES {
+            paced = offset;
+            if !pace() {
+                return Err(ErrorKind::Interrupted.into());
+            }
+        }
+    }
+    Ok(offset)
+}
+
+/// Writes a peer's lines into the file, from a good point up to a wanted head.
+///
+/// Only lines that continue both chains are written, and the file is never cut. Progress is kept beside the
+/// journal, so a mender that starts from the same point goes on where the last one stopped.
+/// After an error, make a new one.
+pub struct Mender {
+    file: File,
+    progress_path: PathBuf,
+    from: Point,
+    at: Point,
+    wanted: Point,
+    saved_bytes: u64,
+    /// Received bytes that do not make a whole line yet.
+    partial: Vec<u8>,
+}
+
+impl Mender {
+    pub fn open(path: &Path, from: Point, wanted: &Head) -> Result<Self> {
+        let file = open_private(path)?;
+        if from.bytes > wanted.bytes {
+            return Err(Error::OutOfRange("mending cannot start past the head that it should reach".into()));
+        }
+        if !file_ends_at(&file, &from)? {
+            let why = "the file does not hold the line that mending starts after";
+            return Err(Error::Damaged { seq: from.records.saturating_sub(1), why });
+        }
+        let progress_path = path.with_extension("mending");
+        let saved = fs::read(&progress_path).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        let at = match saved {
+            Some::<(u8, Point, Point)>((PROGRESS_FORMAT, start, at))
+                if start == from && at.bytes <= wanted.bytes && file_ends_at(&file, &at)? =>
+            {
+                at
+            }
+            _ => from,
+        };
+        let (wanted, partial) = (wanted.point(), Vec::new());
+        Ok(Self { file, progress_path, from, at, wanted, saved_bytes: at.bytes, partial })
+    }
+
+    /// The offset in the peer's file of the next byte needed.
+    pub fn offset(&self) -> u64 {
+        self.at.bytes + self.partial.len() as u64
+    }
+
+    pub fn remaining_bytes(&self) -> u64 {
+        self.wanted.bytes - self.offset()
+    }
+
+    /// Takes the peer's bytes from [`Self::offset`] on. Those past the wanted head are ignored.
+    pub fn push(&mut self, chunk: &[u8]) -> Result<()> {
+        let chunk = chunk.split_at(self.remaining_bytes().min(chunk.len() as u64) as usize).0;
+        let whole = memchr::memrchr(b'\n', chunk).map(|at| self.partial.len() + at + 1);
+        self.partial.extend_from_slice(chunk);
+        let Some(whole) = whole else { return Ok(()) };
+
+        let lines = self.partial.split_at(whole).0;
+        let mut next = self.at;
+        let followed = line::each(lines).try_for_each(|text| next.follow(text).map(|point| next = point));
+        if let Err(why) = followed {
+            return Err(self.give_up(next.records, why));
+        }
+        if next.bytes == self.wanted.bytes && next != self.wanted {
+            return Err(self.give_up(next.records - 1, "it leads to another head"));
+        }
+        self.file.write_all_at(lines, self.at.bytes)?;
+        self.partial.drain(..whole);
+        self.at = next;
+        if self.at.bytes - self.saved_bytes >= PROGRESS_STEP_BYTES {
+            self.save_progress()?;
+        }
+        Ok(())
+    }
+
+    /// Succeeds, with the file synced, only if it now holds everything up to the wanted head.
+    pub fn finish(mut self) -> Result<()> {
+        if self.at != self.wanted {
+            if self.remaining_bytes() == 0 {
+                return Err(self.give_up(self.at.records, "it leads to another head"));
+            }
+            return Err(Error::BadPeer { seq: self.at.records, why: "it ends too early" });
+        }
+        self.file.sync_data()?;
+        self.forget_progress();
+        Ok(())
+    }
+
+    /// The lines so far may come from a peer that has gone astray, so the next mender must not build on them.
+    fn give_up(&mut self, seq: u64, why: &'static str) -> Error {
+        self.forget_progress();
+        Error::BadPeer { seq, why }
+    }
+
+    fn forget_progress(&mut self) {
+        self.saved_bytes = self.at.bytes;
+        // There is no such file unless progress was saved.
+        let _ = fs::remove_file(&self.progress_path);
+    }
+
+    /// The note itself is not synced: a lost or torn one fails the checks in `open`, which costs only time.
+    fn save_progress(&mut self) -> io::Result<()> {
+        self.file.sync_data()?;
+        let note = postcard::to_stdvec(&(PROGRESS_FORMAT, self.from, self.at)).map_err(io::Error::other)?;
+        open_private(&self.progress_path)?.write_all_at(&note, 0)?;
+        self.saved_bytes = self.at.bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Mender {
+    fn drop(&mut self) {
+        if self.at.bytes > self.saved_bytes
+            && let Err(error) = self.save_progress()
+        {
+            tracing::warn!(%error, "could not note how far the journal was mended");
+        }
+    }
+}
