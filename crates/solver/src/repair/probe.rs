@@ -1,0 +1,146 @@
+//! Tries values of one argument on the caller, for rules that Z3 cannot see into.
+
+use mitr_policy::matrix::{Evaluator, Term};
+use serde_json::{Map, Value as Json};
+
+use super::Refusal;
+use super::axis::Axis;
+use super::change::Trial;
+use super::search::{GaveUp, Point, Search};
+
+/// This many positions on each side are all tried. Further out the gaps double.
+const SCANNED: i128 = 32;
+
+/// Moves some of a call's arguments, and has the caller decide it.
+pub(super) struct Probe<'a> {
+    pub(super) refusal: &'a Refusal<'a>,
+    pub(super) axes: &'a [&'a Axis<'a>],
+    pub(super) comparisons: Vec<(&'a Term, &'a Term)>,
+    pub(super) decide: &'a mut dyn FnMut(&Map<String, Json>) -> Trial,
+}
+
+impl Probe<'_> {
+    pub(super) fn arguments(&self, point: &[i128]) -> Option<Map<String, Json>> {
+        self.axes
+            .iter()
+            .zip(point)
+            .map(|(axis, position)| Some((axis.name.into(), axis.json(*position)?)))
+            .collect()
+    }
+
+    pub(super) fn passes(&mut self, point: &[i128]) -> bool {
+        self.trial(point).is_some_and(|trial| trial.passes)
+    }
+
+    /// The nearest passing point that lies on a threshold of a failed rule or of the schema.
+    pub(super) fn on_threshold(&mut self, search: &Search<'_>) -> Result<Option<Point>, GaveUp> {
+        let [axis] = self.axes else { return Ok(None) };
+        let mut positions = self.thresholds(&[axis.origin], 0, axis);
+        positions.retain(|position| axis.range.contains(position));
+        positions.sort_by_key(|position| axis.rank(*position));
+        positions.dedup();
+        for position in positions {
+            search.in_time()?;
+            if self.passes(&[position]) {
+                return Ok(Some(vec![position]));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A passing point found from `start`, none of whose arguments was seen to pass any nearer.
+    pub(super) fn settle(&mut self, start: &[i128], search: &Search<'_>) -> Result<Option<Point>, GaveUp> {
+        let mut best: Option<Point> = None;
+        loop {
+            let before = best.clone();
+            for (index, axis) in self.axes.iter().enumerate().rev() {
+                let from = best.as_deref().unwrap_or(start);
+                let Some(position) = self.nearest(from, index, axis, search)? else { continue };
+                let held = best.as_ref().and_then(|best| best.get(index));
+                if held.is_none_or(|held| axis.rank(position) < axis.rank(*held)) {
+                    best = Some(moved(from, index, position));
+                }
+            }
+            if best == before || self.axes.len() == 1 {
+                return Ok(best);
+            }
+        }
+    }
+
+    /// The nearest passing position along one axis: the first among ever sparser samples, then
+    /// bisection back towards the origin, on both sides.
+    fn nearest(
+        &mut self,
+        from: &[i128],
+        index: usize,
+        axis: &Axis<'_>,
+        search: &Search<'_>,
+    ) -> Result<Option<i128>, GaveUp> {
+        let mut samples = self.thresholds(from, index, axis);
+        let gaps = (0..SCANNED).chain((5..126).map(|power| 1 << power));
+        let centres = [axis.origin, from.get(index).copied().unwrap_or(0), 0];
+        samples.extend(
+            gaps.flat_map(|gap| centres.map(|at| [at.saturating_sub(gap), at.saturating_add(gap)])).flatten(),
+        );
+        samples.retain(|position| axis.range.contains(position));
+        samples.sort_by_key(|position| axis.rank(*position));
+        samples.dedup();
+        // The furthest position known to fail, below the origin and above it.
+        let (mut below, mut above) = (axis.origin, axis.origin);
+        for sample in samples {
+            search.in_time()?;
+            let (own, other) = if sample < axis.origin { (&mut below, above) } else { (&mut above, below) };
+            if !self.passes(&moved(from, index, sample)) {
+                *own = sample;
+                continue;
+            }
+            let found = self.bisect(from, index, *own, sample);
+            let mirrored = axis.position(axis.rank(found) - 1).clamp(*axis.range.start(), *axis.range.end());
+            let beaten = axis.rank(mirrored) < axis.rank(found) && self.passes(&moved(from, index, mirrored));
+            return Ok(Some(if beaten { self.bisect(from, index, other, mirrored) } else { found }));
+        }
+        Ok(None)
+    }
+
+    /// A passing position next to a failing one, between these two.
+    fn bisect(&mut self, from: &[i128], index: usize, mut failing: i128, mut passing: i128) -> i128 {
+        while (passing - failing).abs() > 1 {
+            let middle = failing + (passing - failing) / 2;
+            if self.passes(&moved(from, index, middle)) {
+                passing = middle;
+            } else {
+                failing = middle;
+            }
+        }
+        passing
+    }
+
+    /// The positions around which a comparison would turn if it were linear in the argument, and the
+    /// schema's landmarks. Two trials give each slope, so this sees through a product too.
+    fn thresholds(&mut self, from: &[i128], index: usize, axis: &Axis<'_>) -> Vec<i128> {
+        let mut positions = axis.landmarks();
+        let here = self.trial(&moved(from, index, axis.origin));
+        let before = self.trial(&moved(from, index, axis.origin - 1));
+        let Some((here, before)) = here.zip(before) else { return positions };
+        let gap = |trial: &Trial, (a, b): (&Term, &Term)| {
+            let evaluator = Evaluator::new(self.refusal.case.matrix, self.refusal.tool, &trial.facts);
+            Some(evaluator.value(a).as_number()?.checked_sub(evaluator.value(b).as_number()?)?.scaled())
+        };
+        let roots = self.comparisons.iter().filter_map(|comparison| {
+            let gap_here = gap(&here, *comparison)?;
+            let slope = gap_here.checked_sub(gap(&before, *comparison)?)?;
+            axis.origin.checked_sub(gap_here.checked_div(slope)?)
+        });
+        positions.extend(roots.flat_map(|root| [root.saturating_sub(1), root, root.saturating_add(1)]));
+        positions
+    }
+
+    pub(super) fn trial(&mut self, point: &[i128]) -> Option<Trial> {
+        let arguments = self.arguments(point)?;
+        Some((self.decide)(&arguments))
+    }
+}
+
+fn moved(point: &[i128], index: usize, position: i128) -> Point {
+    point.iter().enumerate().map(|(at, own)| if at == index { position } else { *own }).collect()
+}
