@@ -1,0 +1,147 @@
+//! What a field's name says about its value.
+
+use crate::Kind;
+use crate::cue::Cue;
+use crate::word::{Lower, after, before, is_letter};
+
+/// A name is judged by its last words, so a long one costs no more than a short one.
+const WORDS_READ_MAX: usize = 4;
+/// Under a name such as `token`, a shorter value is more likely a currency or a label.
+const OPAQUE_CHARS_MIN: usize = 16;
+/// Wallet addresses are at least this long.
+const WALLET_CHARS_MIN: usize = 26;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Field {
+    #[default]
+    Plain,
+    /// The name counts as a word that stands before the value.
+    Cue(Cue),
+    Password,
+    /// A secret if the value is long and opaque.
+    Token,
+    Name,
+    Address,
+}
+
+impl Field {
+    pub(crate) fn of(name: &str) -> Self {
+        let mut words = words_backwards(name).take(WORDS_READ_MAX).map(Lower::of);
+        let mut next = words.next();
+        let mut is_head = true;
+        while let Some(word) = next {
+            next = words.next();
+            let (first, word) = (next.as_ref().map_or("", Lower::as_str), word.as_str());
+            let whole = if is_head { Self::whole(first, word) } else { None };
+            if let Some(field) = whole.or_else(|| Self::cue(first, word)) {
+                return field;
+            }
+            is_head &= matches!(word, "line" | "value" | "регистрации" | "проживания" | "доставки");
+        }
+        Self::Plain
+    }
+
+    /// The field of a value under `key`, inside this one: `passport.number` is still about a passport.
+    pub(crate) fn child(self, key: &str) -> Self {
+        match (Self::of(key), self) {
+            (Self::Plain, Self::Cue(Cue::Reference | Cue::Other | Cue::Contact)) => Self::Plain,
+            (Self::Plain, parent) => parent,
+            (own, _) => own,
+        }
+    }
+
+    fn cue(first: &str, word: &str) -> Option<Self> {
+        let cue = Cue::of_pair(first, word).or_else(|| Cue::of(word))?;
+        Some(match cue {
+            Cue::Other if Cue::of(first) == Some(Cue::Reference) => Self::Cue(Cue::Reference),
+            // `text` and `message` hold prose; their names say nothing of the numbers in it.
+            Cue::Contact if word != "contact" && word != "number" => Self::Plain,
+            _ => Self::Cue(cue),
+        })
+    }
+
+    fn whole(first: &str, head: &str) -> Option<Self> {
+        Some(match (first, head) {
+            (
+                _,
+                "password" | "passwd" | "passphrase" | "пароль" | "cvv" | "cvc" | "apikey" | "authorization",
+            )
+            | ("" | "card", "pin")
+            | ("client" | "api" | "app" | "webhook", "secret")
+            | ("api" | "private" | "secret" | "access" | "signing" | "encryption", "key")
+            | ("access" | "refresh" | "auth" | "api" | "bearer" | "bot", "token")
+            | ("seed" | "recovery", "phrase") => Self::Password,
+            (
+                "page" | "next" | "continuation" | "pagination" | "cursor" | "sync" | "progress"
+                | "idempotency" | "client" | "from" | "to",
+                "token",
+            ) => Self::Plain,
+            (_, "token" | "токен" | "cookie" | "credential" | "credentials") => Self::Token,
+            (_, "secret") => Self::Password,
+            (
+                "first" | "last" | "middle" | "given" | "family" | "maiden" | "full" | "legal" | "customer"
+                | "patient" | "person" | "passenger" | "employee" | "holder" | "cardholder" | "contact"
+                | "recipient",
+                "name",
+            )
+            | (_, "firstname" | "lastname" | "fullname" | "surname" | "patronymic" | "cardholder" | "fio")
+            | (_, "фио" | "фамилия" | "имя" | "отчество") => Self::Name,
+            (
+                "ip" | "mac" | "email" | "mail" | "wallet" | "contract" | "server" | "host" | "listen"
+                | "bind" | "remote" | "memory" | "cell" | "range",
+                "address",
+            ) => Self::Plain,
+            (_, "address" | "addresses" | "street" | "адрес" | "улица") => Self::Address,
+            _ => return None,
+        })
+    }
+
+    /// The kind that all of `value` is, by this field's name alone.
+    pub(crate) fn kind_of(self, value: &str) -> Option<Kind> {
+        let is_one_word = || !value.contains(char::is_whitespace);
+        let kind = match self {
+            Self::Plain | Self::Cue(_) => return None,
+            Self::Password => Kind::Secret,
+            Self::Token if value.len() < OPAQUE_CHARS_MIN || value.starts_with("0x") => return None,
+            Self::Token => Kind::Secret,
+            // A repository's `full_name` is `owner/name`.
+            Self::Name if is_one_word() && value.contains('/') => return None,
+            Self::Name => Kind::Name,
+            Self::Address
+                if is_one_word()
+                    && value.is_ascii()
+                    && (value.contains(['.', ':', '@', '/']) || value.len() >= WALLET_CHARS_MIN) =>
+            {
+                return None;
+            }
+            Self::Address => Kind::Address,
+        };
+        (!value.trim().is_empty() && Kind::from_mask(value).is_none()).then_some(kind)
+    }
+
+    pub(crate) fn as_cue(self) -> Option<Cue> {
+        if let Self::Cue(cue) = self { Some(cue) } else { None }
+    }
+}
+
+/// The words of `snake_case`, `kebab-case`, `camelCase` or plain text, last first.
+fn words_backwards(name: &str) -> impl Iterator<Item = &str> {
+    let mut rest = name;
+    std::iter::from_fn(move || {
+        rest = rest.trim_end_matches(|c| !is_letter(c));
+        let mut start = rest.len();
+        let (mut has_lower, mut has_upper) = (false, false);
+        for (at, c) in rest.char_indices().rev() {
+            let is_upper = c.is_uppercase();
+            if !is_letter(c) || (has_upper && (has_lower || !is_upper)) {
+                break;
+            }
+            has_lower |= !is_upper;
+            has_upper |= is_upper;
+            start = at;
+        }
+        let word = after(rest, start);
+        rest = before(rest, start);
+        (!word.is_empty()).then_some(word)
+    })
+}

@@ -1,0 +1,113 @@
+//! Numbers that nearby words, or the field's name, show to be personal data.
+
+use super::candidate::{Candidate, Edge};
+use super::run::Gap;
+use crate::Kind;
+use crate::cue::{Context, Cue};
+use crate::word::{Lower, after, between, is_letter, leading, words};
+
+const LOOK_AHEAD_CHARS: usize = 40;
+
+/// A cue, the most words that may follow it, the lengths of its numbers, and their kind.
+type Rule = (Cue, usize, &'static [usize], Kind);
+
+/// The rarer a length is among other numbers, the further its cue reaches.
+const RULES: [Rule; 14] = [
+    (Cue::Card, 16, &[15, 16], Kind::Card),
+    (Cue::Card, 5, &[12, 13, 14, 17, 18, 19], Kind::Card),
+    (Cue::Oms, 20, &[16], Kind::Oms),
+    (Cue::Insurance, 12, &[16], Kind::Oms),
+    (Cue::Snils, 20, &[11], Kind::Snils),
+    (Cue::Insurance, 12, &[11], Kind::Snils),
+    (Cue::Inn, 16, &[10, 12], Kind::Inn),
+    (Cue::Inn, 1, &[9, 11, 13], Kind::Inn),
+    (Cue::Snils, 1, &[9, 10, 12], Kind::Snils),
+    (Cue::Passport, 14, &[10], Kind::Passport),
+    (Cue::Passport, 4, &[9], Kind::Passport),
+    (Cue::Series, 4, &[10], Kind::Passport),
+    (Cue::Ssn, 5, &[9], Kind::Ssn),
+    (Cue::Account, 8, &[20], Kind::BankAccount),
+];
+
+/// The kind that the nearest fitting cue gives a number of so many digits.
+pub(super) fn kind_of_length(digits: usize, context: &Context) -> Option<Kind> {
+    let fitting = RULES.iter().filter(|(_, _, lengths, _)| lengths.contains(&digits));
+    let standing = fitting.filter_map(|(cue, reach, _, kind)| Some((context.standing(*cue, *reach)?, *kind)));
+    standing.min_by_key(|(distance, _)| *distance).map(|(_, kind)| kind)
+}
+
+pub(super) fn kind(number: &Candidate, context: &Context) -> Option<Kind> {
+    if number.edge() >= Edge::Chained {
+        let has_letters =
+            !number.letters().is_empty() && number.right == Edge::Free && (6..=9).contains(&number.digits);
+        return (has_letters && context.standing(Cue::Passport, 4).is_some()).then_some(Kind::Passport);
+    }
+    if number.groups.len() == 2 && number.has(Gap::Dot) && !number.is_grouped(&[4, 6]) {
+        return None;
+    }
+    kind_of_length(number.digits, context)
+        .or_else(|| is_phone(number, context).then_some(Kind::Phone))
+        .or_else(|| is_half_of_passport(number, context).then_some(Kind::Passport))
+        .or_else(|| named_afterwards(number, context))
+}
+
+fn could_be_phone(number: &Candidate) -> bool {
+    let is_range_of_years = number.groups.iter().all(|group| group.is_year(number.text));
+    let is_round = !number.is_bare() && number.is_in_thousands() && number.written().ends_with("000");
+    let is_slashed = number.groups.len() <= 3 && number.written().contains('/');
+    (7..=15).contains(&number.digits)
+        && (!number.has(Gap::Odd) || is_slashed || matches!(number.digits, 10 | 11))
+        && !(number.is_dotted_quantity() || is_range_of_years || is_round)
+}
+
+fn is_phone(number: &Candidate, context: &Context) -> bool {
+    let stands = |cue, reach| context.standing(cue, reach).is_some();
+    let is_spoken_of = if number.is_bare() {
+        stands(Cue::Phone, 3)
+            || (matches!(number.digits, 10 | 11) && number.left == Edge::Free && stands(Cue::Contact, 2))
+    } else {
+        stands(Cue::Phone, 6)
+            || (number.left == Edge::Free && !number.has(Gap::Odd) && stands(Cue::Contact, 4))
+    };
+    is_spoken_of && could_be_phone(number)
+}
+
+/// A series or a number that stands apart from its other half.
+fn is_half_of_passport(number: &Candidate, context: &Context) -> bool {
+    let stands = |cue, reach| context.standing(cue, reach).is_some();
+    match number.digits {
+        4 if number.groups.len() <= 2 && stands(Cue::Series, 2) => {
+            let ahead = leading(after(number.text, number.end), LOOK_AHEAD_CHARS, |_| true);
+            context.within(Cue::Passport, 14)
+                || ahead.split(|c: char| !c.is_ascii_digit()).any(|group| group.len() == 6)
+        }
+        6 if number.is_bare() => stands(Cue::Passport, 5) || stands(Cue::Series, 5),
+        6 => number.is_grouped(&[3, 3]) && number.has(Gap::Space) && stands(Cue::Series, 2),
+        _ => false,
+    }
+}
+
+/// As in `555 0100 (office)` or `7707083893 - это наш ИНН`.
+fn named_afterwards(number: &Candidate, context: &Context) -> Option<Kind> {
+    if number.digits < 7 || number.left != Edge::Free || !number.is_alone || context.within(Cue::Reference, 2)
+    {
+        return None;
+    }
+    let clause = leading(after(number.text, number.end), LOOK_AHEAD_CHARS, |c| !".,;!?\n\\".contains(c));
+    // A word that a colon or a number follows speaks of what comes next.
+    if clause.contains(|c: char| c.is_ascii_digit() || c == ':' || c == '[') {
+        return None;
+    }
+    let label = Lower::of(clause.trim_matches(|c| !is_letter(c)));
+    let is_line = matches!(label.as_str(), "office" | "home" | "work" | "desk")
+        || Cue::of(label.as_str()) == Some(Cue::Phone);
+    if is_line && could_be_phone(number) {
+        return Some(Kind::Phone);
+    }
+    let cue_of =
+        |word: std::ops::Range<usize>| Cue::of(Lower::of(between(clause, word.start, word.end)).as_str());
+    words(clause).take(4).filter_map(cue_of).find_map(|cue| {
+        let rule = RULES.iter().find(|rule| rule.0 == cue).filter(|rule| rule.2.contains(&number.digits));
+        rule.filter(|_| !context.objects()).map(|rule| rule.3)
+    })
+}

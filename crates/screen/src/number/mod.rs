@@ -1,0 +1,96 @@
+//! Personal data that is a number: cards, phones and the numbers of documents.
+//!
+//! Digits are read as runs of groups. A stretch of a run is personal data by its form, or by its length and a cue.
+
+mod by_cue;
+mod by_form;
+mod candidate;
+mod checksum;
+mod run;
+pub(crate) mod spelled;
+
+use self::candidate::Candidate;
+use self::run::{Group, Run};
+use crate::cue::Context;
+use crate::field::Field;
+use crate::text::{UUID_BYTES, starts_with_uuid};
+use crate::word::{after, leading};
+use crate::{Kind, Span};
+
+/// A passport's series is the shortest.
+pub(crate) const DIGITS_MIN: usize = 4;
+/// A bank account is the longest.
+const DIGITS_MAX: usize = 20;
+
+pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
+    let mut context = Context::new(text, field.as_cue());
+    let mut at = 0;
+    while let Some(start) = next_digit(text.as_bytes(), at) {
+        let run = Run::read(text, start);
+        let groups = run.groups();
+        at = groups.first().map_or(text.len(), |group| group.end);
+        if let Some(end) = run.date_end(text) {
+            at = end;
+        } else if let Some(span) = longest(text, groups, &mut context) {
+            found.push(span);
+            at = span.end;
+        }
+    }
+}
+
+/// The next digit that is not in a UUID.
+fn next_digit(text: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        let rest = text.get(at..)?;
+        if starts_with_uuid(rest) {
+            at += UUID_BYTES;
+        } else if rest.first()?.is_ascii_digit() {
+            return Some(at);
+        } else {
+            at += 1;
+        }
+    }
+}
+
+/// The longest start of `groups` that is personal data. A form outranks a cue.
+fn longest(text: &str, groups: &[Group], context: &mut Context) -> Option<Span> {
+    if groups.iter().map(Group::digits).sum::<usize>() < DIGITS_MIN {
+        return None;
+    }
+    context.advance(groups.first()?.start);
+    let mut cued = None;
+    for candidate in Candidate::longest_first(text, groups) {
+        let by_cue = || by_cue::kind(&candidate, context);
+        if let Some(kind) = by_form::kind(&candidate, context) {
+            // The words know better which kind it is, but a phone's cue fits almost any length.
+            let kind = by_cue().filter(|cued| *cued != Kind::Phone && kind != Kind::Phone).unwrap_or(kind);
+            let is_cut_short = kind == Kind::Phone && cued.is_some();
+            return if is_cut_short { cued } else { Some(span(text, &candidate, kind)) };
+        }
+        cued = cued.or_else(|| by_cue().map(|kind| span(text, &candidate, kind)));
+    }
+    cued
+}
+
+fn span(text: &str, candidate: &Candidate, kind: Kind) -> Span {
+    match kind {
+        Kind::Phone => {
+            let end = candidate.end + extension_length(after(text, candidate.end));
+            Span { kind, start: candidate.start - candidate.prefix.len(), end }
+        }
+        Kind::Passport => {
+            Span { kind, start: candidate.start - candidate.letters().len(), end: candidate.end }
+        }
+        _ => Span { kind, start: candidate.start, end: candidate.end },
+    }
+}
+
+/// The length of the phone extension with which `rest` starts, or 0.
+fn extension_length(rest: &str) -> usize {
+    let signs = ["x", " x", " ext. ", " ext ", " доб. "];
+    let digits = signs.iter().find_map(|sign| rest.strip_prefix(sign)).unwrap_or_default();
+    match leading(digits, 7, |c| c.is_ascii_digit()).len() {
+        length @ 1..=6 => rest.len() - digits.len() + length,
+        _ => 0,
+    }
+}

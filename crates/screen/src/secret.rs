@@ -1,0 +1,200 @@
+//! API keys, tokens, passwords and private keys.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+
+use crate::field::Field;
+use crate::word::{after, before, between, is_letter, leading, trailing};
+use crate::{Kind, Span};
+
+/// No secret that is one bare word is shorter.
+pub(crate) const BARE_BYTES_MIN: usize = 20;
+/// How much of a candidate is read to judge it. Only a secret is read further, so the search stays linear.
+const JUDGED_CHARS_MAX: usize = 64;
+const PASSWORD_CHARS_MIN: usize = 6;
+const TOKEN_CHARS_MIN: usize = 16;
+
+#[derive(Clone, Copy)]
+enum Form {
+    /// A vendor's prefix, then at least so many characters.
+    Prefixed(usize),
+    /// The dot before a JSON Web Token's claims.
+    Jwt,
+    /// The middle of a Telegram bot's token.
+    Telegram,
+    Pem,
+    /// An HTTP authentication scheme.
+    Scheme,
+    /// A URL, which may hold `user:password@`.
+    Url,
+    /// The end of a name that a value may follow.
+    Named,
+}
+
+const TRIGGERS: &[(Form, &[&str])] = &[
+    (
+        Form::Prefixed(16),
+        &["AKIA", "ASIA", "sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_", "glpat-"],
+    ),
+    (Form::Prefixed(16), &["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-", "sk-", "mitr_"]),
+    (Form::Prefixed(20), &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "GOCSPX-", "ya29.", "SG."]),
+    (
+        Form::Prefixed(30),
+        &["AIza", "hf_", "npm_", "pypi-", "dop_v1_", "shpat_", "gsk_", "xai-", "AQVN", "y0_"],
+    ),
+    (Form::Prefixed(30), &["AGE-SECRET-KEY-", "hvs.", "ntn_", "dckr_pat_"]),
+    (Form::Jwt, &[".eyJ"]),
+    (Form::Telegram, &[":AA"]),
+    (Form::Pem, &["-----BEGIN "]),
+    (Form::Scheme, &["Bearer ", "bearer ", "Basic "]),
+    (Form::Url, &["://"]),
+    (Form::Named, &["assword", "ASSWORD", "asswd", "assphrase", "ароль", "АРОЛЬ", "ecret", "ECRET"]),
+    (Form::Named, &["oken", "OKEN", "окен", "key", "Key", "KEY"]),
+];
+
+#[expect(clippy::expect_used, reason = "the patterns are constants")]
+static SEARCH: LazyLock<(AhoCorasick, Vec<Form>)> = LazyLock::new(|| {
+    let (forms, patterns): (Vec<Form>, Vec<&str>) =
+        TRIGGERS.iter().flat_map(|(form, patterns)| patterns.iter().map(|pattern| (*form, *pattern))).unzip();
+    let mut builder = AhoCorasick::builder();
+    builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::DFA));
+    (builder.build(patterns).expect("valid patterns"), forms)
+});
+
+pub(crate) fn find(text: &str, found: &mut Vec<Span>) {
+    let (search, forms) = &*SEARCH;
+    let mut taken_to = 0;
+    for hit in search.find_iter(text) {
+        if hit.start() < taken_to {
+            continue;
+        }
+        let secret = forms.get(hit.pattern().as_usize()).and_then(|form| match form {
+            Form::Prefixed(chars_min) => prefixed(text, hit.range(), *chars_min),
+            Form::Jwt => jwt(text, hit.start()),
+            Form::Telegram => telegram(text, hit.start()),
+            Form::Pem => pem(text, hit.range()),
+            Form::Scheme => credentials(text, hit.end()),
+            Form::Url => url_password(text, hit.end()),
+            Form::Named => named(text, hit.end()),
+        });
+        if let Some(Range { start, end }) = secret {
+            found.push(Span { kind: Kind::Secret, start, end });
+            taken_to = end;
+        }
+    }
+}
+
+fn is_key_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// Where the token at `start` ends, less the full stop of its sentence.
+fn token_end(text: &str, start: usize, also: &str) -> usize {
+    start
+        + leading(after(text, start), usize::MAX, |c| is_key_char(c) || also.contains(c))
+            .trim_end_matches('.')
+            .len()
+}
+
+/// Tells a key from a name in code or a slug such as `sk-learn-compatible-model`.
+fn looks_random(text: &str) -> bool {
+    let has_long_part = text.split(['-', '_', '.']).any(|part| part.len() >= TOKEN_CHARS_MIN);
+    let capitals = text.bytes().filter(u8::is_ascii_uppercase).count();
+    has_long_part || text.bytes().filter(u8::is_ascii_digit).count() >= 3 || capitals >= 3
+}
+
+fn prefixed(text: &str, prefix: Range<usize>, chars_min: usize) -> Option<Range<usize>> {
+    let starts_word = match before(text, prefix.start).as_bytes() {
+        [.., b'\\', _] | [] => true,
+        [.., last] => !last.is_ascii_alphanumeric(),
+    };
+    let prefix_text = between(text, prefix.start, prefix.end);
+    let also = if prefix_text.ends_with('.') { "." } else { "" };
+    let tail = leading(after(text, prefix.end), JUDGED_CHARS_MAX, |c| is_key_char(c) || also.contains(c));
+    // `ASIA_PACIFIC_REGION_NAME` is no AWS key.
+    let fits = !matches!(prefix_text, "AKIA" | "ASIA")
+        || tail.bytes().take(16).all(|byte| byte.is_ascii_alphanumeric());
+    (starts_word && fits && tail.len() >= chars_min && looks_random(tail))
+        .then(|| prefix.start..token_end(text, prefix.end, also))
+}
+
+fn jwt(text: &str, dot: usize) -> Option<Range<usize>> {
+    let word = trailing(before(text, dot), usize::MAX, is_key_char);
+    let header = word.len() - word.find("eyJ")?;
+    Some(dot - header..token_end(text, dot, "."))
+}
+
+fn telegram(text: &str, colon: usize) -> Option<Range<usize>> {
+    let bot = trailing(before(text, colon), 12, |c| c.is_ascii_digit());
+    let key = leading(after(text, colon + 1), JUDGED_CHARS_MAX, is_key_char);
+    (bot.len() >= 8 && key.len() >= 34).then(|| colon - bot.len()..token_end(text, colon + 1, ""))
+}
+
+/// A private key's block. One that was cut short runs to the end of the text.
+fn pem(text: &str, begin: Range<usize>) -> Option<Range<usize>> {
+    let label = leading(after(text, begin.end), JUDGED_CHARS_MAX, |c| c.is_ascii_alphanumeric() || c == ' ');
+    if !label.contains("PRIVATE KEY") {
+        return None;
+    }
+    let footer =
+        after(text, begin.end).split_once("-----END ").and_then(|(_, footer)| footer.split_once("-----"));
+    Some(begin.start..text.len() - footer.map_or(0, |(_, rest)| rest.len()))
+}
+
+fn credentials(text: &str, start: usize) -> Option<Range<usize>> {
+    const ALSO: &str = ".~+/=";
+    let token = leading(after(text, start), JUDGED_CHARS_MAX, |c| is_key_char(c) || ALSO.contains(c));
+    let is_mixed = token.contains(|c: char| c.is_ascii_digit() || c == '=')
+        || (token.bytes().filter(u8::is_ascii_uppercase).count() >= 4 && !token.contains('_'));
+    (token.len() >= 12 && is_mixed).then(|| start..token_end(text, start, ALSO))
+}
+
+fn url_password(text: &str, start: usize) -> Option<Range<usize>> {
+    let authority = leading(after(text, start), usize::MAX, |c| !c.is_whitespace() && !"/?\"<>".contains(c));
+    let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
+    let start = start + user.len() + 1;
+    (!password.is_empty() && !is_placeholder(password)).then_some(start..start + password.len())
+}
+
+fn is_placeholder(value: &str) -> bool {
+    value.starts_with(['{', '<', '[', '*']) || value.starts_with("${") || value.starts_with("$(") || {
+        let is_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+        value.strip_prefix('$').is_some_and(is_variable)
+    }
+}
+
+/// The value in `password: …`, `API_KEY="…"` or `the password is …`.
+fn named(text: &str, name_end: usize) -> Option<Range<usize>> {
+    let rest = after(text, name_end);
+    let sign = leading(rest, 8, |c| " \t\"'\\:=".contains(c));
+    if sign.is_empty() {
+        return None;
+    }
+    let name = trailing(before(text, name_end), 32, |c| is_letter(c) || "_- ".contains(c));
+    let field = Field::of(name);
+    let is_assigned = sign.contains([':', '=']);
+    let chars_min = match field {
+        Field::Password if is_assigned || !name.ends_with("ecret") => PASSWORD_CHARS_MIN,
+        Field::Password | Field::Token => TOKEN_CHARS_MIN,
+        _ => return None,
+    };
+    let rest = after(rest, sign.len());
+    let rest = ["is: ", "is ", "- "].iter().find_map(|word| rest.strip_prefix(word)).unwrap_or(rest);
+    let quote = sign.chars().next_back().filter(|c| is_assigned && "\"'".contains(*c));
+    let is_inside = |c: char| match quote {
+        Some(quote) => c != quote && c != '\n',
+        None => !c.is_whitespace() && !"\"'&,;".contains(c),
+    };
+    let value = leading(rest, JUDGED_CHARS_MAX, is_inside);
+    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    let is_code = quote.is_none() && value.contains(['(', '[']);
+    // In `password=word` and in quotes any word is the password; in prose and in code most are not.
+    let is_literal =
+        field == Field::Password && (quote.is_some() || (sign == "=" && !value.contains(['.', '_'])));
+    let is_secret = value.chars().count() >= chars_min && (has_digit || is_literal) && !is_code;
+    let start = text.len() - rest.len();
+    (is_secret && !is_placeholder(value) && !value.starts_with("0x"))
+        .then(|| start..start + leading(rest, usize::MAX, is_inside).trim_end_matches(['.', '\\']).len())
+}
