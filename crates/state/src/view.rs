@@ -1,0 +1,156 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use crate::guard::{Key, Version};
+use crate::{
+    Action, Amount, Attempt, Basis, Caller, Command, Digest, FactKey, Hold, HoldId, Member, Proposal, Scope,
+    SessionKey, Settings, State, StoredPolicy, Time,
+};
+
+/// Stands for a key that changed between two reads. No state has it, so the proposal is stale.
+const TORN: Version = Version(u64::MAX);
+
+/// Reads a replica's state for one attempt at a proposal, and notes each read, absence included, as a guard.
+///
+/// The lock is held for one read at a time, so commands are applied while a call is being proved.
+pub struct View<'a> {
+    state: &'a RwLock<State>,
+    now: Time,
+    guards: BTreeMap<Key, Version>,
+    uses: Vec<(Digest, Amount)>,
+    pins_budgets: bool,
+    from: Time,
+    until: Time,
+}
+
+impl<'a> View<'a> {
+    /// `deadline` is when the proposal lapses.
+    pub fn new(state: &'a RwLock<State>, now: Time, deadline: Time) -> View<'a> {
+        let (guards, uses) = (BTreeMap::new(), Vec::new());
+        View { state, now, guards, uses, pins_budgets: true, from: Time(i64::MIN), until: deadline }
+    }
+
+    /// Makes [`View::pin_used`] do nothing, so that a refusal gets through on a budget that keeps moving.
+    pub fn without_budget_pins(self) -> View<'a> {
+        View { pins_budgets: false, ..self }
+    }
+
+    /// The time to decide at.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// Cuts the proposal's validity to `from <= time < until`, as the edges of a window do.
+    pub fn valid_within(&mut self, from: Time, until: Time) {
+        (self.from, self.until) = (self.from.max(from), self.until.min(until));
+    }
+
+    pub fn propose(self, action: Action) -> Command {
+        let View { guards, uses, from, until, .. } = self;
+        let basis = Basis { guards: guards.into_iter().collect(), uses, from, until };
+        Command::V1(Proposal { basis, action })
+    }
+
+    pub fn policy(&mut self) -> Option<Arc<StoredPolicy>> {
+        self.read(Key::Policy, |state| state.policy().cloned())
+    }
+
+    pub fn settings(&mut self) -> Arc<Settings> {
+        self.read(Key::Settings, |state| state.settings().clone())
+    }
+
+    pub fn members(&mut self) -> BTreeMap<String, Member> {
+        self.read(Key::Members, |state| state.members().clone())
+    }
+
+    pub fn caller(&mut self, name: &str) -> Option<Arc<Caller>> {
+        self.read(Key::Caller(name.to_owned()), |state| Some(state.live.callers.get(name)?.0.clone()))
+    }
+
+    pub fn callers(&mut self) -> Vec<Arc<Caller>> {
+        self.read(Key::Callers, |state| state.callers().cloned().collect())
+    }
+
+    pub fn note(&mut self, key: &str) -> Option<Arc<str>> {
+        self.read(Key::Note(key.to_owned()), |state| Some(state.live.notes.get(key)?.0.clone()))
+    }
+
+    /// The widest freeze that stops this agent from calling this tool.
+    pub fn frozen(&mut self, agent: &str, tool: &str) -> Option<Scope> {
+        self.read(Key::Freezes, |state| {
+            state.freezes_of(agent, tool).find(|(_, freeze)| freeze.on).map(|(scope, _)| scope.clone())
+        })
+    }
+
+    pub fn freezes(&mut self) -> Vec<Scope> {
+        self.read(Key::Freezes, |state| state.freezes().cloned().collect())
+    }
+
+    pub fn tainted(&mut self, session: &SessionKey) -> bool {
+        self.read(Key::Taint(session.clone()), |state| {
+            state.live.sessions.get(session).is_some_and(|s| s.tainted)
+        })
+    }
+
+    pub fn halted_until(&mut self, session: &SessionKey, tool: &str) -> Option<Time> {
+        self.read(Key::Halt(session.clone(), tool.to_owned()), |state| state.halted_until(session, tool))
+    }
+
+    /// A remembered value, as JSON.
+    pub fn fact(&mut self, session: &SessionKey, key: &FactKey) -> Option<Arc<str>> {
+        self.read(Key::Fact(session.clone(), key.clone()), |state| Some(state.fact(session, key)?.0.clone()))
+    }
+
+    /// A whole collection, in key order.
+    pub fn collection(&mut self, session: &SessionKey, name: &str) -> Vec<(String, Arc<str>)> {
+        self.read(Key::Collection(session.clone(), name.to_owned()), |state| {
+            let facts = state.collection(session, name).into_iter().flat_map(|collection| &collection.facts);
+            facts.filter_map(|(key, fact)| Some((key.clone(), fact.value.clone()?))).collect()
+        })
+    }
+
+    /// An open hold, with its valid signatures.
+    pub fn hold(&mut self, id: HoldId) -> Option<Hold> {
+        self.read(Key::Hold(id), |state| state.live.holds.get(&id).cloned())
+    }
+
+    /// The open hold whose [`crate::HeldCall::key`] this is.
+    pub fn hold_for(&mut self, call: Digest) -> Option<Hold> {
+        let id = self.read(Key::HoldFor(call), |state| state.live.hold_for.get(&call).copied())?;
+        self.hold(id)
+    }
+
+    /// A budget's use. Its guard is [`crate::Spend::fits`], so that many nodes spend at once without retries.
+    pub fn used(&self, key: &Digest) -> Amount {
+        self.state.read().used(key)
+    }
+
+    /// Guards a budget's exact use, for a refusal that tells the agent what is left.
+    pub fn pin_used(&mut self, key: Digest, used: Amount) {
+        if self.pins_budgets {
+            self.uses.push((key, used));
+        }
+    }
+
+    /// When a budget's use will have fallen to `room` or less, if it ever will.
+    pub fn falls_to(&self, key: &Digest, room: Amount) -> Option<Time> {
+        self.state.read().falls_to(key, room)
+    }
+
+    /// The call with this [`crate::Identity::request`]. Applying looks it up again, so it needs no guard.
+    pub fn attempt(&self, request: &Digest) -> Option<Attempt> {
+        self.state.read().requests.find(request).cloned()
+    }
+
+    fn read<T>(&mut self, key: Key, read: impl FnOnce(&State) -> T) -> T {
+        let state = self.state.read();
+        let version = state.version(&key);
+        let noted = self.guards.entry(key).or_insert(version);
+        if *noted != version {
+            *noted = TORN;
+        }
+        read(&state)
+    }
+}
