@@ -11,6 +11,8 @@ pub(crate) enum Cue {
     Phone,
     /// Talk of calling or messaging: enough only for a number that is written like a phone's.
     Contact,
+    /// Which of a person's phones it is, as a signature puts it right beside the number.
+    Line,
     Card,
     Iban,
     Ssn,
@@ -43,8 +45,8 @@ impl Cue {
             | "cellphone" | "fax" | "landline" | "hotline" | "whatsapp" | "viber" | "msisdn"
             | "phonenumber" => Self::Phone,
             "call" | "calls" | "called" | "calling" | "dial" | "ring" | "reach" | "reached" | "contact"
-            | "answer" | "answering" | "text" | "sms" | "message" | "messages" | "voicemail" | "desk"
-            | "office" => Self::Contact,
+            | "answering" | "text" | "sms" | "message" | "messages" | "voicemail" => Self::Contact,
+            "desk" | "office" | "home" | "work" => Self::Line,
             "card" | "cards" | "cc" | "pan" | "visa" | "mastercard" | "amex" | "maestro" | "unionpay"
             | "jcb" | "creditcard" | "cardnumber" | "ccn" => Self::Card,
             "iban" => Self::Iban,
@@ -70,11 +72,14 @@ impl Cue {
             (Cue::Phone, &["телеф", "мобильн", "сотов", "факс", "ватсап", "вотсап", "вайбер"]),
             (Cue::Contact, &["звон", "позвон", "перезвон", "дозвон", "связ", "свяж", "контакт", "набер"]),
             (Cue::Card, &["карт", "кредитк", "мастеркард", "банковск", "дебетов"]),
-            (Cue::Inn, &["налог", "идентификацион", "инэн", "иэнэн", "иенен", "инен", "иннк", "иннн"]),
+            (
+                Cue::Inn,
+                &["налог", "идентификацион", "инэн", "иэнэн", "иенен", "инен", "иннк", "иннн", "иэнн"],
+            ),
             (Cue::Snils, &["пенсион", "лицев"]),
             (Cue::Passport, &["пасп", "загран", "удостоверени"]),
             (Cue::Series, &["сери"]),
-            (Cue::Oms, &["медицинск", "медполис", "медстрах"]),
+            (Cue::Oms, &["медицинск", "медполис", "оэмэс", "оэмс", "омэс", "медстрах"]),
             (Cue::Insurance, &["страхов"]),
             (Cue::Account, &["счет", "расчетн", "корсчет"]),
             (

@@ -55,7 +55,7 @@ impl Field {
         Some(match cue {
             Cue::Other if Cue::of(first) == Some(Cue::Reference) => Self::Cue(Cue::Reference),
             // `text` and `message` hold prose; their names say nothing of the numbers in it.
-            Cue::Contact if word != "contact" && word != "number" => Self::Plain,
+            Cue::Contact | Cue::Line if word != "contact" && word != "number" => Self::Plain,
             _ => Self::Cue(cue),
         })
     }

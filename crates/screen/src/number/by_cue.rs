@@ -63,11 +63,12 @@ fn could_be_phone(number: &Candidate) -> bool {
 fn is_phone(number: &Candidate, context: &Context) -> bool {
     let stands = |cue, reach| context.standing(cue, reach).is_some();
     let is_spoken_of = if number.is_bare() {
-        stands(Cue::Phone, 3)
-            || (matches!(number.digits, 10 | 11) && number.left == Edge::Free && stands(Cue::Contact, 2))
+        // Ten digits that start with 1 are more often a Unix time.
+        let is_dialled = number.digits == 11 || (number.digits == 10 && number.first(1) != 1);
+        stands(Cue::Phone, 3) || (is_dialled && number.left == Edge::Free && stands(Cue::Contact, 2))
     } else {
-        stands(Cue::Phone, 6)
-            || (number.left == Edge::Free && !number.has(Gap::Odd) && stands(Cue::Contact, 4))
+        let is_plain = number.left == Edge::Free && !number.has(Gap::Odd);
+        stands(Cue::Phone, 6) || (is_plain && (stands(Cue::Contact, 4) || stands(Cue::Line, 0)))
     };
     is_spoken_of && could_be_phone(number)
 }
@@ -99,8 +100,7 @@ fn named_afterwards(number: &Candidate, context: &Context) -> Option<Kind> {
         return None;
     }
     let label = Lower::of(clause.trim_matches(|c| !is_letter(c)));
-    let is_line = matches!(label.as_str(), "office" | "home" | "work" | "desk")
-        || Cue::of(label.as_str()) == Some(Cue::Phone);
+    let is_line = matches!(Cue::of(label.as_str()), Some(Cue::Phone | Cue::Line));
     if is_line && could_be_phone(number) {
         return Some(Kind::Phone);
     }

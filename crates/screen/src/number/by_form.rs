@@ -43,7 +43,7 @@ fn likely_kind(number: &Candidate, context: &Context) -> Option<Kind> {
     let is_russian_id = number.is_bare() && context.is_russian;
     if is_plain_phone(number) {
         Some(Kind::Phone)
-    } else if number.is_grouped(&[3, 3, 3, 2])
+    } else if (is_spaced && number.is_grouped(&[3, 3, 3, 2]))
         || (is_russian_id && number.digits == 11 && checksum::snils(number))
     {
         Some(Kind::Snils)

@@ -1,0 +1,4 @@
+mod injection;
+mod texts;
+mod values;
+mod workloads;
