@@ -133,8 +133,8 @@ fn is_odd_gap(sign: &str, gap: &str) -> bool {
         return true;
     }
     if !sign.contains(is_letter) {
-        // A comma and a space part the items of a list.
-        return sign.chars().count() <= 3 && gap != ", " && gap != " , ";
+        // These part the items of a list, or the terms of a sum.
+        return sign.chars().count() <= 3 && !matches!(gap, ", " | " , " | " + ");
     }
     words(sign).all(|word| JOINING_WORDS.contains(&Lower::of(between(sign, word.start, word.end)).as_str()))
 }
