@@ -1,0 +1,168 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures_util::{Stream, TryStreamExt};
+use http::uri::PathAndQuery;
+use tokio::time::{Instant, sleep, timeout_at};
+use tonic::client::Grpc;
+use tonic::metadata::{Ascii, MetadataValue};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
+use tonic::{Request, Status};
+use tonic_prost::ProstCodec;
+
+use crate::api::{DECIDE_STREAM_PATH, DecideEvent, DecideRequest, DecideResponse};
+use crate::{Error, ErrorKind, Rpc};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// With several nodes, each try gets this part of the whole time, so that a stalled node is left in time.
+const TRIES_IN_TIMEOUT: u32 = 3;
+const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_millis(50);
+
+/// A connection to a cluster. Clones share it.
+///
+/// It stays with one node while that answers, and otherwise sends the same request to the next.
+#[derive(Clone)]
+pub struct Client {
+    nodes: Arc<[Node]>,
+    current: Arc<AtomicUsize>,
+    authorization: MetadataValue<Ascii>,
+    timeout: Duration,
+}
+
+struct Node {
+    url: String,
+    channel: Channel,
+}
+
+/// An id for one attempt to run a call.
+pub fn fresh_id() -> String {
+    format!("c-{:032x}", rand::random::<u128>())
+}
+
+impl Client {
+    /// Connects when first used; call it inside a Tokio runtime. `ca_pem` verifies the `https` URLs.
+    pub fn new(urls: &[impl AsRef<str>], token: &str, ca_pem: Option<&[u8]>) -> Result<Client, Error> {
+        let urls = urls.iter().map(|url| url.as_ref().trim()).filter(|url| !url.is_empty());
+        let nodes = urls.map(|url| Node::new(url, ca_pem)).collect::<Result<Arc<[Node]>, Error>>()?;
+        if nodes.is_empty() {
+            return Err(ErrorKind::Malformed.error("url", "no node's URL is given; set MITR_URL"));
+        }
+        Ok(Client { nodes, current: Arc::default(), authorization: bearer(token)?, timeout: DEFAULT_TIMEOUT })
+    }
+
+    /// The same connection, for another caller.
+    pub fn with_token(&self, token: &str) -> Result<Client, Error> {
+        Ok(Client { authorization: bearer(token)?, ..self.clone() })
+    }
+
+    /// The same connection, with this much time for a request and all its retries. The default is 10 s.
+    pub fn with_timeout(&self, timeout: Duration) -> Client {
+        Client { timeout, ..self.clone() }
+    }
+
+    /// Decides a call. It makes an id if there is none, so that a retry spends nothing twice.
+    pub async fn decide(&self, mut request: DecideRequest) -> Result<DecideResponse, Error> {
+        if request.id.is_empty() {
+            request.id = fresh_id();
+        }
+        self.call(request).await
+    }
+
+    /// Sends any unary request; for a [`DecideRequest`] use [`Client::decide`].
+    ///
+    /// If an earlier try took effect unseen, a change may end in [`ErrorKind::Conflict`].
+    pub async fn call<R: Rpc>(&self, request: R) -> Result<R::Response, Error> {
+        let deadline = Instant::now() + self.timeout;
+        let try_time = if self.nodes.len() > 1 { self.timeout / TRIES_IN_TIMEOUT } else { self.timeout };
+        let first = self.current.load(Ordering::Relaxed);
+        // A node's own reason says more than another's closed port.
+        let mut reason: Option<Error> = None;
+        for (tries, (place, node)) in self.nodes.iter().enumerate().cycle().skip(first).enumerate() {
+            if tries > 0 && place == first {
+                sleep(PAUSE_BETWEEN_ROUNDS).await;
+            }
+            let now = Instant::now();
+            if now >= deadline {
+                break;
+            }
+            let answer =
+                timeout_at(deadline.min(now + try_time), node.call(self.request(request.clone()))).await;
+            match answer
+                .unwrap_or_else(|_| Err(ErrorKind::Unavailable.error("unreachable", "no answer in time")))
+            {
+                Err(error) if error.kind == ErrorKind::Unavailable => {
+                    if reason.is_none() || error.code != "unreachable" {
+                        reason = Some(Error { message: format!("{}: {}", node.url, error.message), ..error });
+                    }
+                    let next = (place + 1) % self.nodes.len();
+                    let _ = self.current.compare_exchange(place, next, Ordering::Relaxed, Ordering::Relaxed);
+                }
+                answer => return answer,
+            }
+        }
+        Err(reason.unwrap_or_else(|| ErrorKind::Unavailable.error("unreachable", "no time to ask the gate")))
+    }
+
+    /// Decides a stream of calls on the current node, with no fail-over: if the stream breaks, send the
+    /// unanswered ids again.
+    pub async fn decide_stream(
+        &self,
+        requests: impl Stream<Item = DecideRequest> + Send + 'static,
+    ) -> Result<impl Stream<Item = Result<DecideEvent, Error>> + Unpin + 'static, Error> {
+        let node = self.nodes.get(self.current.load(Ordering::Relaxed));
+        let mut grpc = node.ok_or_else(|| Status::unavailable("no node"))?.ready().await?;
+        let path = PathAndQuery::from_static(DECIDE_STREAM_PATH);
+        let events = grpc.streaming(self.request(requests), path, ProstCodec::default()).await?;
+        Ok(events.into_inner().map_err(Error::from))
+    }
+
+    fn request<T>(&self, message: T) -> Request<T> {
+        let mut request = Request::new(message);
+        request.metadata_mut().insert("authorization", self.authorization.clone());
+        request
+    }
+}
+
+fn bearer(token: &str) -> Result<MetadataValue<Ascii>, Error> {
+    // An editor may have saved the token's file with a byte-order mark and a line end.
+    let value = format!("Bearer {}", token.trim_start_matches('\u{feff}').trim()).parse();
+    let mut value: MetadataValue<Ascii> = value
+        .map_err(|_| ErrorKind::Malformed.error("token", "the token has characters that no token has"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+impl Node {
+    fn new(url: &str, ca_pem: Option<&[u8]>) -> Result<Node, Error> {
+        let bad = |why: &str| ErrorKind::Malformed.error("url", format!("{url:?} {why}"));
+        let mut endpoint = Endpoint::from_shared(url.to_owned()).map_err(|_| bad("is no URL"))?;
+        match (endpoint.uri().scheme_str(), ca_pem) {
+            (Some("http"), _) => {}
+            (Some("https"), Some(pem)) => {
+                let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem));
+                endpoint =
+                    endpoint.tls_config(tls).map_err(|_| bad("cannot be verified with this CA file"))?;
+            }
+            (Some("https"), None) => return Err(bad("needs the cluster's ca.pem; set MITR_CA")),
+            _ => return Err(bad("must start with http:// or https://")),
+        }
+        let channel = endpoint
+            .connect_timeout(Duration::from_secs(2))
+            .http2_keep_alive_interval(Duration::from_secs(5))
+            .keep_alive_timeout(Duration::from_secs(5))
+            .connect_lazy();
+        Ok(Node { url: url.to_owned(), channel })
+    }
+
+    async fn ready(&self) -> Result<Grpc<Channel>, Error> {
+        let mut grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
+        grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
+        Ok(grpc)
+    }
+
+    async fn call<R: Rpc>(&self, request: Request<R>) -> Result<R::Response, Error> {
+        let path = PathAndQuery::from_static(R::PATH);
+        Ok(self.ready().await?.unary(request, path, ProstCodec::default()).await?.into_inner())
+    }
+}
