@@ -11,6 +11,8 @@ pub enum Error {
     Behind { indexed: u64, records: u64 },
     #[error("the journal's index is being rebuilt: {0}")]
     Index(String),
+    #[error("record {seq} of the journal cannot be used: {why}")]
+    BadRecord { seq: u64, why: String },
     #[error("{0}")]
     OutOfRange(String),
 }

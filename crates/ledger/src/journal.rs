@@ -40,12 +40,15 @@ impl Journal {
     /// Chains a record and buffers it. Returns its `seq` and `sha256`.
     ///
     /// `fields` is the JSON text of the members that follow `kind`, such as `"a":1,"b":2`, on one line.
-    /// A time before the last record's is raised to it.
+    /// A time before the last record's is raised to it, and a `checkpoint` always takes the last record's.
     pub fn append(&mut self, ts_micros: i64, kind: &str, fields: &str) -> (u64, Hash) {
         debug_assert!(!fields.contains('\n'), "a record is one line");
         let Self { head, buffer, .. } = self;
         let (seq, start) = (head.records, buffer.len());
-        head.ts_micros = head.ts_micros.max(ts_micros);
+        // No signature covers the last checkpoint record, so it may hold nothing that a verifier cannot derive.
+        if kind != "checkpoint" {
+            head.ts_micros = head.ts_micros.max(ts_micros);
+        }
 
         buffer.extend_from_slice(br#"{"v":1,"seq":"#);
         buffer.extend_from_slice(itoa::Buffer::new().format(seq).as_bytes());

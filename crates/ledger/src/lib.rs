@@ -2,18 +2,28 @@
 //!
 //! This crate knows neither Raft nor the policy language.
 
+pub mod checkpoint;
 mod error;
+mod extract;
 mod head;
+mod history;
 mod index;
 mod journal;
+mod keys;
 pub mod line;
 mod mend;
+pub mod records;
+pub mod stamp;
 pub mod tree;
+pub mod verify;
 
 pub use error::{Error, Result};
+pub use extract::Extract;
 pub use head::{Head, Point};
+pub use history::{Anchor, History, Seal};
 pub use index::{Index, Page, Query, Record};
 pub use journal::Journal;
+pub use keys::Voters;
 pub use mend::{Mender, ends_at, scan};
 
 /// A SHA-256 or Streebog-256 digest.

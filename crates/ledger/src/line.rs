@@ -17,6 +17,7 @@ pub(crate) const LINE_MAX_BYTES: u64 = 256 << 20;
 pub(crate) const SHA256_BROKEN: &str = "its sha256 does not follow from the record before it";
 pub(crate) const STREEBOG_BROKEN: &str = "its streebog256 does not follow from the record before it";
 
+const TS_BYTES: usize = "2026-01-15T09:30:00.123456Z".len();
 const BEFORE_SHA256: &[u8] = br#","sha256":""#;
 const BEFORE_STREEBOG: &[u8] = br#"","streebog256":""#;
 const END: &[u8] = br#""}"#;
@@ -61,7 +62,7 @@ fn hex_pair(byte: u8) -> [u8; 2] {
 }
 
 /// Reads lower case only. The chains do not cover the hashes' own text, so it may have only one spelling.
-fn unhex(text: &[u8; 64]) -> Option<Hash> {
+pub(crate) fn unhex(text: &[u8; 64]) -> Option<Hash> {
     let mut hash = [0; 32];
     let mut valid = true;
     for (byte, &[high, low]) in hash.iter_mut().zip(text.as_chunks().0) {
@@ -86,11 +87,47 @@ pub(crate) fn each(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// A record's time, in microseconds since 1970.
-pub fn ts_micros(line: &[u8]) -> Option<i64> {
-    let (_, value) = members(line).find(|(key, _)| *key == b"ts")?;
-    let time: jiff::Timestamp = std::str::from_utf8(&text(value)?).ok()?.parse().ok()?;
-    Some(time.as_microsecond())
+/// The members that every line starts with.
+pub struct Start<'a> {
+    pub version: u64,
+    pub seq: u64,
+    pub ts: &'a str,
+    /// Since 1970.
+    pub ts_micros: i64,
+    pub kind: &'a str,
+}
+
+impl<'a> Start<'a> {
+    pub fn read(line: &'a [u8]) -> Result<Self, &'static str> {
+        let mut rest = line;
+        let mut between = |before: &[u8], end: u8| {
+            let from = rest.strip_prefix(before)?;
+            let (value, after) = from.split_at(memchr::memchr(end, from)?);
+            rest = after;
+            std::str::from_utf8(value).ok()
+        };
+        let mut read = || {
+            let version = between(br#"{"v":"#, b',')?.parse().ok()?;
+            let seq = between(br#","seq":"#, b',')?.parse().ok()?;
+            let ts = between(br#","ts":""#, b'"').filter(|ts| ts.len() == TS_BYTES && ts.ends_with('Z'))?;
+            let ts_micros = ts.parse::<jiff::Timestamp>().ok()?.as_microsecond();
+            Some(Self { version, seq, ts, ts_micros, kind: between(br#"","kind":""#, b'"')? })
+        };
+        read().ok_or("it does not start with v, seq, ts and kind")
+    }
+}
+
+/// The checkpoint record that follows the line `previous`. It depends on nothing else, so an export can end in one.
+pub fn checkpoint_after(previous: &[u8], fields: &str) -> Result<Vec<u8>, &'static str> {
+    let (start, line) = (Start::read(previous)?, Line::split(previous)?);
+    let mut text = checkpoint_body(start.seq + 1, start.ts, fields).into_bytes();
+    let hashes = (sha256(&line.sha256, &text), streebog256(&line.streebog256, &text));
+    write_tail(&mut text, &hashes.0, &hashes.1);
+    Ok(text)
+}
+
+pub(crate) fn checkpoint_body(seq: u64, ts: &str, fields: &str) -> String {
+    format!(r#"{{"v":1,"seq":{seq},"ts":"{ts}","kind":"checkpoint",{fields}"#)
 }
 
 /// The keys and raw values at the top level of a line that this crate wrote.

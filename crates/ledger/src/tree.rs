@@ -106,7 +106,13 @@ fn split(start: u64, end: u64) -> u64 {
 
 /// Whether `proof` puts `leaf` at `index` in the tree of `size` leaves that has `root`.
 pub fn includes(root: &Hash, size: u64, index: u64, leaf: &Hash, proof: &[Hash]) -> bool {
-    index < size && climb(index, size - 1, *leaf, proof).is_some_and(|(_, top)| top == *root)
+    root_from(size, index, leaf, proof) == Some(*root)
+}
+
+/// The root that an inclusion proof leads to, if it has the right length.
+pub(crate) fn root_from(size: u64, index: u64, leaf: &Hash, proof: &[Hash]) -> Option<Hash> {
+    let last = size.checked_sub(1).filter(|last| index <= *last)?;
+    climb(index, last, *leaf, proof).map(|(_, root)| root)
 }
 
 /// Whether `proof` shows that the tree `new` begins with the tree `old`. Each is a size and a root.

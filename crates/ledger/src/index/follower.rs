@@ -27,7 +27,9 @@ pub(super) struct Follower {
 pub(super) struct State {
     pub(super) published: Head,
     pub(super) store: Option<Arc<Store>>,
+    /// The records that were found to lead to a published root. Queries read no others.
     pub(super) indexed: u64,
+    pub(super) progress: u64,
     pub(super) rebuild: bool,
     pub(super) stop: bool,
     /// Why the last attempt failed, until one catches up.
@@ -86,7 +88,7 @@ impl Follower {
             while store.end().records < head.records {
                 store.advance(&head)?;
                 let mut state = self.state.lock();
-                state.indexed = store.end().records;
+                state.progress = store.end().records;
                 if state.stop || state.rebuild {
                     return Ok(());
                 }

@@ -77,6 +77,23 @@ impl Index {
         self.read(None, |store, size| store.search(query, size))
     }
 
+    /// Every match, page after page.
+    pub fn matches(&self, query: Query) -> impl Iterator<Item = Result<Record>> {
+        let (mut next, mut records) = (Some(query), Vec::new().into_iter());
+        std::iter::from_fn(move || {
+            while records.len() == 0 {
+                let query = next.take()?;
+                let page = match self.search(&query) {
+                    Ok(page) => page,
+                    Err(error) => return Some(Err(error)),
+                };
+                next = page.next.map(|from| Query { from: Some(from), ..query });
+                records = page.records.into_iter();
+            }
+            records.next().map(Ok)
+        })
+    }
+
     /// How many records are older than a time.
     pub fn count_before(&self, micros: i64) -> Result<u64> {
         self.read(None, |store, size| store.count_before(micros, size))
@@ -120,7 +137,7 @@ impl Index {
         let store = match (behind(&mut state), &state.store, &state.fault) {
             (false, Some(store), _) => store.clone(),
             (_, _, Some(fault)) => return Err(Error::Index(fault.clone())),
-            _ => return Err(Error::Behind { indexed: state.indexed, records }),
+            _ => return Err(Error::Behind { indexed: state.progress, records }),
         };
         drop(state);
         query(&store, size).inspect_err(|error| {

@@ -2,7 +2,8 @@ use std::ops::Range;
 
 use super::block::{self, BLOCK_RECORDS, Column, FIELDS};
 use super::store::Store;
-use crate::{Error, Result, line};
+use crate::line::Start;
+use crate::{Error, Result};
 
 /// A page ends once it holds this much, so that it fits a message.
 const PAGE_BYTES: usize = 2 << 20;
@@ -48,6 +49,11 @@ pub struct Page {
 }
 
 impl Query {
+    /// The records of one kind, oldest first, from a `seq` on.
+    pub fn kind_from(kind: &str, from: u64) -> Self {
+        Self { kind: Some(kind.into()), from: Some(from), oldest_first: true, limit: 16, ..Self::default() }
+    }
+
     /// The wanted values, each with its place in [`FIELDS`].
     fn terms(&self) -> Vec<(usize, &[u8])> {
         let Self { kind, id, agent, session, tool, tier, verdict, fingerprint, .. } = self;
@@ -113,8 +119,8 @@ impl Store {
         let (mut low, mut high) = (0, size);
         while low < high {
             let seq = low.midpoint(high);
-            let time = line::ts_micros(self.line(seq)?.as_bytes());
-            if time.ok_or(Error::Damaged { seq, why: "it has no time" })? < micros {
+            let line = self.line(seq)?;
+            if Start::read(line.as_bytes()).map_err(|why| Error::Damaged { seq, why })?.ts_micros < micros {
                 low = seq + 1;
             } else {
                 high = seq;

@@ -1,0 +1,156 @@
+//! Whose signatures count, as the `genesis`, `member` and `restore` records say.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::Deserialize;
+
+use crate::checkpoint::{Checkpoint, Note, Signature, VerifyingKey};
+use crate::{Hash, records, tree};
+
+pub(crate) const KINDS: [&str; 3] = ["genesis", "member", "restore"];
+
+/// The nodes that sign checkpoints, by name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Voters(BTreeMap<String, VerifyingKey>);
+
+impl Voters {
+    pub fn majority(&self) -> usize {
+        self.0.len() / 2 + 1
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// The note, if a majority's signatures are good. It takes no more than those, so that none can be left out.
+    pub fn note<'a>(
+        &self,
+        checkpoint: &Checkpoint,
+        signatures: impl Iterator<Item = &'a Signature>,
+    ) -> Option<Note> {
+        let text = checkpoint.to_string();
+        let good =
+            |line: &&Signature| self.key(checkpoint, line).is_some_and(|key| line.verifies(&text, key));
+        let by_name: BTreeMap<_, _> = signatures.filter(good).map(|line| (&line.name, line)).collect();
+        let signatures: Vec<_> = by_name.into_values().take(self.majority()).cloned().collect();
+        (signatures.len() == self.majority()).then(|| Note { checkpoint: checkpoint.clone(), signatures })
+    }
+
+    pub fn signed(&self, note: &Note) -> bool {
+        self.note(&note.checkpoint, note.signatures.iter()).as_ref() == Some(note)
+    }
+
+    fn key(&self, checkpoint: &Checkpoint, line: &Signature) -> Option<&VerifyingKey> {
+        self.0.iter().find(|(node, _)| checkpoint.key_name(node) == line.name).map(|(_, key)| key)
+    }
+
+    fn set(&mut self, member: Member) -> Result<(), String> {
+        if member.voter && member.event != "remove" {
+            let key =
+                VerifyingKey::from_bytes(&member.key).map_err(|_| "a member's key is no Ed25519 key")?;
+            self.0.insert(member.name, key);
+        } else {
+            self.0.remove(&member.name);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+struct Founding {
+    origin: String,
+    members: Vec<Member>,
+}
+
+#[derive(Deserialize)]
+struct Member {
+    #[serde(default)]
+    event: String,
+    name: String,
+    #[serde(with = "hex")]
+    key: Hash,
+    voter: bool,
+}
+
+/// A `restore` record whose keys neither the user nor the earlier voters have vouched for.
+#[derive(Clone, Copy)]
+pub(crate) struct Restore {
+    pub(crate) seq: u64,
+    pub(crate) leaf: Hash,
+}
+
+#[derive(Default)]
+pub(crate) struct Keys {
+    pub(crate) origin: String,
+    pub(crate) voters: Voters,
+    /// The voters after each `member` record that no checkpoint covers yet.
+    pending: VecDeque<(u64, Voters)>,
+    /// The next checkpoint must be larger than this.
+    floor: u64,
+    /// Who could vouch for the last restore, until its first checkpoint.
+    predecessors: Option<Voters>,
+    pub(crate) unvouched: Option<Restore>,
+}
+
+impl Keys {
+    /// Takes in a record of one of [`KINDS`].
+    pub(crate) fn observe(
+        &mut self,
+        seq: u64,
+        kind: &str,
+        line: &[u8],
+        trust: &[Hash],
+    ) -> Result<(), String> {
+        if kind == "member" {
+            let mut voters = self.pending.back().map_or(&self.voters, |(_, voters)| voters).clone();
+            voters.set(records::read(line)?)?;
+            self.pending.push_back((seq, voters));
+            return Ok(());
+        }
+        let Founding { origin, members } = records::read(line)?;
+        let earlier = std::mem::take(&mut self.voters);
+        members.into_iter().try_for_each(|member| self.voters.set(member))?;
+        (self.origin, self.floor) = (origin, seq);
+        self.pending.clear();
+        let leaf = tree::leaf(line);
+        if kind == "genesis" || trust.contains(&leaf) {
+            (self.predecessors, self.unvouched) = (None, None);
+        } else {
+            // Keys that nobody vouched for cannot vouch for others.
+            self.predecessors = self.unvouched.is_none().then_some(earlier).or(self.predecessors.take());
+            self.unvouched = Some(Restore { seq, leaf });
+        }
+        Ok(())
+    }
+
+    /// Checks a checkpoint's signatures, and hands over to the members that it covers. Its root is the caller's to check.
+    pub(crate) fn accept(&mut self, note: &Note) -> Result<(), String> {
+        let checkpoint = &note.checkpoint;
+        if checkpoint.origin != self.origin {
+            return Err("the checkpoint is of another origin".into());
+        }
+        if checkpoint.size <= self.floor {
+            return Err("the checkpoint covers nothing new".into());
+        }
+        if !self.voters.signed(note) {
+            return Err("the checkpoint is not signed by a majority of the voters".into());
+        }
+        if let Some(earlier) = self.predecessors.take() {
+            let keys: Vec<_> =
+                note.signatures.iter().filter_map(|line| self.voters.key(checkpoint, line)).collect();
+            if earlier.0.values().filter(|key| keys.contains(key)).count() >= earlier.majority() {
+                self.unvouched = None;
+            }
+        }
+        self.hand_over(checkpoint.size);
+        Ok(())
+    }
+
+    pub(crate) fn hand_over(&mut self, size: u64) {
+        self.floor = self.floor.max(size);
+        let covered = self.pending.partition_point(|(seq, _)| *seq < size);
+        if let Some((_, voters)) = self.pending.drain(..covered).next_back() {
+            self.voters = voters;
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Checking a journal or an extract offline. The scripts in `verify/` make the same checks.
+
+mod chunks;
+mod extract;
+mod journal;
+mod report;
+mod seals;
+
+use std::io::{self, BufRead, Read};
+
+pub use report::{Fault, Report, Sealed};
+
+use crate::Hash;
+use crate::checkpoint::Note;
+use crate::extract::FIRST_LINE_START;
+use crate::keys::{self, Keys};
+use crate::line::{self, Line, Start};
+use crate::stamp::Headers;
+
+/// What the user brings from outside the file.
+#[derive(Default)]
+pub struct Trusted {
+    /// The genesis record's `sha256`, and the leaf hashes of `restore` records.
+    pub hashes: Vec<Hash>,
+    /// A checkpoint kept from earlier. It applies to a journal only.
+    pub checkpoint: Option<Note>,
+    pub headers: Headers,
+}
+
+/// Derives the verdicts again. This crate knows no policy language, so the caller supplies it.
+pub trait Replay {
+    /// Sees each record in order, and says why if it is wrong.
+    fn record(&mut self, start: &Start<'_>, line: &[u8]) -> Result<(), String>;
+}
+
+/// Checks a journal or an extract, on all cores and in constant memory. `replay` applies to a journal only.
+pub fn verify(
+    mut input: impl BufRead,
+    trusted: &Trusted,
+    replay: Option<&mut dyn Replay>,
+) -> Result<Report, Fault> {
+    let first = first_line(&mut input)?;
+    let (is_extract, has_hashes) =
+        (first.starts_with(FIRST_LINE_START), Line::split(first.trim_ascii_end()).is_ok());
+    if !is_extract && !has_hashes && !first.starts_with(br#"{"v":"#) {
+        return Err(Fault::Unreadable("it is neither a journal nor an extract".into()));
+    }
+    let input = first.as_slice().chain(input);
+    if !is_extract {
+        return journal::verify(input, trusted, replay);
+    }
+    if replay.is_some() || trusted.checkpoint.is_some() {
+        return Err(Fault::Unreadable(
+            "it is an extract; a replay or a kept checkpoint needs the whole journal".into(),
+        ));
+    }
+    extract::verify(input, trusted)
+}
+
+fn first_line(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    line::read(input, &mut text)?;
+    if text.starts_with("\u{feff}".as_bytes()) {
+        text.drain(..3);
+    }
+    while content(&text).is_none() && line::read(input, &mut text)? > 0 {}
+    Ok(text)
+}
+
+/// A line less its line end, unless it is blank.
+fn content(line: &[u8]) -> Option<&[u8]> {
+    let text = line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line);
+    (!text.trim_ascii().is_empty()).then_some(text)
+}
+
+/// What a journal and an extract are both checked for, record by record.
+struct Evidence<'a> {
+    trusted: &'a Trusted,
+    keys: Keys,
+    report: Report,
+}
+
+impl<'a> Evidence<'a> {
+    fn new(trusted: &'a Trusted) -> Self {
+        Self { trusted, keys: Keys::default(), report: Report::default() }
+    }
+
+    fn record(&mut self, start: &Start<'_>, text: &[u8]) -> Result<(), String> {
+        if (start.kind == "genesis") != (self.report.records == 0) {
+            return Err("the first record, and no other, must be the genesis".into());
+        }
+        if start.kind == "genesis" {
+            self.report.genesis = Line::split(text)?.sha256;
+            self.report.genesis_trusted = self.trusted.hashes.contains(&self.report.genesis);
+            if !self.report.genesis_trusted && !self.trusted.hashes.is_empty() {
+                return Err("it is not the trusted genesis: this file is another cluster's".into());
+            }
+        }
+        self.report.records += 1;
+        match start.kind {
+            "seal" => self.seal(start, text),
+            "anchor" => self.anchor(text),
+            kind if keys::KINDS.contains(&kind) => {
+                self.keys.observe(start.seq, kind, text, &self.trusted.hashes)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn finish(mut self) -> Report {
+        self.report.unvouched_restore = self.keys.unvouched.map(|restore| (restore.seq, restore.leaf));
+        self.report
+    }
+}
+
+/// Records of a later format are not tampered with, and not checked either.
+fn known_version(start: &Start<'_>) -> Result<(), Fault> {
+    match start.version {
+        1 => Ok(()),
+        version => Err(Fault::Unreadable(format!(
+            "record {} has version {version}; use a newer verifier",
+            start.seq
+        ))),
+    }
+}
