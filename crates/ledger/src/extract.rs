@@ -7,8 +7,9 @@ use sha2::{Digest, Sha256};
 
 use crate::checkpoint::Note;
 use crate::stamp::Status;
-use crate::{Error, Hash, History, Index, Query, Record, Result, Seal, records, tree};
+use crate::{Error, Hash, History, Index, Query, Record, Result, records, tree};
 
+const PAGE_DECISIONS: usize = 256;
 pub(crate) const FIRST_LINE_START: &[u8] = br#"{"extract":"#;
 pub(crate) const BEFORE_RECORD: &str = r#","record":"#;
 
@@ -38,98 +39,113 @@ pub(crate) struct Earlier {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Node(#[serde(with = "hex")] pub(crate) Hash);
 
-/// A choice of decisions among those that `history`'s last checkpoint covers.
-pub struct Extract<'a> {
-    pub index: &'a Index,
-    pub history: &'a History,
-    pub query: Query,
+/// What is left to write of an extract. It can be stored, so any node can write the next page.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Extract {
+    /// Finds the next decisions. None once they are all written.
+    query: Option<Query>,
+    /// Decisions are chosen from this many records.
+    end: u64,
+    /// The other records known to be needed, each with the size of its earlier checkpoint.
+    context: BTreeMap<u64, Option<u64>>,
+    /// The seals that can stand for a decision: by size, the seal's record and its anchors.
+    seals: BTreeMap<u64, Vec<u64>>,
+    /// The size of the first line's checkpoint.
+    size: u64,
 }
 
-impl Extract<'_> {
+impl Extract {
+    /// Chooses among the decisions that the last checkpoint covers.
+    pub fn plan(index: &Index, history: &History, query: Query) -> Result<Self> {
+        let query = Query { kind: Some("decision".into()), oldest_first: true, ..query };
+        let (context, seals) = (handovers(index, history)?, seals(history));
+        Ok(Self { query: Some(query), end: history.signed(), context, seals, size: 0 })
+    }
+
     /// How many decisions it holds, and the digest that its `export` record commits to.
-    pub fn list(&self) -> Result<(u64, Hash)> {
-        let mut list = Sha256::new();
-        let count = self.walk(|record, _| {
-            list.update(tree::leaf(record.line.as_bytes()));
-            Ok(())
-        })?;
+    pub fn list(&self, index: &Index) -> Result<(u64, Hash)> {
+        let (mut rest, mut count, mut list) = (self.clone(), 0, Sha256::new());
+        while !rest.is_done() {
+            for (record, _) in rest.step(index)? {
+                count += u64::from(record.start()?.kind == "decision");
+                list.update(tree::leaf(record.line.as_bytes()));
+            }
+        }
         Ok((count, list.finalize().into()))
     }
 
-    /// Hands `out` each line, with its line end. `checkpoint` covers the `export` record at `export_seq`.
-    pub fn write(
-        &self,
-        export_seq: u64,
-        checkpoint: Note,
-        mut out: impl FnMut(String) -> Result<()>,
-    ) -> Result<()> {
-        let size = checkpoint.checkpoint.size;
-        out(format!("{{{}}}\n", records::fields(&Header { extract: 1, checkpoint })))?;
-        let mut write = |Record { seq, line }, earlier: Option<u64>| {
-            let proof =
-                |size| Ok::<_, Error>(self.index.inclusion(seq, size)?.into_iter().map(Node).collect());
-            let earlier = earlier.map(|size| proof(size).map(|proof| Earlier { size, proof })).transpose()?;
-            out(format!(
-                "{{{}{BEFORE_RECORD}{line}}}\n",
-                records::fields(&Proofs { proof: proof(size)?, earlier })
-            ))
-        };
-        self.walk(&mut write)?;
-        write(self.record(export_seq)?, None)
+    /// The first line. `checkpoint` covers the `export` record at `export_seq`.
+    pub fn start(&mut self, export_seq: u64, checkpoint: Note) -> String {
+        self.size = checkpoint.checkpoint.size;
+        self.context.insert(export_seq, None);
+        format!("{{{}}}\n", records::fields(&Header { extract: 1, checkpoint }))
     }
 
-    /// Visits the records in order, each with the size of its earlier checkpoint. Returns the count of decisions.
-    fn walk(&self, mut visit: impl FnMut(Record, Option<u64>) -> Result<()>) -> Result<u64> {
-        let mut context = self.handovers()?;
-        let query =
-            Query { kind: Some("decision".into()), oldest_first: true, limit: 256, ..self.query.clone() };
-        let mut count = 0;
-        for record in self.index.matches(query) {
+    /// The next lines, with their line ends.
+    pub fn page(&mut self, index: &Index) -> Result<String> {
+        let mut lines = String::new();
+        for (Record { seq, line }, earlier) in self.step(index)? {
+            let proof = |size| Ok::<_, Error>(index.inclusion(seq, size)?.into_iter().map(Node).collect());
+            let earlier = earlier.map(|size| proof(size).map(|proof| Earlier { size, proof })).transpose()?;
+            let proofs = records::fields(&Proofs { proof: proof(self.size)?, earlier });
+            lines.extend(["{", &proofs, BEFORE_RECORD, &line, "}\n"]);
+        }
+        Ok(lines)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.query.is_none() && self.context.is_empty()
+    }
+
+    /// The next records in order, each with the size of its earlier checkpoint.
+    fn step(&mut self, index: &Index) -> Result<Vec<(Record, Option<u64>)>> {
+        let mut records = Vec::new();
+        if let Some(query) = self.query.take() {
+            let page = index.search(&Query { limit: PAGE_DECISIONS, ..query.clone() })?;
+            for record in page.records.into_iter().filter(|record| record.seq < self.end) {
+                let seal = self.seals.range(record.seq + 1..).next();
+                self.context.extend(seal.into_iter().flat_map(|(_, seqs)| seqs).map(|seq| (*seq, None)));
+                records.push((record, seal.map(|(size, _)| *size)));
+            }
+            self.query =
+                page.next.filter(|from| *from < self.end).map(|from| Query { from: Some(from), ..query });
+        }
+        let next = self.query.as_ref().and_then(|query| query.from).unwrap_or(u64::MAX);
+        while let Some(entry) = self.context.first_entry().filter(|entry| *entry.key() < next) {
+            let (seq, earlier) = entry.remove_entry();
+            records.push((Record { seq, line: index.line(seq)? }, earlier));
+        }
+        records.sort_by_key(|(record, _)| record.seq);
+        Ok(records)
+    }
+}
+
+/// The genesis, each later change of keys, and the first checkpoint past each of those.
+fn handovers(index: &Index, history: &History) -> Result<BTreeMap<u64, Option<u64>>> {
+    let mut context = BTreeMap::from([(0, None)]);
+    let changes = history.key_records.iter().map(|record| record.seq);
+    for seq in changes.filter(|seq| (1..history.signed()).contains(seq)) {
+        for record in index.matches(Query::kind_from("checkpoint", seq)) {
             let record = record?;
-            if record.seq >= self.history.signed() {
+            let size = record.read::<records::Checkpoint>()?.size;
+            if size > seq {
+                context.extend([(seq, Some(size)), (record.seq, None)]);
                 break;
             }
-            while let Some(entry) = context.first_entry().filter(|entry| *entry.key() < record.seq) {
-                visit(self.record(*entry.key())?, entry.remove())?;
-            }
-            let seal = self.seal_over(record.seq);
-            if let Some(seal) = seal {
-                context.insert(seal.seq, None);
-                context.extend(seal.anchors.values().map(|anchor| (anchor.seq, None)));
-            }
-            visit(record, seal.map(|seal| seal.note.checkpoint.size))?;
-            count += 1;
         }
-        context.into_iter().try_for_each(|(seq, earlier)| visit(self.record(seq)?, earlier))?;
-        Ok(count)
     }
+    Ok(context)
+}
 
-    /// The genesis, each later change of keys, and the first checkpoint past each of those.
-    fn handovers(&self) -> Result<BTreeMap<u64, Option<u64>>> {
-        let mut context = BTreeMap::from([(0, None)]);
-        let changes = self.history.key_records.iter().map(|record| record.seq);
-        for seq in changes.filter(|seq| (1..self.history.signed()).contains(seq)) {
-            for record in self.index.matches(Query::kind_from("checkpoint", seq)) {
-                let record = record?;
-                let size = record.read::<records::Checkpoint>()?.size;
-                if size > seq {
-                    context.extend([(seq, Some(size)), (record.seq, None)]);
-                    break;
-                }
-            }
+/// The seals that a block attests, and after the last of those the ones that a calendar has taken.
+fn seals(history: &History) -> BTreeMap<u64, Vec<u64>> {
+    let (mut seals, mut least) = (BTreeMap::new(), Some(Status::Pending));
+    for seal in history.seals.iter().rev() {
+        if seal.status() >= least {
+            least = seal.status();
+            let anchors = seal.anchors.values().map(|anchor| anchor.seq);
+            seals.insert(seal.note.checkpoint.size, anchors.chain([seal.seq]).collect());
         }
-        Ok(context)
     }
-
-    /// The first seal over a record that a block attests, or else the first that a calendar has taken.
-    fn seal_over(&self, seq: u64) -> Option<&Seal> {
-        let seals = &self.history.seals;
-        let over = seals.split_at(seals.partition_point(|seal| seal.note.checkpoint.size <= seq)).1;
-        let first = |status| over.iter().find(|seal| seal.status() == Some(status));
-        first(Status::Attested).or_else(|| first(Status::Pending))
-    }
-
-    fn record(&self, seq: u64) -> Result<Record> {
-        Ok(Record { seq, line: self.index.line(seq)? })
-    }
+    seals
 }

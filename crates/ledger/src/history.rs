@@ -37,6 +37,8 @@ pub struct Anchor {
     pub seq: u64,
     pub ts_micros: i64,
     pub status: Status,
+    /// The earliest Bitcoin block that it names.
+    pub height: Option<u64>,
 }
 
 impl Seal {
@@ -118,11 +120,12 @@ impl History {
                 self.seals.push(Seal { seq, ts_micros, name, note, anchors: BTreeMap::new() });
             }
             "anchor" => {
-                let records::Anchor { seal, calendar, status, .. } = record.read()?;
+                let records::Anchor { seal, calendar, status, ots } = record.read()?;
+                let height = ots.bitcoin().map(|(height, _)| height).min();
                 if let Some(seal) = self.seals.iter_mut().rfind(|known| known.name == seal)
                     && seal.anchors.get(&calendar).is_none_or(|known| known.status < status)
                 {
-                    seal.anchors.insert(calendar, Anchor { seq, ts_micros, status });
+                    seal.anchors.insert(calendar, Anchor { seq, ts_micros, status, height });
                 }
             }
             _ => self.key_records.push(record),

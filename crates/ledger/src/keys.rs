@@ -44,28 +44,25 @@ impl Voters {
         self.0.iter().find(|(node, _)| checkpoint.key_name(node) == line.name).map(|(_, key)| key)
     }
 
-    fn set(&mut self, member: Member) -> Result<(), String> {
-        if member.voter && member.event != "remove" {
-            let key =
-                VerifyingKey::from_bytes(&member.key).map_err(|_| "a member's key is no Ed25519 key")?;
-            self.0.insert(member.name, key);
-        } else {
-            self.0.remove(&member.name);
-        }
-        Ok(())
+    fn read(line: &[u8]) -> Result<Self, String> {
+        let voters = records::read::<Members>(line)?.members.into_iter().filter(|member| member.voter);
+        let keys = voters.map(|member| Some((member.name, VerifyingKey::from_bytes(&member.key).ok()?)));
+        Ok(Self(keys.collect::<Option<_>>().ok_or("a member's key is no Ed25519 key")?))
     }
 }
 
 #[derive(Deserialize)]
 struct Founding {
     origin: String,
+}
+
+#[derive(Deserialize)]
+struct Members {
     members: Vec<Member>,
 }
 
 #[derive(Deserialize)]
 struct Member {
-    #[serde(default)]
-    event: String,
     name: String,
     #[serde(with = "hex")]
     key: Hash,
@@ -101,16 +98,13 @@ impl Keys {
         line: &[u8],
         trust: &[Hash],
     ) -> Result<(), String> {
+        let voters = Voters::read(line)?;
         if kind == "member" {
-            let mut voters = self.pending.back().map_or(&self.voters, |(_, voters)| voters).clone();
-            voters.set(records::read(line)?)?;
             self.pending.push_back((seq, voters));
             return Ok(());
         }
-        let Founding { origin, members } = records::read(line)?;
-        let earlier = std::mem::take(&mut self.voters);
-        members.into_iter().try_for_each(|member| self.voters.set(member))?;
-        (self.origin, self.floor) = (origin, seq);
+        (self.origin, self.floor) = (records::read::<Founding>(line)?.origin, seq);
+        let earlier = std::mem::replace(&mut self.voters, voters);
         self.pending.clear();
         let leaf = tree::leaf(line);
         if kind == "genesis" || trust.contains(&leaf) {

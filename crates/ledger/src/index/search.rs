@@ -1,5 +1,7 @@
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::block::{self, BLOCK_RECORDS, Column, FIELDS};
 use super::store::Store;
 use crate::line::Start;
@@ -11,7 +13,7 @@ const PAGE_BYTES: usize = 2 << 20;
 const PAGE_BLOCKS: usize = 2048;
 
 /// Which records to find. Every condition that is set must hold.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Query {
     /// From this time on, in microseconds since 1970.
     pub since_micros: Option<i64>,

@@ -9,6 +9,7 @@
 mod index;
 mod journal;
 mod mend;
+mod stamps;
 mod vectors;
 
 use std::path::{Path, PathBuf};

@@ -2,6 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use mitr_ledger::checkpoint::{Signature, VerifyingKey};
 use mitr_ledger::tree::{self, Frontier};
 use mitr_ledger::{Hash, line};
 use serde_json::Value;
@@ -68,4 +69,17 @@ fn proofs_pass_and_fail_as_the_reference_says() {
             .is_some_and(|proof| tree::extends((old, &root("root1")), (new, &root("root2")), &proof));
         assert_eq!(!holds, case["wantErr"], "{}", case["file"]);
     }
+}
+
+#[test]
+fn the_reference_note_verifies_and_a_changed_one_does_not() {
+    let Some(folder) = vectors("c2sp") else { return };
+    let key = fs::read_to_string(folder.join("example.vkey")).unwrap();
+    let key = BASE64_STANDARD.decode(key.trim().splitn(3, '+').nth(2).unwrap()).unwrap();
+    let key = VerifyingKey::try_from(&key[1..]).unwrap();
+    let note = fs::read_to_string(folder.join("example.note")).unwrap();
+    let (text, line) = note.trim_end().split_once("\n\n").unwrap();
+    let signature: Signature = line.parse().unwrap();
+    assert!(signature.verifies(&format!("{text}\n"), &key));
+    assert!(!signature.verifies(text, &key));
 }
