@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
 
 use sha2::{Digest, Sha256};
-use streebog::Streebog256;
 
 use crate::Hash;
 
@@ -46,7 +45,7 @@ pub fn sha256(previous: &Hash, body: &[u8]) -> Hash {
 }
 
 pub fn streebog256(previous: &Hash, body: &[u8]) -> Hash {
-    Streebog256::new().chain_update(previous).chain_update(body).finalize().into()
+    mitr_streebog::chained(previous, body)
 }
 
 pub(crate) fn write_tail(out: &mut Vec<u8>, sha256: &Hash, streebog256: &Hash) {
