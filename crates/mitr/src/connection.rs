@@ -1,0 +1,46 @@
+//! How a command reaches a cluster.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::Args;
+use mitr_client::Client;
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Cluster")]
+pub struct Connection {
+    /// The nodes' URLs, split by commas
+    #[arg(long, env = "MITR_URL", value_delimiter = ',', global = true)]
+    url: Vec<String>,
+    /// The caller's token
+    #[arg(long, env = "MITR_TOKEN", hide_env_values = true, global = true)]
+    token: Option<String>,
+    /// The cluster's ca.pem, for https URLs
+    #[arg(long, env = "MITR_CA", value_name = "FILE", global = true)]
+    ca: Option<PathBuf>,
+}
+
+impl Connection {
+    /// Call it inside a runtime.
+    pub fn client(&self) -> anyhow::Result<Client> {
+        let read =
+            |path: &PathBuf| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let ca = self.ca.as_ref().map(read).transpose()?;
+        let client = Client::new(&self.url, self.token.as_deref().unwrap_or_default(), ca.as_deref())?;
+        anyhow::ensure!(self.token.is_some(), "no token is given; set MITR_TOKEN");
+        Ok(client)
+    }
+
+    /// Runs `work` with a client.
+    pub fn run<T>(&self, work: impl AsyncFnOnce(Client) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        block_on(async { work(self.client()?).await })
+    }
+}
+
+/// Runs `work` on this thread, and does not wait for blocking reads that it leaves behind.
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}
