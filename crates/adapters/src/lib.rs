@@ -1,1 +1,10 @@
-//! The MCP proxy and the agent hooks.
+//! The MCP proxy and the agent hooks. They reach the gate only through the client.
+
+mod guard;
+pub mod hook;
+mod json;
+pub mod mcp;
+mod outcome;
+mod trace;
+
+pub use guard::Options;

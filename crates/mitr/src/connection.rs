@@ -23,12 +23,21 @@ pub struct Connection {
 impl Connection {
     /// Call it inside a runtime.
     pub fn client(&self) -> anyhow::Result<Client> {
+        let client = self.client_without_token()?;
+        anyhow::ensure!(self.token.is_some(), "no token is given; set MITR_TOKEN");
+        Ok(client)
+    }
+
+    /// Like [`Connection::client`], but the token may be missing.
+    pub fn client_without_token(&self) -> anyhow::Result<Client> {
         let read =
             |path: &PathBuf| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
         let ca = self.ca.as_ref().map(read).transpose()?;
-        let client = Client::new(&self.url, self.token.as_deref().unwrap_or_default(), ca.as_deref())?;
-        anyhow::ensure!(self.token.is_some(), "no token is given; set MITR_TOKEN");
-        Ok(client)
+        Ok(Client::new(&self.url, self.token(), ca.as_deref())?)
+    }
+
+    pub fn token(&self) -> &str {
+        self.token.as_deref().unwrap_or_default()
     }
 
     /// Runs `work` with a client.

@@ -1,5 +1,6 @@
 //! The one binary: arguments and output.
 
+mod adapters;
 mod connection;
 mod output;
 mod policy;
@@ -35,6 +36,12 @@ enum Command {
     /// Write, check and activate policies
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Put an MCP server behind the gate
+    Mcp(adapters::mcp::Command),
+    /// Put a coding agent's tools behind the gate
+    Hook(adapters::hook::Command),
+    /// Mask personal data and secrets in texts
+    Screen(adapters::screen::Command),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(mitr completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -43,6 +50,9 @@ enum Command {
 fn main() -> ExitCode {
     output::finish(match Cli::parse().command {
         Command::Policy(command) => command.run(),
+        Command::Mcp(command) => command.run(),
+        Command::Hook(command) => command.run(),
+        Command::Screen(command) => command.run(),
         Command::Completions { shell } => completions(shell),
     })
 }

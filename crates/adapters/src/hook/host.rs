@@ -1,0 +1,104 @@
+//! Each host's own terms.
+
+use serde_json::json;
+
+use crate::json::{Object, items};
+use crate::outcome::{Outcome, from_blocks, from_text};
+
+/// A program that runs hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Host {
+    ClaudeCode,
+    Codex,
+    Gemini,
+}
+
+/// Hosts tell a call that was cut short from one that failed only in the error's words.
+const CUT_SHORT_WORDS: [&str; 7] =
+    ["timed out", "timeout", "cancel", "abort", "interrupt", "connection closed", "transport closed"];
+
+impl Host {
+    /// The event before a tool, then those after it.
+    pub(super) fn events(self) -> &'static [&'static str] {
+        match self {
+            Host::ClaudeCode | Host::Codex => &["PreToolUse", "PostToolUse", "PostToolUseFailure"],
+            Host::Gemini => &["BeforeTool", "AfterTool"],
+        }
+    }
+
+    pub(super) fn is_about_a_tool(event: &str) -> bool {
+        [Host::ClaudeCode, Host::Gemini].iter().any(|host| host.events().contains(&event))
+    }
+
+    pub(super) fn refusal(self, reason: &str) -> String {
+        match self {
+            Host::ClaudeCode | Host::Codex => json!({"hookSpecificOutput": {
+                "hookEventName": "PreToolUse",
+                "permissionDecision": "deny",
+                "permissionDecisionReason": reason,
+            }}),
+            Host::Gemini => json!({"decision": "deny", "reason": reason}),
+        }
+        .to_string()
+    }
+
+    /// The answer that makes the host run `masked` in place of `sent`, if it has one.
+    pub(super) fn rewrite(self, sent: &str, masked: &str) -> Option<String> {
+        let (event, key) = match self {
+            Host::ClaudeCode => ("PreToolUse", "updatedInput"),
+            // A release that does not know the answer runs the call as it was.
+            Host::Codex => return None,
+            Host::Gemini => {
+                // It merges the new arguments into the old, so a masked key would stay.
+                let (sent, masked) = Object::parse(sent).zip(Object::parse(masked))?;
+                sent.keys()
+                    .all(|key| masked.keys().any(|kept| kept == key))
+                    .then_some(("BeforeTool", "tool_input"))?
+            }
+        };
+        Some(format!(r#"{{"hookSpecificOutput":{{"hookEventName":"{event}","{key}":{masked}}}}}"#))
+    }
+
+    pub(super) fn outcome(self, event: &Object) -> Outcome {
+        let response = event.object("tool_response");
+        if event.is_true("is_interrupt") || response.is_true("interrupted") {
+            return Outcome::Unknown;
+        }
+        let (result, error) = match self {
+            Host::ClaudeCode | Host::Codex => (event.raw("tool_response"), event.raw("error")),
+            Host::Gemini => (response.raw("llmContent"), response.raw("error")),
+        };
+        let outcome = error
+            .map_or_else(|| of_result(result.unwrap_or("null")), |error| Outcome::Failed(error.to_owned()));
+        let is_cut_short = |error: &str| CUT_SHORT_WORDS.iter().any(|word| error.contains(word));
+        match outcome {
+            Outcome::Failed(error) if is_cut_short(&error.to_lowercase()) => Outcome::Unknown,
+            outcome => outcome,
+        }
+    }
+}
+
+/// An MCP tool's result comes whole, as its blocks or as its text, and teaches what it would through the proxy.
+fn of_result(result: &str) -> Outcome {
+    let are_blocks = |list: &str| {
+        let is_text = |block: &&str| {
+            Object::parse(block).is_some_and(|block| match block.text("type") {
+                Some(kind) => kind == "text",
+                None => block.keys().eq(["text"]),
+            })
+        };
+        items(list).is_some_and(|blocks| blocks.iter().any(is_text))
+    };
+    if let Some(whole) = Object::parse(result)
+        && (["structuredContent", "isError"].iter().any(|key| whole.raw(key).is_some())
+            || whole.raw("content").is_some_and(are_blocks))
+    {
+        return Outcome::of_tool_result(&whole);
+    }
+    Outcome::Succeeded(match serde_json::from_str::<String>(result) {
+        Ok(text) => from_text(&text),
+        Err(_) if are_blocks(result) => from_blocks(result),
+        Err(_) => result.to_owned(),
+    })
+}

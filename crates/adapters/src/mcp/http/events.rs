@@ -1,0 +1,124 @@
+//! Cuts an event stream into events and keeps their bytes.
+//! The format is that of <https://html.spec.whatwg.org/multipage/server-sent-events.html>.
+
+use bytes::{Bytes, BytesMut};
+use memchr::memchr2;
+
+pub(in crate::mcp) struct Events {
+    response: reqwest::Response,
+    cutter: Cutter,
+}
+
+pub(in crate::mcp) struct Event(pub(super) Bytes);
+
+#[derive(Default)]
+struct Cutter {
+    buffer: BytesMut,
+    line_start: usize,
+    scanned: usize,
+}
+
+impl Events {
+    /// Gives the response back if it is no event stream.
+    pub(in crate::mcp) fn of(response: reqwest::Response) -> Result<Events, Box<reqwest::Response>> {
+        let kind = response
+            .headers()
+            .get(http::header::CONTENT_TYPE)
+            .map(|kind| kind.as_bytes().to_ascii_lowercase());
+        if kind.is_some_and(|kind| kind.starts_with(b"text/event-stream")) {
+            Ok(Events { response, cutter: Cutter::default() })
+        } else {
+            Err(Box::new(response))
+        }
+    }
+
+    /// An event that the stream's end cuts short is dropped, as a client would drop it.
+    pub(in crate::mcp) async fn next(&mut self) -> reqwest::Result<Option<Event>> {
+        loop {
+            if let Some(event) = self.cutter.next(false) {
+                return Ok(Some(event));
+            }
+            match self.response.chunk().await? {
+                Some(chunk) => self.cutter.buffer.extend_from_slice(&chunk),
+                None => return Ok(self.cutter.next(true)),
+            }
+        }
+    }
+}
+
+impl Cutter {
+    fn next(&mut self, has_ended: bool) -> Option<Event> {
+        loop {
+            let Some(found) = memchr2(b'\r', b'\n', self.buffer.get(self.scanned..)?) else {
+                self.scanned = self.buffer.len();
+                return None;
+            };
+            let at = self.scanned + found;
+            let end = match self.buffer.get(at..)? {
+                // A line feed may follow.
+                [b'\r'] if !has_ended => return None,
+                [b'\r', b'\n', ..] => at + 2,
+                _ => at + 1,
+            };
+            let is_keep_alive = self.line_start == 0 && self.buffer.starts_with(b":");
+            if at == self.line_start || is_keep_alive {
+                (self.line_start, self.scanned) = (0, 0);
+                return Some(Event(self.buffer.split_to(end).freeze()));
+            }
+            (self.line_start, self.scanned) = (end, end);
+        }
+    }
+}
+
+impl Event {
+    pub(super) fn of(data: &str) -> Event {
+        Event(Bytes::from_static(b"event: message\n\n")).with_data(data)
+    }
+
+    pub(in crate::mcp) fn data(&self) -> String {
+        let lines: Vec<&[u8]> = self.lines().filter_map(|line| line.strip_prefix(b"data:")).collect();
+        String::from_utf8_lossy(&lines.join(&b'\n')).into_owned()
+    }
+
+    /// With an id, a client can ask for the rest of the stream later.
+    pub(super) fn has_id(&self) -> bool {
+        self.lines().any(|line| line.starts_with(b"id:"))
+    }
+
+    pub(super) fn with_data(&self, data: &str) -> Event {
+        let data = format!("data: {}\n\n", crate::json::one_line(data));
+        let kept = self.lines().filter(|line| !line.starts_with(b"data:"));
+        Event(kept.chain([data.as_bytes()]).collect::<Vec<_>>().join(&b'\n').into())
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        let bytes = self.0.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.0);
+        bytes.split(|byte| matches!(byte, b'\r' | b'\n')).filter(|line| !line.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_keep_their_bytes_with_any_line_end_and_any_chunks() {
+        for line_end in ["\n", "\r\n", "\r"] {
+            let stream = ": ping\nid: 7\ndata: [1,\ndata:2]\n\ndata: 3\n\n".replace('\n', line_end);
+            for size in 1..stream.len() {
+                let (mut cutter, mut events) = (Cutter::default(), Vec::new());
+                for chunk in stream.as_bytes().chunks(size) {
+                    cutter.buffer.extend_from_slice(chunk);
+                    events.extend(std::iter::from_fn(|| cutter.next(false)));
+                }
+                events.extend(cutter.next(true));
+                assert_eq!(events.iter().map(Event::data).collect::<Vec<_>>(), ["", " [1,\n2]", " 3"]);
+                assert_eq!(
+                    events.iter().flat_map(|event| event.0.clone()).collect::<Vec<_>>(),
+                    stream.as_bytes()
+                );
+                assert_eq!(events[1].with_data("{}").0, "id: 7\ndata: {}\n\n");
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The proxy for Streamable HTTP.
+
+pub(super) mod events;
+pub(super) mod mirror;
+mod reply;
+pub(super) mod upstream;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use axum::serve::ListenerExt;
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use mitr_client::{Client, Error, fresh_id};
+use serde_json::Value;
+use tokio::net::TcpListener;
+use url::Url;
+
+use self::reply::{Exchange, end_to_end, json_response};
+use self::upstream::{Upstream, is_loopback};
+use super::TOKEN_PREFIX;
+use super::judge::Judged;
+use super::list::Channel;
+use super::message::{Incoming, Rejection, ToolCall};
+use super::proxy::{Peer, Proxy};
+use crate::Options;
+use crate::guard::Guard;
+use crate::json::{Object, without_bom};
+
+pub(super) const MCP_SESSION: &str = "mcp-session-id";
+const OWN_SESSION: &str = "mitr-session";
+const OWN_TOKEN: &str = "mitr-token";
+const REQUEST_BYTES_MAX: usize = 64 << 20;
+
+struct Front {
+    proxy: Arc<Proxy>,
+    guard: Guard,
+    upstream: Upstream,
+}
+
+/// Stands before the MCP server at `upstream`, at any path of `listener`.
+///
+/// `client` speaks for callers that bring no gate token of their own.
+pub async fn serve_http(
+    client: Result<Client, Error>,
+    options: Options,
+    upstream: &str,
+    listener: TcpListener,
+) -> anyhow::Result<()> {
+    let front = Front {
+        proxy: Arc::default(),
+        guard: Peer::guard(client, options)?,
+        upstream: Upstream::new(upstream)?,
+    };
+    tracing::info!("listening on http://{}/mcp", listener.local_addr()?);
+    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+    Ok(axum::serve(listener, Router::new().fallback(serve).with_state(Arc::new(front))).await?)
+}
+
+async fn serve(State(front): State<Arc<Front>>, request: Request) -> Response {
+    let refuse = |status, why: &str| json_response(status, Rejection::invalid(None, why).0);
+    let (head, body) = request.into_parts();
+    // A web page must not borrow the proxy's token.
+    let is_local = |origin: &HeaderValue| {
+        origin.to_str().is_ok_and(|url| Url::parse(url).is_ok_and(|url| is_loopback(&url)))
+    };
+    if !head.headers.get_all(header::ORIGIN).iter().all(is_local) {
+        return refuse(StatusCode::FORBIDDEN, "only pages on loopback may call this proxy");
+    }
+    if head.uri.path().starts_with("/.well-known/") {
+        return refuse(StatusCode::NOT_FOUND, "this proxy serves only the MCP endpoint");
+    }
+    let mut headers = end_to_end(head.headers);
+    let peer = front.peer(&mut headers);
+    let mut exchange = Exchange { proxy: front.proxy.clone(), peer, open: Vec::new(), is_resumable: false };
+    let body = match head.method {
+        Method::GET | Method::DELETE | Method::OPTIONS => Bytes::new(),
+        Method::POST => {
+            let Ok(body) = axum::body::to_bytes(body, REQUEST_BYTES_MAX).await else {
+                let why = format!("a request may have at most {REQUEST_BYTES_MAX} bytes");
+                return refuse(StatusCode::PAYLOAD_TOO_LARGE, &why);
+            };
+            match front.pass(&mut exchange, &mut headers, body).await {
+                Ok(body) => body,
+                Err((status, response)) => return json_response(status, response),
+            }
+        }
+        _ => return refuse(StatusCode::METHOD_NOT_ALLOWED, "MCP uses POST, GET and DELETE"),
+    };
+    exchange.reply(front.upstream.send(head.method, headers, body).await).await
+}
+
+impl Front {
+    /// Takes what is meant for the gate out of `headers`.
+    fn peer(&self, headers: &mut HeaderMap) -> Peer {
+        let text = |name| {
+            Some(String::from_utf8_lossy(headers.get(name)?.as_bytes()).into_owned())
+                .filter(|text| !text.is_empty())
+        };
+        let token =
+            text(OWN_TOKEN).or_else(|| headers.get_all(header::AUTHORIZATION).iter().find_map(gate_token));
+        let mcp_session = text(MCP_SESSION);
+        let session = self.guard.options.session.clone().or(mcp_session.clone()).or(text(OWN_SESSION));
+        let session = session.unwrap_or_else(|| "mcp".to_owned());
+        let secret = token.as_deref().filter(|token| token.starts_with(TOKEN_PREFIX));
+        let kept = headers.iter().filter(|(name, value)| {
+            let has_token = secret
+                .is_some_and(|token| memchr::memmem::find(value.as_bytes(), token.as_bytes()).is_some());
+            let is_credential = *name == header::AUTHORIZATION && gate_token(value).is_some();
+            !(has_token || is_credential || *name == OWN_TOKEN || *name == OWN_SESSION)
+        });
+        *headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+        Peer {
+            guard: token.as_ref().map_or_else(|| self.guard.clone(), |token| self.guard.with_token(token)),
+            owner: format!("{token:?}{session}"),
+            link: mcp_session.map_or_else(fresh_id, |session| format!("{token:?}{session}")),
+            session,
+        }
+    }
+
+    /// Gives the body that is to go to the server, or the client's answer in its place.
+    async fn pass(
+        &self,
+        exchange: &mut Exchange,
+        headers: &mut HeaderMap,
+        body: Bytes,
+    ) -> Result<Bytes, (StatusCode, String)> {
+        let Exchange { peer, open, .. } = exchange;
+        let admitted = without_bom(&body).map_err(|_| Rejection::no_json()).and_then(|text| {
+            let incoming = Incoming::read(text)?;
+            mirror::check(headers, &incoming)?;
+            *open = self.proxy.admit(peer, &incoming)?;
+            Ok(if let Incoming::Call(call) = incoming { Some(call) } else { None })
+        });
+        if !peer.is_shadow() {
+            // Under another character set, a server could read other text than was judged.
+            headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            headers.remove(header::CONTENT_ENCODING);
+        }
+        let call = match admitted {
+            Ok(Some(call)) => call,
+            Err(Rejection(error)) if !peer.is_shadow() => return Err((StatusCode::BAD_REQUEST, error)),
+            _ => return Ok(body),
+        };
+        match self.proxy.judge(peer, &call).await {
+            Judged::Run => Ok(body),
+            Judged::Answer(response) => Err((StatusCode::OK, response)),
+            Judged::RunAs { name, args } => {
+                let values = serde_json::from_str(&args).unwrap_or_default();
+                if !mirror::rewrite(headers, &call, &name, &values) {
+                    let schema = self.schema(headers, &call, &name).await.unwrap_or_default();
+                    mirror::mirror_by_schema(headers, &schema, &values);
+                }
+                Ok(call.rewritten(&name, &args).into())
+            }
+        }
+    }
+
+    /// Asks the server for a tool's input schema, as the client of `call` would.
+    async fn schema(&self, headers: &HeaderMap, call: &ToolCall, name: &str) -> Option<Value> {
+        let mut meta: Value =
+            serde_json::from_str(Object::parse(&call.text)?.object("params").raw("_meta")?).ok()?;
+        meta.as_object_mut()?.remove("progressToken");
+        let mut channel = Channel::Http(self.upstream.clone(), mirror::without_call(headers));
+        let tools = channel.tools(Some(&meta)).await.ok()?;
+        tools
+            .iter()
+            .find(|tool| tool.get("name").is_some_and(|listed| listed == name))?
+            .get("inputSchema")
+            .cloned()
+    }
+}
+
+fn gate_token(authorization: &HeaderValue) -> Option<String> {
+    let token = authorization.to_str().ok()?.split_ascii_whitespace().last()?;
+    token.starts_with(TOKEN_PREFIX).then(|| token.to_owned())
+}

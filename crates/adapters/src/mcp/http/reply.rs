@@ -1,0 +1,126 @@
+//! Brings a server's HTTP response to the client.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use http::{HeaderMap, StatusCode, header};
+
+use super::events::{Event, Events};
+use crate::mcp::message::cut_off;
+use crate::mcp::proxy::{Peer, Proxy};
+
+/// What concerns one connection only, or a body that may change.
+const HOP_HEADERS: [&str; 12] = [
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "expect",
+    "host",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// One HTTP request, and the JSON-RPC requests in it that are still open.
+pub(super) struct Exchange {
+    pub(super) proxy: Arc<Proxy>,
+    pub(super) peer: Peer,
+    pub(super) open: Vec<String>,
+    /// Its stream had an event id, so the answers may come on a later one.
+    pub(super) is_resumable: bool,
+}
+
+impl Exchange {
+    pub(super) async fn reply(mut self, response: reqwest::Result<reqwest::Response>) -> Response {
+        let response = match response {
+            Ok(response) => response,
+            Err(error) => return self.bad_gateway(error),
+        };
+        let (status, headers) = (response.status(), end_to_end(response.headers().clone()));
+        match Events::of(response) {
+            Ok(events) => (status, headers, self.stream(events)).into_response(),
+            Err(response) => match response.bytes().await {
+                Ok(body) => {
+                    let rewritten = self.observe(&String::from_utf8_lossy(&body)).await;
+                    (status, headers, rewritten.map_or_else(|| Body::from(body), Body::from)).into_response()
+                }
+                Err(error) => self.bad_gateway(error),
+            },
+        }
+    }
+
+    fn stream(self, events: Events) -> Body {
+        let next = |(mut exchange, events): (Exchange, Option<Events>)| async move {
+            let mut events = events?;
+            let why = match events.next().await {
+                Ok(Some(event)) => {
+                    exchange.is_resumable |= event.has_id();
+                    let rewritten = exchange.observe(&event.data()).await;
+                    let event = rewritten.map(|data| event.with_data(&data)).unwrap_or(event);
+                    return Some((Ok::<_, Infallible>(event.0), (exchange, Some(events))));
+                }
+                Ok(None) if exchange.is_resumable => return None,
+                Ok(None) => "the server ended its stream before it answered".to_owned(),
+                Err(error) => broken(error),
+            };
+            exchange.is_resumable = false;
+            let errors = exchange.open.iter().flat_map(|id| Event::of(&cut_off(id, &why)).0).collect();
+            Some((Ok(errors), (exchange, None)))
+        };
+        Body::from_stream(futures_util::stream::unfold((self, Some(events)), next))
+    }
+
+    async fn observe(&mut self, text: &str) -> Option<String> {
+        let observed = self.proxy.observe(&self.peer, text);
+        self.open.retain(|id| !observed.answered.contains(id));
+        if !observed.finished.is_empty() {
+            // The report goes on if the client leaves.
+            let peer = self.peer.clone();
+            let _ = tokio::spawn(async move { peer.report(observed.finished).await }).await;
+        }
+        observed.rewritten
+    }
+
+    fn bad_gateway(&self, error: reqwest::Error) -> Response {
+        let why = broken(error);
+        tracing::warn!("{why}");
+        json_response(
+            StatusCode::BAD_GATEWAY,
+            cut_off(self.open.first().map_or("null", String::as_str), &why),
+        )
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        if self.is_resumable {
+            return;
+        }
+        let abandoned = self.proxy.abandon(&self.peer, &self.open);
+        if !abandoned.is_empty() {
+            let peer = self.peer.clone();
+            tokio::spawn(async move { peer.report(abandoned).await });
+        }
+    }
+}
+
+fn broken(error: reqwest::Error) -> String {
+    format!("the server did not answer: {}", anyhow::Error::from(error.without_url()).root_cause())
+}
+
+pub(super) fn json_response(status: StatusCode, body: String) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+}
+
+pub(super) fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
+    for name in HOP_HEADERS {
+        headers.remove(name);
+    }
+    headers
+}

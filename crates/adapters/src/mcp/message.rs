@@ -1,0 +1,186 @@
+//! Reads what a client sends. Whatever a server might read in another way is refused.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use crate::json::{Object, items, quoted};
+
+const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
+const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
+pub(super) const HEADER_MISMATCH: i32 = -32020;
+
+/// From 2026-07-28 on, each request names its version under this key of `_meta`.
+pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+
+/// The keys by which a call is judged.
+const JUDGED_KEYS: [&str; 5] = ["id", "method", "params", "name", "arguments"];
+
+/// A request or a notification; or, with no method, a response.
+pub(super) struct Message<'a> {
+    pub(super) id: Option<String>,
+    pub(super) method: Option<String>,
+    pub(super) params: Object<'a>,
+}
+
+/// A `tools/call` request.
+pub(super) struct ToolCall {
+    pub(super) text: String,
+    pub(super) id: String,
+    pub(super) name: String,
+    /// JSON text.
+    pub(super) args: String,
+    /// Set if there was no handshake.
+    pub(super) version: Option<String>,
+    /// Set if this is a later round trip of a call: its `requestState`, which may be empty.
+    pub(super) state: Option<String>,
+}
+
+pub(super) enum Incoming<'a> {
+    Call(ToolCall),
+    /// One message or a batch, with no call in it.
+    Others(Vec<Message<'a>>),
+}
+
+/// A JSON-RPC error, or a batch of them, in place of what was not relayed.
+pub(super) struct Rejection(pub(super) String);
+
+impl<'a> Incoming<'a> {
+    pub(super) fn read(text: &'a str) -> Result<Self, Rejection> {
+        if !text.trim_start().starts_with('[') {
+            let message = Message::read(text)?;
+            return Ok(if message.is_call() {
+                Incoming::Call(ToolCall::new(text, message)?)
+            } else {
+                Incoming::Others(vec![message])
+            });
+        }
+        let batch = items(text).ok_or_else(Rejection::no_json)?;
+        let messages = batch.into_iter().map(Message::read).collect::<Result<Vec<_>, _>>()?;
+        if !messages.iter().any(Message::is_call) {
+            return Ok(Incoming::Others(messages));
+        }
+        let why = "a batch may hold no tools/call; send each call by itself";
+        let errors: Vec<String> = messages
+            .iter()
+            .filter_map(Message::request_id)
+            .map(|id| error(id, INVALID_REQUEST, why))
+            .collect();
+        Err(if errors.is_empty() {
+            Rejection::invalid(None, why)
+        } else {
+            Rejection(format!("[{}]", errors.join(",")))
+        })
+    }
+}
+
+impl<'a> Message<'a> {
+    fn read(text: &'a str) -> Result<Self, Rejection> {
+        let object = Object::parse(text).ok_or_else(Rejection::no_json)?;
+        let message = Message {
+            id: id_of(&object, "id"),
+            method: object.text("method"),
+            params: object.object("params"),
+        };
+        let reject = |why: &str| Rejection::invalid(message.id.as_deref(), why);
+        if message.method.is_none() && object.raw("method").is_some() {
+            return Err(reject("the method is no string"));
+        }
+        let unclear =
+            unclear_key(&object).or_else(|| unclear_key(&message.params).filter(|_| message.is_call()));
+        match unclear {
+            Some(key) => {
+                Err(reject(&format!("the key {key:?} is repeated, or differs from another only by case")))
+            }
+            None => Ok(message),
+        }
+    }
+
+    fn is_call(&self) -> bool {
+        self.method.as_ref().is_some_and(|method| folded(method.trim()) == "tools/call")
+    }
+
+    pub(super) fn request_id(&self) -> Option<&str> {
+        self.method.as_ref().and(self.id.as_deref())
+    }
+}
+
+impl ToolCall {
+    fn new(text: &str, Message { id, params, .. }: Message) -> Result<Self, Rejection> {
+        let id = id.ok_or_else(|| Rejection::invalid(None, "a tools/call needs an id"))?;
+        let args = params.raw("arguments").unwrap_or("{}");
+        let Some(name) = params.text("name").filter(|_| args.starts_with('{')) else {
+            return Err(Rejection(error(
+                &id,
+                INVALID_PARAMS,
+                "a tools/call needs a name, and an object as its arguments",
+            )));
+        };
+        Ok(ToolCall {
+            text: text.to_owned(),
+            id,
+            name,
+            args: args.to_owned(),
+            version: params.object("_meta").text(VERSION_KEY),
+            state: params
+                .text("requestState")
+                .or_else(|| params.raw("inputResponses").map(|_| String::new())),
+        })
+    }
+
+    /// The same request for this tool and these arguments.
+    pub(super) fn rewritten(&self, name: &str, args: &str) -> String {
+        let (message, name) = (Object::parse(&self.text).unwrap_or_default(), quoted(name));
+        let params = message.object("params").with("name", &name).with("arguments", args).to_string();
+        message.with("params", &params).to_string()
+    }
+}
+
+impl Rejection {
+    pub(super) fn no_json() -> Rejection {
+        Rejection(error("null", PARSE_ERROR, "a message must be a JSON object in UTF-8"))
+    }
+
+    pub(super) fn invalid(id: Option<&str>, why: &str) -> Rejection {
+        Rejection(error(id.unwrap_or("null"), INVALID_REQUEST, why))
+    }
+}
+
+/// A request's id as JSON text, spelt as it will be after a server has read and written it.
+pub(super) fn id_of(object: &Object, key: &str) -> Option<String> {
+    match serde_json::from_str(object.raw(key)?).ok()? {
+        Value::Number(number) if number.as_str().contains(['.', 'e', 'E']) => {
+            Some(number.as_f64()?.to_string())
+        }
+        id @ (Value::Number(_) | Value::String(_)) => Some(id.to_string()),
+        _ => None,
+    }
+}
+
+pub(super) fn error(id: &str, code: i32, why: &str) -> String {
+    response(id, "error", &json!({"code": code, "message": format!("mitr: {why}")}))
+}
+
+/// The answer to a request that the server will not answer.
+pub(super) fn cut_off(id: &str, why: &str) -> String {
+    error(id, INTERNAL_ERROR, why)
+}
+
+pub(super) fn response(id: &str, key: &str, value: &Value) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{value}}}"#)
+}
+
+/// Go's decoder, for one, takes `Method` and `paramſ` for the keys that they resemble.
+fn unclear_key<'a>(object: &'a Object) -> Option<&'a str> {
+    let mut seen = HashSet::new();
+    object.keys().find(|key| {
+        let folded = folded(key);
+        (folded != *key && JUDGED_KEYS.contains(&folded.as_str())) || !seen.insert(folded)
+    })
+}
+
+fn folded(text: &str) -> String {
+    text.to_uppercase().to_lowercase()
+}

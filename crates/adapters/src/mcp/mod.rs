@@ -1,0 +1,17 @@
+//! The MCP proxy. It relays every message as it came, and steps in only for tools.
+
+mod answer;
+mod http;
+mod judge;
+mod list;
+mod message;
+mod proxy;
+mod recent;
+mod stdio;
+
+pub use http::serve_http;
+pub use list::{Server, list_tools};
+pub use stdio::serve_stdio;
+
+/// How every gate token starts.
+const TOKEN_PREFIX: &str = "mitr_";

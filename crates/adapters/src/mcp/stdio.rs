@@ -1,0 +1,258 @@
+//! The proxy between its own standard streams and a child's.
+
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use mitr_client::{Client, Error, fresh_id};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tracing::warn;
+
+use super::answer::RESUME;
+use super::judge::Judged;
+use super::message::{Incoming, Rejection, ToolCall, cut_off};
+use super::proxy::{Peer, Proxy};
+use crate::Options;
+use crate::json::{one_line, without_bom};
+
+/// Lines that may wait for a slow reader.
+const LINES_QUEUED_MAX: usize = 64;
+const READ_BYTES: usize = 64 << 10;
+/// For a server to exit once its input is closed.
+const EXIT_TIME: Duration = Duration::from_secs(2);
+/// A server's own child may keep its output open. Once the server has exited, this much silence is the end.
+const LAST_WORDS_TIME: Duration = Duration::from_millis(300);
+
+type Lines = mpsc::Sender<Vec<u8>>;
+
+struct Relay {
+    proxy: Proxy,
+    peer: Peer,
+    to_client: Lines,
+}
+
+/// Runs `command` as an MCP server, and stands before it until it exits. Gives whether it exited well.
+///
+/// No variable that holds `token` reaches the server.
+pub async fn serve_stdio(
+    client: Result<Client, Error>,
+    token: &str,
+    options: Options,
+    command: &[String],
+) -> anyhow::Result<bool> {
+    let session = options.session.clone().unwrap_or_else(|| format!("mcp-{}", fresh_id()));
+    let peer =
+        Peer { guard: Peer::guard(client, options)?, session, owner: String::new(), link: String::new() };
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut child, input, output) = spawn(command, token)?;
+    let (to_client, client_lines) = mpsc::channel(LINES_QUEUED_MAX);
+    let (to_server, server_lines) = mpsc::channel(LINES_QUEUED_MAX);
+    let relay = Arc::new(Relay { proxy: Proxy::default(), peer, to_client });
+    let client_writer = tokio::spawn(write_lines(client_lines, tokio::io::stdout()));
+    let server_writer = tokio::spawn(write_lines(server_lines, input));
+    let client_reader = tokio::spawn(relay.clone().read_client(to_server));
+
+    tokio::select! {
+        () = relay.read_server(output, &mut child) => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    client_reader.abort();
+    server_writer.abort();
+    let _ = client_reader.await;
+    let status = stop(child).await?;
+    if !status.success() {
+        warn!("the server ended: {status}");
+    }
+    let last_lines = async move {
+        relay.fail_open_requests(&format!("the server ended ({status}) before it answered")).await;
+        drop(relay);
+        client_writer.await
+    };
+    tokio::select! {
+        _ = last_lines => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(status.success())
+}
+
+pub(super) fn spawn(command: &[String], token: &str) -> anyhow::Result<(Child, ChildStdin, ChildStdout)> {
+    let (program, args) = command.split_first().context("no command is given for the server")?;
+    let mut command = Command::new(program);
+    command
+        .args(args)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .env_remove("MITR_TOKEN");
+    let token = token.trim_start_matches('\u{feff}').trim();
+    for (name, value) in std::env::vars_os() {
+        if token.starts_with(super::TOKEN_PREFIX) && value.to_string_lossy().contains(token) {
+            command.env_remove(name);
+        }
+    }
+    let mut child = command.spawn().with_context(|| format!("cannot start {program}"))?;
+    let (input, output) = child.stdin.take().zip(child.stdout.take()).context("the server has no pipes")?;
+    Ok((child, input, output))
+}
+
+/// Its input must be closed already.
+pub(super) async fn stop(mut child: Child) -> std::io::Result<ExitStatus> {
+    if timeout(EXIT_TIME, child.wait()).await.is_err() {
+        child.start_kill()?;
+    }
+    child.wait().await
+}
+
+impl Relay {
+    async fn read_client(self: Arc<Self>, to_server: Lines) {
+        let mut input = BufReader::with_capacity(READ_BYTES, tokio::io::stdin());
+        let mut judging = JoinSet::new();
+        // Calls are decided side by side, but they and their cancellations leave in the order in which they came.
+        let (_, mut last_turn) = oneshot::channel::<()>();
+        while let Some(line) = next_line(&mut input).await {
+            while judging.try_join_next().is_some() {}
+            let (call, is_in_turn, line) = match self.admit(&line) {
+                Ok(admitted) => admitted,
+                Err(_) if self.peer.is_shadow() => (None, false, line),
+                Err(Rejection(error)) => {
+                    self.tell_client(error).await;
+                    continue;
+                }
+            };
+            if call.is_none() && !is_in_turn {
+                let _ = to_server.send(line).await;
+                continue;
+            }
+            let (done, mut turn) = oneshot::channel();
+            let turn = is_in_turn.then(|| {
+                std::mem::swap(&mut turn, &mut last_turn);
+                turn
+            });
+            let (relay, to_server) = (self.clone(), to_server.clone());
+            judging.spawn(async move {
+                let line = match call {
+                    Some(call) => relay.judge(&call, line).await,
+                    None => Some(line),
+                };
+                if let Some(turn) = turn {
+                    let _ = turn.await;
+                }
+                if let Some(line) = line {
+                    let _ = to_server.send(line).await;
+                }
+                let _ = done.send(());
+            });
+        }
+        judging.join_all().await;
+    }
+
+    /// Gives the line's call, whether it keeps its turn among the calls, and the line as it is to leave.
+    fn admit(&self, line: &[u8]) -> Result<(Option<ToolCall>, bool, Vec<u8>), Rejection> {
+        let text = without_bom(line).map_err(|_| Rejection::no_json())?.trim_ascii();
+        if text.is_empty() {
+            return Ok((None, false, line.to_vec()));
+        }
+        let incoming = Incoming::read(text)?;
+        self.proxy.admit(&self.peer, &incoming)?;
+        // A server that ends lines at a carriage return could find another message inside this one.
+        let line = if self.peer.is_shadow() { line.to_vec() } else { as_line(text) };
+        Ok(match incoming {
+            Incoming::Call(call) => {
+                let is_in_turn = call.name != RESUME;
+                (Some(call), is_in_turn, line)
+            }
+            Incoming::Others(messages) => {
+                let cancels =
+                    messages.iter().any(|each| each.method.as_deref() == Some("notifications/cancelled"));
+                (None, cancels, line)
+            }
+        })
+    }
+
+    /// Gives what is to go to the server.
+    async fn judge(&self, call: &ToolCall, line: Vec<u8>) -> Option<Vec<u8>> {
+        match self.proxy.judge(&self.peer, call).await {
+            Judged::Run => Some(line),
+            Judged::RunAs { name, args } => Some(as_line(&call.rewritten(&name, &args))),
+            Judged::Answer(response) => {
+                self.tell_client(response).await;
+                None
+            }
+        }
+    }
+
+    async fn read_server(self: &Arc<Self>, output: ChildStdout, child: &mut Child) {
+        let mut output = BufReader::with_capacity(READ_BYTES, output);
+        let mut reporting = JoinSet::new();
+        loop {
+            let gone = async {
+                let _ = child.wait().await;
+                sleep(LAST_WORDS_TIME).await;
+            };
+            let line = tokio::select! { biased; line = next_line(&mut output) => line, () = gone => None };
+            let Some(line) = line else { break };
+            let observed = self.proxy.observe(&self.peer, &String::from_utf8_lossy(&line));
+            let line = observed.rewritten.map_or(line, |text| as_line(&text));
+            if observed.finished.is_empty() {
+                let _ = self.to_client.send(line).await;
+                continue;
+            }
+            while reporting.try_join_next().is_some() {}
+            let relay = self.clone();
+            reporting.spawn(async move {
+                relay.peer.report(observed.finished).await;
+                let _ = relay.to_client.send(line).await;
+            });
+        }
+        reporting.join_all().await;
+    }
+
+    async fn fail_open_requests(&self, why: &str) {
+        let ids: Vec<String> = self.proxy.pending.lock().keys().map(|(_, id)| id.clone()).collect();
+        for id in ids {
+            let is_awaited =
+                self.proxy.pending.lock().get_mut(&self.peer.request(&id)).is_some_and(|p| !p.is_cancelled);
+            self.peer.report(self.proxy.abandon(&self.peer, std::slice::from_ref(&id))).await;
+            if is_awaited {
+                self.tell_client(cut_off(&id, why)).await;
+            }
+        }
+    }
+
+    async fn tell_client(&self, message: String) {
+        let _ = self.to_client.send(as_line(&message)).await;
+    }
+}
+
+fn as_line(text: &str) -> Vec<u8> {
+    (one_line(text) + "\n").into_bytes()
+}
+
+/// A line with its end, which the last one is given if it has none.
+async fn next_line(input: &mut BufReader<impl AsyncRead + Unpin>) -> Option<Vec<u8>> {
+    let mut line = Vec::new();
+    input.read_until(b'\n', &mut line).await.ok()?;
+    if *line.last()? != b'\n' {
+        line.push(b'\n');
+    }
+    Some(line)
+}
+
+async fn write_lines(
+    mut lines: mpsc::Receiver<Vec<u8>>,
+    mut output: impl AsyncWrite + Unpin,
+) -> std::io::Result<()> {
+    while let Some(line) = lines.recv().await {
+        output.write_all(&line).await?;
+        output.flush().await?;
+    }
+    Ok(())
+}
