@@ -74,11 +74,14 @@ impl Extract {
         Ok((count, list.finalize().into()))
     }
 
-    /// The first line. `checkpoint` covers the `export` record at `export_seq`.
-    pub fn start(&mut self, export_seq: u64, checkpoint: Note) -> String {
+    /// The first line, once the last checkpoint covers the `export` record at `export_seq`.
+    /// None if the keys have changed since the plan, as the extract would not show that.
+    pub fn start(&mut self, export_seq: u64, history: &History) -> Option<String> {
+        let same_keys = history.key_records.last()?.seq < self.end;
+        let (_, checkpoint) = history.checkpoint.clone().filter(|_| same_keys)?;
         self.size = checkpoint.checkpoint.size;
         self.context.insert(export_seq, None);
-        format!("{{{}}}\n", records::fields(&Header { extract: 1, checkpoint }))
+        Some(format!("{{{}}}\n", records::fields(&Header { extract: 1, checkpoint })))
     }
 
     /// The next lines, with their line ends.

@@ -1,6 +1,5 @@
 //! The members of the records that carry the journal's own evidence.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Hash;
@@ -57,6 +56,6 @@ pub fn fields(record: &impl Serialize) -> String {
     object.get(1..object.len().saturating_sub(1)).unwrap_or_default().into()
 }
 
-pub fn read<T: DeserializeOwned>(line: &[u8]) -> Result<T, String> {
+pub fn read<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String> {
     serde_json::from_slice(line).map_err(|error| format!("it is malformed: {error}"))
 }

@@ -106,6 +106,16 @@ impl Stamp {
         &self.digest
     }
 
+    /// Whether it stamps a file with these bytes.
+    pub fn is_of(&self, bytes: &[u8]) -> bool {
+        let hash = match self.digest_type {
+            DigestType::Sha1 => Op::Sha1,
+            DigestType::Sha256 => Op::Sha256,
+            DigestType::Ripemd160 => Op::Ripemd160,
+        };
+        hash.execute(bytes) == self.digest
+    }
+
     pub fn status(&self) -> Status {
         if self.bitcoin().next().is_some() { Status::Attested } else { Status::Pending }
     }

@@ -1,0 +1,880 @@
+#!/usr/bin/env python3
+# Apache-2.0. Python 3.9 or later, standard library only. Made by verify/build.py from verify/src/.
+"""Checks an extract of a MITR journal offline: that the cluster signed each record, and that none is missing.
+
+    python iss_verifier.py --ledger audit.jsonl
+
+Exit status: 0 it holds, 1 tampered, 2 unreadable, 3 it holds, but under keys that nobody vouched for.
+"""
+
+import argparse
+import base64
+import collections
+import concurrent.futures
+import datetime
+import functools
+import hashlib
+import itertools
+import json
+import operator
+import os
+import pathlib
+import re
+import struct
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, BinaryIO, NamedTuple, Optional, TypeVar
+
+# ------------------------------------------------------------------------------
+# Streebog-256 (GOST R 34.11-2012, RFC 6986), for many messages at once.
+#
+# A loop over bytes is slow in Python, so each step runs on the same byte of every message with one
+# `bytes.translate` and one XOR of large integers.
+
+# RFC 6986, section 6: the substitution, the rows of the linear map, and the round constants.
+PI = bytes.fromhex(
+    "fceedd11cf6e3116fbc4fada23c5044de977f0db932e99ba1736f1bb14cd5fc1f918655ae25cef21811c3c428b018e4f"
+    "058402aee36a8fa0060bed987fd4d31feb342c51eac848abf22a68a2fd3aceccb5700e56080c7612bf7213479cb75d87"
+    "15a19629107b9ac7f391786f9d9eb2b13275193dff358a7e6d54c680c3bd0d57dff524a93ea843c9d779d6f67c22b903"
+    "e00fecde7a94b0bcdce828504e330a4aa79760731e0062441ab83882649f2641ad454692275e552f8ca3a57d69d5953b"
+    "0758b34086ac1df730376be488d9e789e11b83494c3ff8fe8d53aa90cad88561207167a42d2b095bcb9b25d0bee56c52"
+    "59a674d2e6f4b4c0d166afc2394b63b6"
+)
+LINEAR_ROWS = bytes.fromhex(
+    "8e20faa72ba0b47047107ddd9b505a38ad08b0e0c3282d1cd8045870ef14980e6c022c38f90a4c073601161cf205268d"
+    "1b8e0b0e798c13c883478b07b2468764a011d380818e8f405086e740ce47c9202843fd2067adea1014aff010bdd87508"
+    "0ad97808d06cb40405e23c0468365a028c711e02341b2d0146b60f011a83988e90dab52a387ae76f486dd4151c3dfdb9"
+    "24b86a840e90f0d2125c354207487869092e94218d243cba8a174a9ec8121e5d4585254f64090fa0accc9ca9328a8950"
+    "9d4df05d5f661451c0a878a0a1330aa660543c50de970553302a1e286fc58ca718150f14b9ec46dd0c84890ad27623e0"
+    "0642ca05693b9f700321658cba93c13886275df09ce8aaa8439da0784e745554afc0503c273aa42ad960281e9d1d5215"
+    "e230140fc080298471180a8960409a42b60c05ca30204d215b068c651810a89e456c34887a3805b9ac361a443d1c8cd2"
+    "561b0d22900e46692b838811480723ba9bcf4486248d9f5dc3e9224312c8c1a0effa11af0964ee50f97d86d98a327728"
+    "e4fa2054a80b329c727d102a548b194e39b008152acb82279258048415eb419d492c024284fbaec0aa16012142f35760"
+    "550b8e9e21f7a530a48b474f9ef5dc1870a6a56e2440598e3853dc371220a2471ca76e95091051ad0edd37c48a08a6d8"
+    "07e095624504536c8d70c431ac02a736c83862965601dd1b641c314b2b8ee083"
+)
+ROUND_CONSTANTS = bytes.fromhex(
+    "b1085bda1ecadae9ebcb2f81c0657c1f2f6a76432e45d016714eb88d7585c4fc"
+    "4b7ce09192676901a2422a08a460d31505767436cc744d23dd806559f2a64507"
+    "6fa3b58aa99d2f1a4fe39d460f70b5d7f3feea720a232b9861d55e0f16b50131"
+    "9ab5176b12d699585cb561c2db0aa7ca55dda21bd7cbcd56e679047021b19bb7"
+    "f574dcac2bce2fc70a39fc286a3d843506f15e5f529c1f8bf2ea7514b1297b7b"
+    "d3e20fe490359eb1c1c93a376062db09c2b6f443867adb31991e96f50aba0ab2"
+    "ef1fdfb3e81566d2f948e1a05d71e4dd488e857e335c3c7d9d721cad685e353f"
+    "a9d72c82ed03d675d8b71333935203be3453eaa193e837f1220cbebc84e3d12e"
+    "4bea6bacad4747999a3f410c6ca923637f151c1f1686104a359e35d7800fffbd"
+    "bfcd1747253af5a3dfff00b723271a167a56a27ea9ea63f5601758fd7c6cfe57"
+    "ae4faeae1d3ad3d96fa4c33b7a3039c02d66c4f95142a46c187f9ab49af08ec6"
+    "cffaa6b71c9ab7b40af21f66c2bec6b6bf71c57236904f35fa68407a46647d6e"
+    "f4c70e16eeaac5ec51ac86febf240954399ec6c7e6bf87c9d3473e33197a93c9"
+    "0992abc52d822c3706476983284a05043517454ca23c4af38886564d3a14d493"
+    "9b1f5b424d93c9a703e7aa020c6e41414eb7f8719c36de1e89b4443b4ddbc49a"
+    "f4892bcb929b069069d18d2bd1a5c42f36acc2355951a8d9a47f0dd4bf02e71e"
+    "378f5a541631229b944c9ad8ec165fde3a7d3a1b258942243cd955b7e00d0984"
+    "800a440bdbb2ceb17b2b8a9aa6079c540e38dc92cb1f2a607261445183235adb"
+    "abbedea680056f52382ae548b2e4f3f38941e71cff8a78db1fffe18a1b336103"
+    "9fe76702af69334b7a1e6c303b7652f43698fad1153bb6c374b4c7fb98459ced"
+    "7bcd9ed0efc889fb3002c6cd635afe94d8fa6bbbebab07612001802114846679"
+    "8a1d71efea48b9caefbacd1d7d476e98dea2594ac06fd85d6bcaa4cd81f32d1b"
+    "378ee767f11631bad21380b00449b17acda43c32bcdf1d77f82012d430219f9b"
+    "5d80ef9d1891cc86e71da4aa88e12852faf417d5d9b21b9948bc924af11bd720"
+)
+
+# Where a state's 64 bytes stand in a batch: the first byte of each word, then the second, and so on.
+BYTE_ORDER = [8 * word + byte for byte in range(8) for word in range(8)]
+
+
+@functools.cache
+def lps_tables() -> list[list[bytes]]:
+    """By output byte and input word: what each input byte adds to the output."""
+    rows = [int.from_bytes(LINEAR_ROWS[at : at + 8], "big") for at in range(504, -8, -8)]
+
+    def mapped(word: int, value: int) -> int:
+        return functools.reduce(operator.xor, (rows[8 * word + k] for k in range(8) if value >> k & 1), 0)
+
+    words = [b"".join(mapped(word, value).to_bytes(8, "little") for value in PI) for word in range(8)]
+    return [[table[byte::8] for table in words] for byte in range(8)]
+
+
+@functools.cache
+def lps_of_bytes() -> list[list[int]]:
+    """By place in a batch of one: what each input byte adds to the output. It serves a long line left alone."""
+    words = [
+        [sum(row[word][value] << 64 * byte for byte, row in enumerate(lps_tables())) for value in range(256)]
+        for word in range(8)
+    ]
+    return [[added << 8 * byte for added in words[word]] for byte in range(8) for word in range(8)]
+
+
+def lps(batch: int, count: int) -> int:
+    state = batch.to_bytes(64 * count, "little")
+    if count == 1:
+        return int(functools.reduce(operator.xor, map(list.__getitem__, lps_of_bytes(), state)))
+    planes = [state[at : at + count] for at in range(0, 64 * count, count)]
+    words = [b"".join(planes[word::8]) for word in range(8)]
+    result = 0
+    for tables in reversed(lps_tables()):
+        plane = 0
+        for word, table in zip(words, tables):
+            plane ^= int.from_bytes(word.translate(table), "little")
+        result = result << 64 * count | plane
+    return result
+
+
+def to_batch(blocks: bytes) -> int:
+    return int.from_bytes(b"".join(blocks[at::64] for at in BYTE_ORDER), "little")
+
+
+@functools.lru_cache(maxsize=4)
+def round_constants(count: int) -> list[int]:
+    return [to_batch(ROUND_CONSTANTS[at : at + 64][::-1] * count) for at in range(0, 768, 64)]
+
+
+def compress(states: bytes, counters: bytes, blocks: bytes) -> bytes:
+    count = len(states) // 64
+    start, message = to_batch(states), to_batch(blocks)
+    key, mixed = lps(start ^ to_batch(counters), count), message
+    for constant in round_constants(count):
+        mixed, key = lps(mixed ^ key, count), lps(key ^ constant, count)
+    planes = (start ^ message ^ mixed ^ key).to_bytes(64 * count, "little")
+    result = bytearray(64 * count)
+    for plane, at in enumerate(BYTE_ORDER):
+        result[at::64] = planes[plane * count : (plane + 1) * count]
+    return bytes(result)
+
+
+def schedule(message: bytes) -> bytes:
+    """All that is compressed for a message: its padded blocks, its length in bits, and the blocks' sum."""
+    padded = message + b"\x01" + bytes(63 - len(message) % 64)
+    total = sum(int.from_bytes(padded[at : at + 64], "little") for at in range(0, len(padded), 64))
+    return padded + (8 * len(message)).to_bytes(64, "little") + (total % 2**512).to_bytes(64, "little")
+
+
+def streebog256(messages: Sequence[bytes]) -> list[bytes]:
+    order = sorted(range(len(messages)), key=lambda number: -len(messages[number]))
+    running = [schedule(messages[number]) for number in order]
+    states, digests, at = b"\x01" * 64 * len(running), [b""] * len(running), 0
+    while running:
+        counter, zero = (8 * at).to_bytes(64, "little"), bytes(64)
+        counters = b"".join(counter if at < len(blocks) - 128 else zero for blocks in running)
+        states = compress(states, counters, b"".join(blocks[at : at + 64] for blocks in running))
+        at += 64
+        while running and len(running[-1]) == at:
+            running.pop()
+            digests[order[len(running)]] = states[64 * len(running) + 32 : 64 * len(running) + 64]
+        states = states[: 64 * len(running)]
+    return digests
+
+
+# ------------------------------------------------------------------------------
+# The Merkle tree of RFC 6962.
+
+
+def sha256(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+def leaf_hash(line: bytes) -> bytes:
+    return sha256(b"\x00" + line)
+
+
+def node_hash(left: bytes, right: bytes) -> bytes:
+    return sha256(b"\x01" + left + right)
+
+
+class Tree:
+    """Keeps only the roots of its complete subtrees."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.peaks: list[bytes] = []
+
+    def add(self, leaf: bytes) -> None:
+        self.size += 1
+        for _ in range((self.size & -self.size).bit_length() - 1):
+            leaf = node_hash(self.peaks.pop(), leaf)
+        self.peaks.append(leaf)
+
+    def root(self) -> bytes:
+        return functools.reduce(lambda right, left: node_hash(left, right), self.peaks[::-1] or [sha256(b"")])
+
+
+def root_from(size: int, index: int, leaf: bytes, proof: Sequence[bytes]) -> bytes:
+    """The root that an inclusion proof leads to (RFC 9162, section 2.1.3.2)."""
+    last, levels = size - 1, max(size - 1, 0).bit_length()
+    # At some levels the last node has no sibling.
+    sides = [index >> level & 1 for level in range(levels) if (index >> level) ^ 1 <= last >> level]
+    if not 0 <= index < size or len(sides) != len(proof):
+        raise ValueError("its proof does not fit its place in the tree")
+    for on_right, sibling in zip(sides, proof):
+        leaf = node_hash(sibling, leaf) if on_right else node_hash(leaf, sibling)
+    return leaf
+
+
+# ------------------------------------------------------------------------------
+# Reading lines, on all cores, and the two ways in which a file can fail.
+
+Record = dict[str, Any]
+Task = TypeVar("Task")
+Done = TypeVar("Done")
+
+CHUNK_BYTES = 512 << 10
+LINE_MAX_BYTES = 256 << 20
+TAIL_BYTES = 158
+TAIL = re.compile(rb',"sha256":"([0-9a-f]{64})","streebog256":"([0-9a-f]{64})"}')
+START = re.compile(rb'{"v":(\d{1,19}),"seq":(\d{1,19}),"ts":"([-\d]{10}T[:\d]{8}\.\d{6})Z","kind":"([^"]*)"')
+NO_HASHES = (bytes(32), bytes(32))
+# What a record of the wrong shape raises when it is used.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class UnreadableError(Exception):
+    pass
+
+
+class TamperedError(Exception):
+    def __init__(self, seq: int, why: object) -> None:
+        super().__init__(seq, why)
+        self.seq = seq
+        self.why = str(why) if isinstance(why, str) or type(why) is ValueError else f"it is malformed: {why!r}"
+
+
+def require(holds: object, why: str) -> None:
+    if not holds:
+        raise ValueError(why)
+
+
+def compact(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def parse_start(line: bytes) -> Record:
+    start = START.match(line)
+    if start is None:
+        raise ValueError("it does not start with v, seq, ts and kind")
+    ts = start[3].decode()
+    micros = (datetime.datetime.fromisoformat(ts) - datetime.datetime(1970, 1, 1)) // datetime.timedelta.resolution
+    return {"v": int(start[1]), "seq": int(start[2]), "ts": ts + "Z", "micros": micros, "kind": start[4].decode()}
+
+
+def parse_record(line: bytes, start: Record) -> Record:
+    if start["v"] != 1:
+        raise UnreadableError(f"record {start['seq']} has version {start['v']}; use a newer verifier")
+    # No number that is checked is this long, and Python refuses to convert much longer ones.
+    record: Record = json.loads(line.decode(), parse_int=lambda text: int(text) if len(text) < 40 else text)
+    record.update(start)
+    return record
+
+
+def claimed_hashes(line: bytes) -> tuple[bytes, bytes]:
+    """The two hashes that a line ends with; empty if it does not."""
+    tail = TAIL.fullmatch(line[-TAIL_BYTES:])
+    return (bytes.fromhex(tail[1].decode()), bytes.fromhex(tail[2].decode())) if tail else (b"", b"")
+
+
+def chain_faults(previous: tuple[bytes, bytes], lines: Sequence[bytes]) -> list[str]:
+    """For each line, why it does not continue both chains; empty if it does."""
+    claims = [previous, *map(claimed_hashes, lines)]
+    streebogs = streebog256([before[1] + line[:-TAIL_BYTES] for before, line in zip(claims, lines)])
+    faults = []
+    for line, before, claim, streebog in zip(lines, claims, claims[1:], streebogs):
+        if not claim[0]:
+            faults.append("it does not end in its two hashes")
+        elif sha256(before[0] + line[:-TAIL_BYTES]) != claim[0]:
+            faults.append("its sha256 does not follow from the record before it")
+        else:
+            faults.append("" if streebog == claim[1] else "its streebog256 does not follow from the record before it")
+    return faults
+
+
+def read_chunks(file: BinaryIO) -> Iterator[list[bytes]]:
+    """The file's lines, less line ends, blank lines and a byte-order mark. Shows progress on standard error."""
+    size, done, shown = os.fstat(file.fileno()).st_size, 0, time.monotonic()
+    # A terminal redraws one line; a log gets a new one now and then.
+    pause, end = (0.3, "\r") if sys.stderr.isatty() else (5.0, "\n")
+    while data := file.read(CHUNK_BYTES) + file.readline(LINE_MAX_BYTES):
+        text = data if done else data.removeprefix(b"\xef\xbb\xbf")
+        done += len(data)
+        if lines := [line for line in text.replace(b"\r\n", b"\n").split(b"\n") if line.strip(b" \t\r\f")]:
+            yield lines
+        if time.monotonic() - shown > pause:
+            shown = time.monotonic()
+            print(f"{done >> 20} of {max(size, done) >> 20} MiB", end=end, file=sys.stderr)
+
+
+def on_all_cores(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[tuple[Task, Done]]:
+    """Each task with its result, in order. Only a few tasks are read ahead, so memory stays flat."""
+    tasks = iter(tasks)
+    first = list(itertools.islice(tasks, 2))
+    if len(first) < 2:
+        yield from ((task, work(task)) for task in first)
+        return
+    with concurrent.futures.ProcessPoolExecutor() as pool:
+        submitted = ((task, pool.submit(work, task)) for task in itertools.chain(first, tasks))
+        running = collections.deque(itertools.islice(submitted, 2 * (os.cpu_count() or 1)))
+        while running:
+            running.extend(itertools.islice(submitted, 1))
+            task, future = running.popleft()
+            yield task, future.result()
+
+
+# ------------------------------------------------------------------------------
+# Checking an Ed25519 signature (RFC 8032, section 5.1).
+
+FIELD = 2**255 - 19
+ORDER = 2**252 + 27742317777372353535851937790883648493
+CURVE_D = -121665 * pow(121666, -1, FIELD) % FIELD
+BASE_POINT = (4 * pow(5, -1, FIELD) % FIELD).to_bytes(32, "little")
+
+Point = tuple[int, int, int, int]
+NEUTRAL: Point = (0, 1, 1, 0)
+
+
+def add_points(p: Point, q: Point) -> Point:
+    a, b = (p[1] - p[0]) * (q[1] - q[0]) % FIELD, (p[1] + p[0]) * (q[1] + q[0]) % FIELD
+    c, d = 2 * CURVE_D * p[3] * q[3] % FIELD, 2 * p[2] * q[2] % FIELD
+    e, f, g, h = b - a, d - c, d + c, b + a
+    return e * f % FIELD, g * h % FIELD, f * g % FIELD, e * h % FIELD
+
+
+def decode_point(encoded: bytes) -> Point:
+    sign, y = divmod(int.from_bytes(encoded, "little"), 2**255)
+    square = (y * y - 1) * pow(CURVE_D * y * y + 1, -1, FIELD) % FIELD
+    x = pow(square, (FIELD + 3) // 8, FIELD)
+    if x * x % FIELD != square:
+        x = x * pow(2, (FIELD - 1) // 4, FIELD) % FIELD
+    if len(encoded) != 32 or y >= FIELD or x * x % FIELD != square or (x == 0 and sign):
+        raise ValueError("a member's key is no Ed25519 key")
+    x = x if x % 2 == sign else FIELD - x
+    return x, y, 1, x * y % FIELD
+
+
+@functools.lru_cache(maxsize=32)
+def multiples(encoded: bytes) -> list[list[Point]]:
+    """For each hexadecimal place of a scalar, the point times each digit. A few keys sign very often."""
+    unit, places = decode_point(encoded), []
+    for _ in range(64):
+        row = [NEUTRAL]
+        for _ in range(16):
+            row.append(add_points(row[-1], unit))
+        unit = row.pop()
+        places.append(row)
+    return places
+
+
+def multiply(scalar: int, encoded: bytes) -> Point:
+    digits = (row[scalar >> 4 * place & 15] for place, row in enumerate(multiples(encoded)))
+    return functools.reduce(add_points, digits)
+
+
+def signature_holds(key: bytes, message: bytes, signature: bytes) -> bool:
+    r, s = signature[:32], int.from_bytes(signature[32:], "little")
+    if len(signature) != 64 or s >= ORDER:
+        return False
+    challenge = int.from_bytes(hashlib.sha512(r + key + message).digest(), "little") % ORDER
+    x, y, z, t = multiply(challenge, key)
+    x, y, z, _ = add_points(multiply(s, BASE_POINT), (-x, y, z, -t))
+    inverse = pow(z, -1, FIELD)
+    return (y * inverse % FIELD | x * inverse % FIELD % 2 << 255).to_bytes(32, "little") == r
+
+
+# ------------------------------------------------------------------------------
+# Signed checkpoints (c2sp.org/signed-note and c2sp.org/tlog-checkpoint), and whose signatures count.
+
+Voters = dict[str, bytes]
+NOTE = re.compile(r"((.*)\n(0|[1-9][0-9]{0,18})\n(.{44})\n)\n((?:\u2014 [^ \n]+ [^ \n]+\n)*)")
+
+
+def from_base64(text: str) -> bytes:
+    data = base64.b64decode(text)
+    require(base64.b64encode(data).decode() == text, "it holds malformed base64")
+    return data
+
+
+def note_signature_holds(name: str, key: bytes, text: str, signature: bytes) -> bool:
+    key_id = sha256(name.encode() + b"\n\x01" + key)[:4]
+    return signature[:4] == key_id and signature_holds(key, text.encode(), signature[4:])
+
+
+class Note:
+    def __init__(self, whole: str) -> None:
+        parts = NOTE.fullmatch(whole)
+        if parts is None:
+            raise ValueError("not a signed checkpoint")
+        self.whole, self.text, self.origin = whole, parts[1], parts[2]
+        self.size, self.root = int(parts[3]), from_base64(parts[4])
+        lines = [line.split(" ") for line in parts[5].split("\n")[:-1]]
+        self.signatures = [(name, from_base64(signature)) for _, name, signature in lines]
+
+    def signers(self, voters: Voters) -> list[bytes]:
+        """The keys that signed: exactly a majority, in order of name, so that the note has no part to spare."""
+        keys = {f"{self.origin}/{node}": key for node, key in voters.items()}
+        names = [name for name, _ in self.signatures]
+        require(
+            len(names) == len(voters) // 2 + 1
+            and names == sorted(keys.keys() & names)
+            and all(note_signature_holds(name, keys[name], self.text, data) for name, data in self.signatures),
+            "the checkpoint is not signed by a majority of the voters",
+        )
+        return [keys[name] for name in names]
+
+
+def read_voters(record: Record) -> Voters:
+    voters = {member["name"]: bytes.fromhex(member["key"]) for member in record["members"] if member["voter"]}
+    for key in voters.values():
+        decode_point(key)
+    return voters
+
+
+class Keys:
+    def __init__(self) -> None:
+        self.origin = ""
+        self.voters: Voters = {}
+        self.floor = 0  # The next checkpoint must be larger.
+        self.pending: list[tuple[int, Voters]] = []  # After each member record that no checkpoint covers.
+        self.unvouched: Optional[tuple[int, bytes]] = None  # A restore's seq and leaf hash.
+        self.predecessors: Optional[Voters] = None  # Who could vouch for it, until its first checkpoint.
+
+    def found(self, record: Record, leaf: bytes, trusted: bool) -> None:
+        """Takes in a genesis or a restore."""
+        if trusted:
+            self.unvouched = self.predecessors = None
+        else:
+            self.predecessors = self.predecessors if self.unvouched else self.voters
+            self.unvouched = record["seq"], leaf
+        self.origin, self.voters = record["origin"], read_voters(record)
+        self.floor, self.pending = record["seq"], []
+
+    def accept(self, note: Note) -> None:
+        """Checks a checkpoint's signatures, and hands over to the members that it covers."""
+        require(note.origin == self.origin, "the checkpoint is of another origin")
+        require(note.size > self.floor, "the checkpoint covers nothing new")
+        signers = note.signers(self.voters)
+        earlier, self.predecessors, self.floor = self.predecessors, None, note.size
+        if earlier and sum(key in signers for key in earlier.values()) > len(earlier) // 2:
+            self.unvouched = None
+        while self.pending and self.pending[0][0] < note.size:
+            self.voters = self.pending.pop(0)[1]
+
+
+# ------------------------------------------------------------------------------
+# RIPEMD-160, which early time stamps use and many builds of `hashlib` lack.
+
+WORD_PERMUTATION = [7, 4, 13, 1, 10, 6, 15, 3, 12, 0, 9, 5, 2, 14, 11, 8]
+# By round and message word, in hexadecimal.
+ROTATIONS = ["befc5879bdef6798", "cdbf6997cfbd7877", "dfeb7768dedc5569", "ebce8655fcfe9986", "fcdd9586ebcb8655"]
+LEFT_CONSTANTS = [0, 0x5A827999, 0x6ED9EBA1, 0x8F1BBCDC, 0xA953FD4E]
+RIGHT_CONSTANTS = [0x50A28BE6, 0x5C4DD124, 0x6D703EF3, 0x7A6D76E9, 0]
+
+
+def rotate(word: int, places: int) -> int:
+    word %= 2**32
+    return (word << places | word >> 32 - places) % 2**32
+
+
+def ripemd_line(state: list[int], words: tuple[int, ...], right: bool) -> list[int]:
+    a, b, c, d, e = state
+    order = [(9 * step + 5) % 16 if right else step for step in range(16)]
+    for turn, constant in enumerate(RIGHT_CONSTANTS if right else LEFT_CONSTANTS):
+        for word in order:
+            functions = (b ^ c ^ d, b & c | ~b & d, (b | ~c) ^ d, b & d | c & ~d, b ^ (c | ~d))
+            mixed = a + functions[4 - turn if right else turn] + words[word] + constant
+            a, b, c, d, e = e, rotate(mixed, int(ROTATIONS[turn][word], 16)) + e, b, rotate(c, 10), d
+        order = [WORD_PERMUTATION[word] for word in order]
+    return [a, b, c, d, e]
+
+
+def ripemd160(message: bytes) -> bytes:
+    state = [0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0]
+    padded = message + b"\x80" + bytes((55 - len(message)) % 64) + struct.pack("<Q", 8 * len(message))
+    for words in struct.iter_unpack("<16I", padded):
+        left, right = ripemd_line(state, words, False), ripemd_line(state, words, True)
+        state = [(state[(i + 1) % 5] + left[(i + 2) % 5] + right[(i + 3) % 5]) % 2**32 for i in range(5)]
+    return struct.pack("<5I", *state)
+
+
+# ------------------------------------------------------------------------------
+# Reading an OpenTimestamps proof, within the limits of the reference client.
+
+OTS_START = b"\x00OpenTimestamps\x00\x00Proof\x00\xbf\x89\xe2\xe8\x84\xe8\x92\x94\x01"
+BITCOIN_TAG, PENDING_TAG = bytes.fromhex("0588960d73d71901"), bytes.fromhex("83dfe30d2ef90c8e")
+DIGEST_BYTES = {0x02: 20, 0x03: 20, 0x08: 32}
+APPEND, PREPEND, KECCAK = 0xF0, 0xF1, 0x67
+OPERATIONS: dict[int, Callable[[bytes], bytes]] = {
+    0x02: lambda message: hashlib.sha1(message).digest(),
+    0x03: ripemd160,
+    0x08: sha256,
+    0xF2: lambda message: message[::-1],
+    0xF3: lambda message: message.hex().encode(),
+    # Keccak serves Ethereum. What follows it is read and not used.
+    KECCAK: lambda _: bytes(32),
+}
+
+
+def limit_proof(holds: bool, why: str) -> None:
+    if not holds:
+        raise ValueError(f"not a usable OpenTimestamps proof: {why}")
+
+
+class ProofReader:
+    def __init__(self, data: bytes) -> None:
+        self.data, self.at = data, 0
+
+    def take(self, count: int) -> bytes:
+        self.at += count
+        limit_proof(self.at <= len(self.data), "it ends too early")
+        return self.data[self.at - count : self.at]
+
+    def number(self) -> int:
+        value, shift, byte = 0, 0, 0x80
+        while byte & 0x80:
+            limit_proof(shift < 63, "a number in it is too large")
+            byte = self.take(1)[0]
+            value, shift = value | (byte & 0x7F) << shift, shift + 7
+        return value
+
+    def sized(self, least: int, most: int) -> bytes:
+        count = self.number()
+        limit_proof(least <= count <= most, "a length in it is out of range")
+        return self.take(count)
+
+    def end(self) -> None:
+        limit_proof(self.at == len(self.data), "bytes follow its end")
+
+
+class Stamp:
+    """An `.ots` file: its digest, and each attestation with the message that the operations lead to."""
+
+    def __init__(self, data: bytes) -> None:
+        self.bitcoin: list[tuple[int, bytes]] = []
+        self.pending: list[tuple[str, bytes]] = []
+        self.attestations = 0
+        self.reader = reader = ProofReader(data)
+        limit_proof(len(data) <= 65536, "it is too long")
+        limit_proof(reader.take(len(OTS_START)) == OTS_START, "its header is unknown")
+        self.digest = reader.take(DIGEST_BYTES.get(reader.take(1)[0], 0))
+        limit_proof(self.digest != b"", "its kind of digest is unknown")
+        self.timestamp(self.digest, 0, True)
+        reader.end()
+
+    def timestamp(self, message: bytes, depth: int, used: bool) -> None:
+        limit_proof(depth < 256, "it is nested too deeply")
+        limit_proof(len(message) <= 4096, "a message in it is too long")
+        more = True
+        while more:
+            tag = self.reader.take(1)[0]
+            more = tag == 0xFF
+            tag = self.reader.take(1)[0] if more else tag
+            if tag == 0:
+                self.attestation(message if used else None)
+            elif tag in (APPEND, PREPEND):
+                added = self.reader.sized(1, 4096)
+                self.timestamp(message + added if tag == APPEND else added + message, depth + 1, used)
+            else:
+                limit_proof(tag in OPERATIONS, "it has an unknown operation")
+                self.timestamp(OPERATIONS[tag](message), depth + 1, used and tag != KECCAK)
+
+    def attestation(self, message: Optional[bytes]) -> None:
+        self.attestations += 1
+        limit_proof(self.attestations <= 256, "it has too many attestations")
+        tag, payload = self.reader.take(8), ProofReader(self.reader.sized(0, 8192))
+        if message is not None and tag == BITCOIN_TAG:
+            limit_proof(len(message) == 32, "what it gives as a block's Merkle root is not 32 bytes")
+            self.bitcoin.append((payload.number(), message))
+            payload.end()
+        elif message is not None and tag == PENDING_TAG:
+            self.pending.append((payload.sized(0, 1000).decode(), message))
+            payload.end()
+
+    def blocks(self, headers: dict[int, bytes]) -> list[tuple[int, int]]:
+        """The height and time of each trusted block that it leads into. It must not name one and lead elsewhere."""
+        found = []
+        for height, message in self.bitcoin:
+            if height in headers:
+                if message != headers[height][36:68]:
+                    raise ValueError(f"its proof does not lead to the Merkle root of Bitcoin block {height}")
+                found.append((height, int.from_bytes(headers[height][68:72], "little")))
+        return found
+
+
+# ------------------------------------------------------------------------------
+# What a journal and an extract are both checked for, and the command line that both scripts share.
+
+EXTRACT_START = b'{"extract":'
+
+
+class Seal:
+    def __init__(self, record: Record) -> None:
+        self.micros: int = record["micros"]
+        self.note = Note(record["note"])
+        self.anchored = False
+        self.heights: list[int] = []
+        self.blocks: list[tuple[int, int]] = []
+
+
+class Evidence:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.trust: list[bytes] = options.trust
+        self.headers: dict[int, bytes] = options.headers
+        self.records = 0
+        self.genesis = b""
+        self.keys = Keys()
+        self.seals: dict[str, Seal] = {}
+        self.first_unsigned: Optional[int] = None
+        self.proved: list[str] = []
+        self.not_proved: list[str] = []
+
+    def take(self, record: Record, line: bytes, leaf: bytes) -> None:
+        kind = record["kind"]
+        require((kind == "genesis") == (self.records == 0), "the first record, and no other, must be the genesis")
+        self.records += 1
+        if kind == "genesis":
+            self.genesis = claimed_hashes(line)[0]
+            trusted = self.genesis in self.trust or not self.trust
+            require(trusted, "it is not the trusted genesis: this file is another cluster's")
+        if kind in ("genesis", "restore"):
+            self.keys.found(record, leaf, kind == "genesis" or leaf in self.trust)
+        elif kind == "member":
+            self.keys.pending.append((record["seq"], read_voters(record)))
+        elif kind == "seal":
+            require(record["name"] not in self.seals, "a seal of this name is recorded already")
+            self.seals[record["name"]] = Seal(record)
+        elif kind == "anchor":
+            self.anchor(record)
+
+    def anchor(self, record: Record) -> None:
+        require(record["seal"] in self.seals, "the seal that it anchors is not recorded")
+        seal, stamp = self.seals[record["seal"]], Stamp(from_base64(record["ots"]))
+        require(stamp.digest == sha256(seal.note.whole.encode()), "its proof is not for the seal's checkpoint")
+        status = "attested" if stamp.bitcoin else "pending"
+        require(record["status"] == status, "its status is not what its proof shows")
+        seal.anchored = True
+        seal.heights += [height for height, _ in stamp.bitcoin]
+        seal.blocks += stamp.blocks(self.headers)
+
+    def describe(self) -> None:
+        if self.trust:
+            self.proved.append("it is the trusted cluster's")
+        else:
+            self.not_proved.append(f"whose it is: ask the cluster's owner, and pass --trust {self.genesis.hex()}")
+        for name, seal in self.seals.items():
+            subject = f"that the first {seal.note.size} records are as old as seal {name}"
+            if seal.blocks:
+                height, time_s = min(seal.blocks)
+                hours = (time_s - seal.micros / 1e6) / 3600
+                self.proved.append(f"{subject}: verified in Bitcoin block {height}, {hours:.1f} hours after the seal")
+            elif seal.heights:
+                self.not_proved.append(f"{subject}: attested in Bitcoin block {min(seal.heights)}; pass --headers")
+            else:
+                self.not_proved.append(f"{subject}: {'pending' if seal.anchored else 'unstamped'}")
+        if not self.seals:
+            self.not_proved.append("how old it is: it holds no seal")
+
+    def verdict(self) -> tuple[int, str]:
+        if self.keys.unvouched:
+            seq, leaf = self.keys.unvouched
+            advice = f"if they are the cluster's, pass --trust {self.genesis.hex()} --trust {leaf.hex()}"
+            return 3, f"UNSIGNED from seq {seq}: a restore brought keys that the earlier voters did not sign; {advice}"
+        if self.first_unsigned is not None:
+            return 3, f"UNSIGNED from seq {self.first_unsigned}: it holds until then, but no checkpoint covers the rest"
+        return 0, "HOLDS"
+
+
+def hash_option(text: str) -> bytes:
+    value = bytes.fromhex(text)
+    if len(value) != 32:
+        raise argparse.ArgumentTypeError("a hash is 64 hexadecimal digits")
+    return value
+
+
+def file_option(parse: Callable[[str], object]) -> Callable[[str], object]:
+    def read(path: str) -> object:
+        try:
+            return parse(pathlib.Path(path).read_text(encoding="utf-8-sig"))
+        except (OSError, *MALFORMED) as error:
+            raise argparse.ArgumentTypeError(f"cannot read {path}: {error}") from error
+
+    return read
+
+
+def parse_headers(text: str) -> dict[int, bytes]:
+    headers = {int(entry["height"]): bytes.fromhex(entry["header_hex"]) for entry in json.loads(text)}
+    require(all(len(header) == 80 for header in headers.values()), "a block header is 80 bytes")
+    return headers
+
+
+def common_options(description: Optional[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--ledger", required=True, metavar="FILE", help="the file to check")
+    trust = "the genesis record's sha256, learnt from elsewhere; repeat it to accept a restore"
+    parser.add_argument("--trust", type=hash_option, action="append", default=[], metavar="HASH", help=trust)
+    headers = 'Bitcoin block headers that you trust: a JSON list of {"height", "header_hex"}'
+    parser.add_argument("--headers", type=file_option(parse_headers), default={}, metavar="FILE", help=headers)
+    return parser
+
+
+def say(text: str) -> None:
+    """Texts from the file must not reach a terminal as escapes."""
+    print(text.encode("unicode_escape").decode())
+
+
+def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: str) -> None:
+    """Gives `check` the file's first chunk of lines and the rest, reports, and exits."""
+    try:
+        with pathlib.Path(path).open("rb") as file:
+            chunks = read_chunks(file)
+            first = next(chunks, [b""])
+            if not first[0].startswith((b'{"v":', EXTRACT_START)) and not claimed_hashes(first[0])[0]:
+                raise UnreadableError("it is neither a journal nor an extract")
+            evidence = check(first, chunks)
+    except TamperedError as fault:
+        say(f"TAMPERED at seq {fault.seq}: {fault.why}")
+        sys.exit(1)
+    except (OSError, MemoryError, concurrent.futures.BrokenExecutor, UnreadableError) as error:
+        say(f"UNREADABLE: {error}")
+        sys.exit(2)
+    evidence.describe()
+    status, verdict = evidence.verdict()
+    say(verdict.ljust(24 * sys.stdout.isatty()))
+    for heading, lines in (("Proved", evidence.proved), ("Not proved", evidence.not_proved)):
+        say(f"{heading}:")
+        for line in lines:
+            say(f"  {line}")
+    sys.exit(status)
+
+
+# ------------------------------------------------------------------------------
+# The check itself.
+
+HASHES = rb'(\[(?:"[0-9a-f]{64}"(?:,"[0-9a-f]{64}")*)?\])'
+PROOFS = re.compile(rb'{"proof":%b(?:,"earlier":{"size":([1-9][0-9]{0,18}),"proof":%b})?' % (HASHES, HASHES))
+Head = tuple[int, bytes]  # A tree's size and root.
+
+
+class Entry(NamedTuple):
+    seq: Optional[int]
+    fault: str = ""
+    line: bytes = b""
+    earlier: Optional[Head] = None
+
+
+def prove(text: bytes, head: Head) -> Entry:
+    """Follows a line's proofs."""
+    before, _, after = text.partition(b',"record":')
+    seq, line = None, after[:-1]
+    try:
+        require(after.endswith(b"}"), "it is cut off")
+        seq, proofs = parse_start(line)["seq"], PROOFS.fullmatch(before)
+        if proofs is None:
+            return Entry(seq, "its proof is malformed")
+
+        def follow(size: int, proof: bytes) -> Head:
+            return size, root_from(size, seq, leaf_hash(line), [bytes.fromhex(node) for node in json.loads(proof)])
+
+        require(follow(head[0], proofs[1]) == head, "its proof does not lead to the extract's checkpoint")
+        return Entry(seq, "", line, follow(int(proofs[2]), proofs[3]) if proofs[2] else None)
+    except ValueError as error:
+        return Entry(seq, str(error))
+
+
+def prove_chunk(chunk: tuple[Head, list[bytes]]) -> list[Entry]:
+    return [prove(text, chunk[0]) for text in chunk[1]]
+
+
+def read_header(text: bytes) -> Note:
+    if not text.startswith(EXTRACT_START):
+        raise UnreadableError("it is a whole journal; check it with verify_chain_standalone.py")
+    try:
+        header = json.loads(text)
+        version, note = int(header["extract"]), Note(header["checkpoint"])
+        require(compact({"extract": version, "checkpoint": note.whole}) == text, "it has another spelling")
+    except MALFORMED as error:
+        raise TamperedError(0, "the extract's first line is not a signed checkpoint") from error
+    if version != 1:
+        raise UnreadableError(f"the extract has version {version}; use a newer verifier")
+    return note
+
+
+class Extract(Evidence):
+    def __init__(self, options: argparse.Namespace) -> None:
+        super().__init__(options)
+        self.next_seq = 0
+        self.decisions = 0
+        self.leaves = hashlib.sha256()
+        self.export: Record = {}
+        # Where earlier proofs lead that a later record must bear out, each with the first seq to lead there.
+        self.sealed: dict[Head, int] = {}
+        self.handed_over: dict[Head, int] = {}
+
+    def check(self, first: list[bytes], rest: Iterator[list[bytes]]) -> Evidence:
+        note = read_header(first[0])
+        chunks = (((note.size, note.root), lines) for lines in itertools.chain([first[1:]], rest))
+        for _, entries in on_all_cores(prove_chunk, chunks):
+            for entry in entries:
+                if entry.seq is None:
+                    raise TamperedError(self.next_seq, "the first line from this seq on is not a record with its proof")
+                try:
+                    self.entry(entry)
+                except MALFORMED as error:
+                    raise TamperedError(entry.seq, error) from error
+        if not self.export:
+            raise TamperedError(self.next_seq, "the extract ends without its export record")
+        if left := [*self.handed_over.values(), *self.sealed.values()]:
+            raise TamperedError(min(left), "its earlier proof leads to no checkpoint in the extract")
+        try:
+            self.keys.accept(note)
+        except ValueError as error:
+            raise TamperedError(0, error) from error
+        return self
+
+    def entry(self, entry: Entry) -> None:
+        require(not entry.fault, entry.fault)
+        record, leaf = parse_record(entry.line, parse_start(entry.line)), leaf_hash(entry.line)
+        seq, kind = record["seq"], record["kind"]
+        require(seq >= self.next_seq and not self.export, "it is repeated or out of order")
+        if kind == "genesis":
+            [fault] = chain_faults(NO_HASHES, [entry.line])
+            require(not fault, fault)
+        self.take(record, entry.line, leaf)
+        changes_keys = kind in ("member", "restore")
+        require(entry.earlier or not changes_keys, "nothing shows that the voters before it signed it")
+        if entry.earlier:
+            (self.handed_over if changes_keys else self.sealed).setdefault(entry.earlier, seq)
+        if kind == "decision":
+            self.decisions += 1
+        elif kind == "seal":
+            note = self.seals[record["name"]].note
+            self.sealed.pop((note.size, note.root), None)
+        elif kind == "checkpoint":
+            self.hand_over(Note(record["note"]))
+        elif kind == "export":
+            complete = (record["count"], record["list"]) == (self.decisions, self.leaves.hexdigest())
+            require(complete, f"it lists {record['count']} decisions, and lines were dropped or added")
+            self.export = record
+        self.leaves.update(leaf)
+        self.next_seq = seq + 1
+
+    def hand_over(self, note: Note) -> None:
+        self.keys.accept(note)
+        self.handed_over.pop((note.size, note.root), None)
+        # No change of keys that this checkpoint covers may rest on a later one, which the new keys sign.
+        if unproved := [seq for seq in self.handed_over.values() if seq < note.size]:
+            raise TamperedError(min(unproved), "the voters before it did not sign it")
+
+    def describe(self) -> None:
+        export = self.export
+        self.proved.append(f"{self.decisions} decisions are in a journal that a majority of its voters signed")
+        chosen = compact(export.get("filter")).decode()
+        self.proved.append(f"they are all that {export.get('by')} exported at {export['ts']} with the filter {chosen}")
+        self.not_proved.append("that no other decision fits the filter, or that the verdicts follow from the policy")
+        super().describe()
+
+
+def main() -> None:
+    options = common_options(__doc__).parse_args()
+    run(Extract(options).check, options.ledger)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""Counting again what the replicas counted: budgets, and refusals in a row. Times are in microseconds."""
+
+from collections.abc import Callable
+from typing import Any, Optional
+
+from .lines import Record, require
+from .matrix import scaled
+
+SECOND = 10**6
+NEVER = 2**63 - 1
+# The longest that a calendar window can be, with a day to spare where a change of clocks can stretch it.
+WINDOW_MAX_S = {"minute": 60, "hour": 2 * 3600, "day": 2 * 86400, "month": 32 * 86400}
+
+
+class Expiring(dict[Any, Any]):
+    """Drops what is over each time it has doubled, so that memory follows the live state and not the file."""
+
+    kept = 512
+
+    def sweep(self, is_over: Callable[[Any], bool]) -> None:
+        if len(self) > 2 * self.kept:
+            for key in [key for key, value in self.items() if is_over(value)]:
+                del self[key]
+            self.kept = max(len(self), 512)
+
+
+class Budgets:
+    def __init__(self) -> None:
+        self.parts = Expiring()  # By key: what was spent, by the time at which it stops counting.
+        self.refundable = Expiring()  # By a decision's seq: its time, and its spends that a failure gives back.
+
+    def used(self, key: str, now: int) -> int:
+        if key in self.parts:
+            self.parts[key] = {until: amount for until, amount in self.parts[key].items() if until > now}
+        return sum(self.parts.get(key, {}).values())
+
+    def spend(self, decision: Record, entry: Record, budget: Record, settings: Record) -> None:
+        now, until, window = decision["micros"], entry["until"], budget["window"]
+        parts = self.parts.setdefault(entry["key"], {})
+        if window == "forever":
+            fits = until == NEVER
+        elif window == "session":
+            fits = until == now + settings["taint_s"] * SECOND
+            parts = self.parts[entry["key"]] = {until: sum(parts.values())}
+        elif window in WINDOW_MAX_S:
+            fits = until in parts if parts else 0 < until - now <= WINDOW_MAX_S[window] * SECOND
+            fits = fits and until % (60 * SECOND) == 0
+        else:
+            fits = until - now >= scaled(window.removesuffix("s")) // 10**12
+        require(fits, f"its spend leaves budget {budget['name']} at the wrong time")
+        parts[until] = parts.get(until, 0) + scaled(entry["spend"])
+        if budget["refund_failures"]:
+            refund = {name: entry[name] for name in ("key", "spend", "until")}
+            self.refundable.setdefault(decision["seq"], (now, []))[1].append(refund)
+        self.parts.sweep(lambda parts: max(parts, default=0) <= now)
+        self.refundable.sweep(lambda spent: spent[0] + settings["ids_s"] * SECOND < now)
+
+    def refund(self, outcome: Record) -> None:
+        _, spends = self.refundable.pop(outcome["decision"], (0, []))
+        for refund in outcome.get("refunds", []):
+            require(refund in spends and outcome["ok"] is False, "it refunds what was not spent, or did not fail")
+            spends.remove(refund)
+            parts = self.parts.get(refund["key"], {})
+            for until in sorted(until for until in parts if until >= refund["until"])[:1]:
+                parts[until] = max(0, parts[until] - scaled(refund["spend"]))
+
+
+class Streak:
+    """A session's refusals in a row of one tool."""
+
+    def __init__(self) -> None:
+        self.round = 0
+        self.last: Optional[int] = None
+        self.halted_until: Optional[int] = None
+
+
+class Session:
+    def __init__(self) -> None:
+        self.last_call = self.held_until = 0
+        self.streaks: dict[str, Streak] = {}
+        # `facts_s` was changed while it was idle, so its counts may have ended under either value.
+        self.in_doubt: set[str] = set()
+
+
+class Rounds:
+    def __init__(self) -> None:
+        self.sessions = Expiring()
+
+    def touch(self, record: Record, settings: Record) -> Session:
+        """Notes a call or a report, after ending the counts and halts that have run out."""
+        now, key = record["micros"], (record["agent"], record["session"])
+
+        def lapse(session: Session) -> bool:
+            idle = now >= max(session.last_call + settings["facts_s"] * SECOND, session.held_until)
+            session.streaks = {
+                tool: streak
+                for tool, streak in session.streaks.items()
+                if (streak.halted_until > now if streak.halted_until else not idle or tool in session.in_doubt)
+            }
+            return not session.streaks and session.held_until <= now
+
+        self.sessions.sweep(lapse)
+        session: Session = self.sessions.setdefault(key, Session())
+        lapse(session)
+        session.last_call = now
+        return session
+
+    def count(self, session: Session, record: Record, counted: bool, settings: Record) -> bool:
+        """Checks a decision's place in its count. Returns whether a refusal here is a halt."""
+        tool = record["tool"]
+        streak = session.streaks.get(tool, Streak())
+        if tool in session.in_doubt and "follows" not in record and not streak.halted_until:
+            streak = Streak()
+        session.in_doubt.discard(tool)
+        require(record.get("follows") == streak.last, "it does not follow the session's last refusal of this tool")
+        halted_until = None
+        if counted:
+            streak.round, streak.last = streak.round + 1, record["seq"]
+            if not streak.halted_until and streak.round > settings["rounds_max"]:
+                streak.halted_until = halted_until = record["micros"] + settings["halt_s"] * SECOND
+        elif record["verdict"] != "deny":
+            streak.round, streak.last = 0, None
+        claimed = record.get("round"), record.get("halted_until")
+        require(claimed == (streak.round if counted else None, halted_until), "its round or halt is miscounted")
+        session.streaks.pop(tool, None)
+        if streak.round or streak.halted_until:
+            session.streaks[tool] = streak
+        return streak.halted_until is not None
+
+    def release(self, record: Record) -> None:
+        for (agent, name), session in self.sessions.items():
+            if agent == record["agent"] and record.get("session", name) == name:
+                for tool, streak in list(session.streaks.items()):
+                    if streak.halted_until and record.get("tool", tool) == tool:
+                        del session.streaks[tool]
+
+    def doubt(self) -> None:
+        for session in self.sessions.values():
+            session.in_doubt = set(session.streaks)

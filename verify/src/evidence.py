@@ -1,0 +1,156 @@
+"""What a journal and an extract are both checked for, and the command line that both scripts share."""
+
+import argparse
+import concurrent.futures
+import json
+import pathlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Optional
+
+from .lines import MALFORMED, Record, TamperedError, UnreadableError, claimed_hashes, read_chunks, require
+from .notes import Keys, Note, from_base64, read_voters
+from .stamps import Stamp
+from .tree import sha256
+
+EXTRACT_START = b'{"extract":'
+
+
+class Seal:
+    def __init__(self, record: Record) -> None:
+        self.micros: int = record["micros"]
+        self.note = Note(record["note"])
+        self.anchored = False
+        self.heights: list[int] = []
+        self.blocks: list[tuple[int, int]] = []
+
+
+class Evidence:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.trust: list[bytes] = options.trust
+        self.headers: dict[int, bytes] = options.headers
+        self.records = 0
+        self.genesis = b""
+        self.keys = Keys()
+        self.seals: dict[str, Seal] = {}
+        self.first_unsigned: Optional[int] = None
+        self.proved: list[str] = []
+        self.not_proved: list[str] = []
+
+    def take(self, record: Record, line: bytes, leaf: bytes) -> None:
+        kind = record["kind"]
+        require((kind == "genesis") == (self.records == 0), "the first record, and no other, must be the genesis")
+        self.records += 1
+        if kind == "genesis":
+            self.genesis = claimed_hashes(line)[0]
+            trusted = self.genesis in self.trust or not self.trust
+            require(trusted, "it is not the trusted genesis: this file is another cluster's")
+        if kind in ("genesis", "restore"):
+            self.keys.found(record, leaf, kind == "genesis" or leaf in self.trust)
+        elif kind == "member":
+            self.keys.pending.append((record["seq"], read_voters(record)))
+        elif kind == "seal":
+            require(record["name"] not in self.seals, "a seal of this name is recorded already")
+            self.seals[record["name"]] = Seal(record)
+        elif kind == "anchor":
+            self.anchor(record)
+
+    def anchor(self, record: Record) -> None:
+        require(record["seal"] in self.seals, "the seal that it anchors is not recorded")
+        seal, stamp = self.seals[record["seal"]], Stamp(from_base64(record["ots"]))
+        require(stamp.digest == sha256(seal.note.whole.encode()), "its proof is not for the seal's checkpoint")
+        status = "attested" if stamp.bitcoin else "pending"
+        require(record["status"] == status, "its status is not what its proof shows")
+        seal.anchored = True
+        seal.heights += [height for height, _ in stamp.bitcoin]
+        seal.blocks += stamp.blocks(self.headers)
+
+    def describe(self) -> None:
+        if self.trust:
+            self.proved.append("it is the trusted cluster's")
+        else:
+            self.not_proved.append(f"whose it is: ask the cluster's owner, and pass --trust {self.genesis.hex()}")
+        for name, seal in self.seals.items():
+            subject = f"that the first {seal.note.size} records are as old as seal {name}"
+            if seal.blocks:
+                height, time_s = min(seal.blocks)
+                hours = (time_s - seal.micros / 1e6) / 3600
+                self.proved.append(f"{subject}: verified in Bitcoin block {height}, {hours:.1f} hours after the seal")
+            elif seal.heights:
+                self.not_proved.append(f"{subject}: attested in Bitcoin block {min(seal.heights)}; pass --headers")
+            else:
+                self.not_proved.append(f"{subject}: {'pending' if seal.anchored else 'unstamped'}")
+        if not self.seals:
+            self.not_proved.append("how old it is: it holds no seal")
+
+    def verdict(self) -> tuple[int, str]:
+        if self.keys.unvouched:
+            seq, leaf = self.keys.unvouched
+            advice = f"if they are the cluster's, pass --trust {self.genesis.hex()} --trust {leaf.hex()}"
+            return 3, f"UNSIGNED from seq {seq}: a restore brought keys that the earlier voters did not sign; {advice}"
+        if self.first_unsigned is not None:
+            return 3, f"UNSIGNED from seq {self.first_unsigned}: it holds until then, but no checkpoint covers the rest"
+        return 0, "HOLDS"
+
+
+def hash_option(text: str) -> bytes:
+    value = bytes.fromhex(text)
+    if len(value) != 32:
+        raise argparse.ArgumentTypeError("a hash is 64 hexadecimal digits")
+    return value
+
+
+def file_option(parse: Callable[[str], object]) -> Callable[[str], object]:
+    def read(path: str) -> object:
+        try:
+            return parse(pathlib.Path(path).read_text(encoding="utf-8-sig"))
+        except (OSError, *MALFORMED) as error:
+            raise argparse.ArgumentTypeError(f"cannot read {path}: {error}") from error
+
+    return read
+
+
+def parse_headers(text: str) -> dict[int, bytes]:
+    headers = {int(entry["height"]): bytes.fromhex(entry["header_hex"]) for entry in json.loads(text)}
+    require(all(len(header) == 80 for header in headers.values()), "a block header is 80 bytes")
+    return headers
+
+
+def common_options(description: Optional[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--ledger", required=True, metavar="FILE", help="the file to check")
+    trust = "the genesis record's sha256, learnt from elsewhere; repeat it to accept a restore"
+    parser.add_argument("--trust", type=hash_option, action="append", default=[], metavar="HASH", help=trust)
+    headers = 'Bitcoin block headers that you trust: a JSON list of {"height", "header_hex"}'
+    parser.add_argument("--headers", type=file_option(parse_headers), default={}, metavar="FILE", help=headers)
+    return parser
+
+
+def say(text: str) -> None:
+    """Texts from the file must not reach a terminal as escapes."""
+    print(text.encode("unicode_escape").decode())
+
+
+def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: str) -> None:
+    """Gives `check` the file's first chunk of lines and the rest, reports, and exits."""
+    try:
+        with pathlib.Path(path).open("rb") as file:
+            chunks = read_chunks(file)
+            first = next(chunks, [b""])
+            if not first[0].startswith((b'{"v":', EXTRACT_START)) and not claimed_hashes(first[0])[0]:
+                raise UnreadableError("it is neither a journal nor an extract")
+            evidence = check(first, chunks)
+    except TamperedError as fault:
+        say(f"TAMPERED at seq {fault.seq}: {fault.why}")
+        sys.exit(1)
+    except (OSError, MemoryError, concurrent.futures.BrokenExecutor, UnreadableError) as error:
+        say(f"UNREADABLE: {error}")
+        sys.exit(2)
+    evidence.describe()
+    status, verdict = evidence.verdict()
+    say(verdict.ljust(24 * sys.stdout.isatty()))
+    for heading, lines in (("Proved", evidence.proved), ("Not proved", evidence.not_proved)):
+        say(f"{heading}:")
+        for line in lines:
+            say(f"  {line}")
+    sys.exit(status)

@@ -1,0 +1,131 @@
+"""Evaluating a policy's matrix on a decision's facts, in three values. Unknown is `None`."""
+
+import fractions
+import re
+from typing import Any, Optional
+
+from .lines import Record, require
+
+SCALE = 10**18
+BOUND = 10**38
+
+# A truth value; a number, as an integer count of 10^-18; or a text, as a string that stands for it.
+Value = Any
+
+
+def scaled(text: str) -> int:
+    require(re.fullmatch(r"-?[0-9]{1,21}(\.[0-9]{1,18})?", text), "a number in it is malformed")
+    whole, _, fraction = text.partition(".")
+    return int(whole + fraction.ljust(18, "0"))
+
+
+def read_value(value: object) -> Value:
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str) and not value.startswith("#"):
+        return scaled(value)
+    require(isinstance(value, (int, str)), "a value in it is malformed")
+    return str(value)
+
+
+def in_range(number: fractions.Fraction) -> Optional[int]:
+    return int(number) if number.denominator == 1 and abs(number) < BOUND else None
+
+
+def glob_matches(glob: str, name: str) -> bool:
+    reached = {0}
+    for char in glob:
+        if char == "*":
+            reached = set(range(min(reached, default=len(name) + 1), len(name) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(name) and char in ("?", name[at])}
+    return len(name) in reached
+
+
+class Matrix:
+    def __init__(self, matrix: Record) -> None:
+        require(matrix["version"] == 1, "its matrix has an unknown version")
+        self.tools: list[Record] = matrix["tools"]
+        self.exact = {tool["name"]: at for at, tool in enumerate(self.tools)}
+        self.globs = [(name, at) for name, at in self.exact.items() if "*" in name or "?" in name]
+        self.tables = [
+            {tuple(map(read_value, keys)): read_value(value) for keys, value in table["rows"]}
+            for table in matrix["tables"]
+        ]
+
+    def find(self, name: str) -> Optional[int]:
+        if name in self.exact and "*" not in name and "?" not in name:
+            return self.exact[name]
+        return next((at for glob, at in self.globs if glob_matches(glob, name)), None)
+
+
+class Call:
+    """One tool's terms on one call's facts."""
+
+    def __init__(self, matrix: Matrix, tool: Record, facts: list[object]) -> None:
+        require(len(facts) == tool["inputs"], "it does not have one fact for each input")
+        self.tables, self.tool = matrix.tables, tool
+        self.facts: list[Value] = []
+        self.given: dict[int, Value] = {}
+        for fact, declared in zip(facts, tool["facts"]):
+            if isinstance(fact, dict):
+                require(declared["sort"] == "number", "a fact that is no number is withheld")
+                self.given.update((int(at), read_value(result)) for at, result in fact.items())
+            value = None if isinstance(fact, dict) else read_value(fact)
+            sort = {bool: "bool", int: "number", str: "text"}.get(type(value), declared["sort"])
+            require(sort == declared["sort"], f"its fact {declared['name']} is of the wrong sort")
+            self.facts.append(value)
+
+    def failed(self) -> list[str]:
+        return [rule["name"] for rule in self.tool["rules"] if self.value(rule["term"]) is not True]
+
+    def tier(self) -> int:
+        for case in self.tool["tiers"]:
+            holds = self.value(case["when"])
+            if holds is None:
+                break
+            if holds:
+                return int(case["is"])
+        return max(int(case["is"]) for case in self.tool["tiers"])
+
+    def value(self, term: Any) -> Value:
+        if term == "tier":
+            return self.tier() * SCALE
+        [(name, operand)] = term.items()
+        if name in ("const", "unknown"):
+            return read_value(operand) if name == "const" else None
+        if name == "fact":
+            return self.facts[operand] if operand < len(self.facts) else None
+        if name == "predicate":
+            if operand not in self.given:
+                self.given[operand] = self.value(self.tool["predicates"][operand])
+            return self.given[operand]
+        if name in ("and", "or"):
+            values, decisive = [self.value(each) for each in operand], name == "or"
+            return decisive if decisive in values else None if None in values else not decisive
+        if name == "if":
+            holds = self.value(operand[0])
+            return None if holds is None else self.value(operand[1 if holds else 2])
+        return self.strict(name, operand)
+
+    def strict(self, name: str, operand: Any) -> Value:
+        """The terms that any unknown operand makes unknown."""
+        if name == "not":
+            operands = [operand]
+        elif name == "mul":
+            operands = [{"const": operand[0]}, operand[1]]
+        else:
+            operands = operand[1] if name in ("lookup", "member") else operand
+        values = tuple(self.value(each) for each in operands)
+        if None in values:
+            return None
+        if name == "not":
+            return not values[0]
+        if name in ("lookup", "member"):
+            table = self.tables[operand[0]]
+            return table.get(values) if name == "lookup" else values in table
+        a, b = values
+        if name in ("eq", "lt", "le"):
+            return a == b if name == "eq" else a < b if name == "lt" else a <= b
+        units = {"add": (a + b) * SCALE, "sub": (a - b) * SCALE, "mul": a * b}[name]
+        return in_range(fractions.Fraction(units, SCALE))

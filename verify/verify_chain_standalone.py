@@ -1,0 +1,1288 @@
+#!/usr/bin/env python3
+# Apache-2.0. Python 3.9 or later, standard library only. Made by verify/build.py from verify/src/.
+"""Checks a MITR journal offline: both hash chains, the order, every signed checkpoint, and the anchors.
+
+    python verify_chain_standalone.py --replay --ledger gate_actions.jsonl
+
+Exit status: 0 it holds, 1 tampered, 2 unreadable, 3 it holds as far as it is signed.
+"""
+
+import argparse
+import base64
+import collections
+import concurrent.futures
+import copy
+import datetime
+import fractions
+import functools
+import hashlib
+import itertools
+import json
+import operator
+import os
+import pathlib
+import re
+import struct
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, BinaryIO, Optional, TypeVar
+
+# ------------------------------------------------------------------------------
+# Streebog-256 (GOST R 34.11-2012, RFC 6986), for many messages at once.
+#
+# A loop over bytes is slow in Python, so each step runs on the same byte of every message with one
+# `bytes.translate` and one XOR of large integers.
+
+# RFC 6986, section 6: the substitution, the rows of the linear map, and the round constants.
+PI = bytes.fromhex(
+    "fceedd11cf6e3116fbc4fada23c5044de977f0db932e99ba1736f1bb14cd5fc1f918655ae25cef21811c3c428b018e4f"
+    "058402aee36a8fa0060bed987fd4d31feb342c51eac848abf22a68a2fd3aceccb5700e56080c7612bf7213479cb75d87"
+    "15a19629107b9ac7f391786f9d9eb2b13275193dff358a7e6d54c680c3bd0d57dff524a93ea843c9d779d6f67c22b903"
+    "e00fecde7a94b0bcdce828504e330a4aa79760731e0062441ab83882649f2641ad454692275e552f8ca3a57d69d5953b"
+    "0758b34086ac1df730376be488d9e789e11b83494c3ff8fe8d53aa90cad88561207167a42d2b095bcb9b25d0bee56c52"
+    "59a674d2e6f4b4c0d166afc2394b63b6"
+)
+LINEAR_ROWS = bytes.fromhex(
+    "8e20faa72ba0b47047107ddd9b505a38ad08b0e0c3282d1cd8045870ef14980e6c022c38f90a4c073601161cf205268d"
+    "1b8e0b0e798c13c883478b07b2468764a011d380818e8f405086e740ce47c9202843fd2067adea1014aff010bdd87508"
+    "0ad97808d06cb40405e23c0468365a028c711e02341b2d0146b60f011a83988e90dab52a387ae76f486dd4151c3dfdb9"
+    "24b86a840e90f0d2125c354207487869092e94218d243cba8a174a9ec8121e5d4585254f64090fa0accc9ca9328a8950"
+    "9d4df05d5f661451c0a878a0a1330aa660543c50de970553302a1e286fc58ca718150f14b9ec46dd0c84890ad27623e0"
+    "0642ca05693b9f700321658cba93c13886275df09ce8aaa8439da0784e745554afc0503c273aa42ad960281e9d1d5215"
+    "e230140fc080298471180a8960409a42b60c05ca30204d215b068c651810a89e456c34887a3805b9ac361a443d1c8cd2"
+    "561b0d22900e46692b838811480723ba9bcf4486248d9f5dc3e9224312c8c1a0effa11af0964ee50f97d86d98a327728"
+    "e4fa2054a80b329c727d102a548b194e39b008152acb82279258048415eb419d492c024284fbaec0aa16012142f35760"
+    "550b8e9e21f7a530a48b474f9ef5dc1870a6a56e2440598e3853dc371220a2471ca76e95091051ad0edd37c48a08a6d8"
+    "07e095624504536c8d70c431ac02a736c83862965601dd1b641c314b2b8ee083"
+)
+ROUND_CONSTANTS = bytes.fromhex(
+    "b1085bda1ecadae9ebcb2f81c0657c1f2f6a76432e45d016714eb88d7585c4fc"
+    "4b7ce09192676901a2422a08a460d31505767436cc744d23dd806559f2a64507"
+    "6fa3b58aa99d2f1a4fe39d460f70b5d7f3feea720a232b9861d55e0f16b50131"
+    "9ab5176b12d699585cb561c2db0aa7ca55dda21bd7cbcd56e679047021b19bb7"
+    "f574dcac2bce2fc70a39fc286a3d843506f15e5f529c1f8bf2ea7514b1297b7b"
+    "d3e20fe490359eb1c1c93a376062db09c2b6f443867adb31991e96f50aba0ab2"
+    "ef1fdfb3e81566d2f948e1a05d71e4dd488e857e335c3c7d9d721cad685e353f"
+    "a9d72c82ed03d675d8b71333935203be3453eaa193e837f1220cbebc84e3d12e"
+    "4bea6bacad4747999a3f410c6ca923637f151c1f1686104a359e35d7800fffbd"
+    "bfcd1747253af5a3dfff00b723271a167a56a27ea9ea63f5601758fd7c6cfe57"
+    "ae4faeae1d3ad3d96fa4c33b7a3039c02d66c4f95142a46c187f9ab49af08ec6"
+    "cffaa6b71c9ab7b40af21f66c2bec6b6bf71c57236904f35fa68407a46647d6e"
+    "f4c70e16eeaac5ec51ac86febf240954399ec6c7e6bf87c9d3473e33197a93c9"
+    "0992abc52d822c3706476983284a05043517454ca23c4af38886564d3a14d493"
+    "9b1f5b424d93c9a703e7aa020c6e41414eb7f8719c36de1e89b4443b4ddbc49a"
+    "f4892bcb929b069069d18d2bd1a5c42f36acc2355951a8d9a47f0dd4bf02e71e"
+    "378f5a541631229b944c9ad8ec165fde3a7d3a1b258942243cd955b7e00d0984"
+    "800a440bdbb2ceb17b2b8a9aa6079c540e38dc92cb1f2a607261445183235adb"
+    "abbedea680056f52382ae548b2e4f3f38941e71cff8a78db1fffe18a1b336103"
+    "9fe76702af69334b7a1e6c303b7652f43698fad1153bb6c374b4c7fb98459ced"
+    "7bcd9ed0efc889fb3002c6cd635afe94d8fa6bbbebab07612001802114846679"
+    "8a1d71efea48b9caefbacd1d7d476e98dea2594ac06fd85d6bcaa4cd81f32d1b"
+    "378ee767f11631bad21380b00449b17acda43c32bcdf1d77f82012d430219f9b"
+    "5d80ef9d1891cc86e71da4aa88e12852faf417d5d9b21b9948bc924af11bd720"
+)
+
+# Where a state's 64 bytes stand in a batch: the first byte of each word, then the second, and so on.
+BYTE_ORDER = [8 * word + byte for byte in range(8) for word in range(8)]
+
+
+@functools.cache
+def lps_tables() -> list[list[bytes]]:
+    """By output byte and input word: what each input byte adds to the output."""
+    rows = [int.from_bytes(LINEAR_ROWS[at : at + 8], "big") for at in range(504, -8, -8)]
+
+    def mapped(word: int, value: int) -> int:
+        return functools.reduce(operator.xor, (rows[8 * word + k] for k in range(8) if value >> k & 1), 0)
+
+    words = [b"".join(mapped(word, value).to_bytes(8, "little") for value in PI) for word in range(8)]
+    return [[table[byte::8] for table in words] for byte in range(8)]
+
+
+@functools.cache
+def lps_of_bytes() -> list[list[int]]:
+    """By place in a batch of one: what each input byte adds to the output. It serves a long line left alone."""
+    words = [
+        [sum(row[word][value] << 64 * byte for byte, row in enumerate(lps_tables())) for value in range(256)]
+        for word in range(8)
+    ]
+    return [[added << 8 * byte for added in words[word]] for byte in range(8) for word in range(8)]
+
+
+def lps(batch: int, count: int) -> int:
+    state = batch.to_bytes(64 * count, "little")
+    if count == 1:
+        return int(functools.reduce(operator.xor, map(list.__getitem__, lps_of_bytes(), state)))
+    planes = [state[at : at + count] for at in range(0, 64 * count, count)]
+    words = [b"".join(planes[word::8]) for word in range(8)]
+    result = 0
+    for tables in reversed(lps_tables()):
+        plane = 0
+        for word, table in zip(words, tables):
+            plane ^= int.from_bytes(word.translate(table), "little")
+        result = result << 64 * count | plane
+    return result
+
+
+def to_batch(blocks: bytes) -> int:
+    return int.from_bytes(b"".join(blocks[at::64] for at in BYTE_ORDER), "little")
+
+
+@functools.lru_cache(maxsize=4)
+def round_constants(count: int) -> list[int]:
+    return [to_batch(ROUND_CONSTANTS[at : at + 64][::-1] * count) for at in range(0, 768, 64)]
+
+
+def compress(states: bytes, counters: bytes, blocks: bytes) -> bytes:
+    count = len(states) // 64
+    start, message = to_batch(states), to_batch(blocks)
+    key, mixed = lps(start ^ to_batch(counters), count), message
+    for constant in round_constants(count):
+        mixed, key = lps(mixed ^ key, count), lps(key ^ constant, count)
+    planes = (start ^ message ^ mixed ^ key).to_bytes(64 * count, "little")
+    result = bytearray(64 * count)
+    for plane, at in enumerate(BYTE_ORDER):
+        result[at::64] = planes[plane * count : (plane + 1) * count]
+    return bytes(result)
+
+
+def schedule(message: bytes) -> bytes:
+    """All that is compressed for a message: its padded blocks, its length in bits, and the blocks' sum."""
+    padded = message + b"\x01" + bytes(63 - len(message) % 64)
+    total = sum(int.from_bytes(padded[at : at + 64], "little") for at in range(0, len(padded), 64))
+    return padded + (8 * len(message)).to_bytes(64, "little") + (total % 2**512).to_bytes(64, "little")
+
+
+def streebog256(messages: Sequence[bytes]) -> list[bytes]:
+    order = sorted(range(len(messages)), key=lambda number: -len(messages[number]))
+    running = [schedule(messages[number]) for number in order]
+    states, digests, at = b"\x01" * 64 * len(running), [b""] * len(running), 0
+    while running:
+        counter, zero = (8 * at).to_bytes(64, "little"), bytes(64)
+        counters = b"".join(counter if at < len(blocks) - 128 else zero for blocks in running)
+        states = compress(states, counters, b"".join(blocks[at : at + 64] for blocks in running))
+        at += 64
+        while running and len(running[-1]) == at:
+            running.pop()
+            digests[order[len(running)]] = states[64 * len(running) + 32 : 64 * len(running) + 64]
+        states = states[: 64 * len(running)]
+    return digests
+
+
+# ------------------------------------------------------------------------------
+# The Merkle tree of RFC 6962.
+
+
+def sha256(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+def leaf_hash(line: bytes) -> bytes:
+    return sha256(b"\x00" + line)
+
+
+def node_hash(left: bytes, right: bytes) -> bytes:
+    return sha256(b"\x01" + left + right)
+
+
+class Tree:
+    """Keeps only the roots of its complete subtrees."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.peaks: list[bytes] = []
+
+    def add(self, leaf: bytes) -> None:
+        self.size += 1
+        for _ in range((self.size & -self.size).bit_length() - 1):
+            leaf = node_hash(self.peaks.pop(), leaf)
+        self.peaks.append(leaf)
+
+    def root(self) -> bytes:
+        return functools.reduce(lambda right, left: node_hash(left, right), self.peaks[::-1] or [sha256(b"")])
+
+
+def root_from(size: int, index: int, leaf: bytes, proof: Sequence[bytes]) -> bytes:
+    """The root that an inclusion proof leads to (RFC 9162, section 2.1.3.2)."""
+    last, levels = size - 1, max(size - 1, 0).bit_length()
+    # At some levels the last node has no sibling.
+    sides = [index >> level & 1 for level in range(levels) if (index >> level) ^ 1 <= last >> level]
+    if not 0 <= index < size or len(sides) != len(proof):
+        raise ValueError("its proof does not fit its place in the tree")
+    for on_right, sibling in zip(sides, proof):
+        leaf = node_hash(sibling, leaf) if on_right else node_hash(leaf, sibling)
+    return leaf
+
+
+# ------------------------------------------------------------------------------
+# Reading lines, on all cores, and the two ways in which a file can fail.
+
+Record = dict[str, Any]
+Task = TypeVar("Task")
+Done = TypeVar("Done")
+
+CHUNK_BYTES = 512 << 10
+LINE_MAX_BYTES = 256 << 20
+TAIL_BYTES = 158
+TAIL = re.compile(rb',"sha256":"([0-9a-f]{64})","streebog256":"([0-9a-f]{64})"}')
+START = re.compile(rb'{"v":(\d{1,19}),"seq":(\d{1,19}),"ts":"([-\d]{10}T[:\d]{8}\.\d{6})Z","kind":"([^"]*)"')
+NO_HASHES = (bytes(32), bytes(32))
+# What a record of the wrong shape raises when it is used.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class UnreadableError(Exception):
+    pass
+
+
+class TamperedError(Exception):
+    def __init__(self, seq: int, why: object) -> None:
+        super().__init__(seq, why)
+        self.seq = seq
+        self.why = str(why) if isinstance(why, str) or type(why) is ValueError else f"it is malformed: {why!r}"
+
+
+def require(holds: object, why: str) -> None:
+    if not holds:
+        raise ValueError(why)
+
+
+def compact(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def parse_start(line: bytes) -> Record:
+    start = START.match(line)
+    if start is None:
+        raise ValueError("it does not start with v, seq, ts and kind")
+    ts = start[3].decode()
+    micros = (datetime.datetime.fromisoformat(ts) - datetime.datetime(1970, 1, 1)) // datetime.timedelta.resolution
+    return {"v": int(start[1]), "seq": int(start[2]), "ts": ts + "Z", "micros": micros, "kind": start[4].decode()}
+
+
+def parse_record(line: bytes, start: Record) -> Record:
+    if start["v"] != 1:
+        raise UnreadableError(f"record {start['seq']} has version {start['v']}; use a newer verifier")
+    # No number that is checked is this long, and Python refuses to convert much longer ones.
+    record: Record = json.loads(line.decode(), parse_int=lambda text: int(text) if len(text) < 40 else text)
+    record.update(start)
+    return record
+
+
+def claimed_hashes(line: bytes) -> tuple[bytes, bytes]:
+    """The two hashes that a line ends with; empty if it does not."""
+    tail = TAIL.fullmatch(line[-TAIL_BYTES:])
+    return (bytes.fromhex(tail[1].decode()), bytes.fromhex(tail[2].decode())) if tail else (b"", b"")
+
+
+def chain_faults(previous: tuple[bytes, bytes], lines: Sequence[bytes]) -> list[str]:
+    """For each line, why it does not continue both chains; empty if it does."""
+    claims = [previous, *map(claimed_hashes, lines)]
+    streebogs = streebog256([before[1] + line[:-TAIL_BYTES] for before, line in zip(claims, lines)])
+    faults = []
+    for line, before, claim, streebog in zip(lines, claims, claims[1:], streebogs):
+        if not claim[0]:
+            faults.append("it does not end in its two hashes")
+        elif sha256(before[0] + line[:-TAIL_BYTES]) != claim[0]:
+            faults.append("its sha256 does not follow from the record before it")
+        else:
+            faults.append("" if streebog == claim[1] else "its streebog256 does not follow from the record before it")
+    return faults
+
+
+def read_chunks(file: BinaryIO) -> Iterator[list[bytes]]:
+    """The file's lines, less line ends, blank lines and a byte-order mark. Shows progress on standard error."""
+    size, done, shown = os.fstat(file.fileno()).st_size, 0, time.monotonic()
+    # A terminal redraws one line; a log gets a new one now and then.
+    pause, end = (0.3, "\r") if sys.stderr.isatty() else (5.0, "\n")
+    while data := file.read(CHUNK_BYTES) + file.readline(LINE_MAX_BYTES):
+        text = data if done else data.removeprefix(b"\xef\xbb\xbf")
+        done += len(data)
+        if lines := [line for line in text.replace(b"\r\n", b"\n").split(b"\n") if line.strip(b" \t\r\f")]:
+            yield lines
+        if time.monotonic() - shown > pause:
+            shown = time.monotonic()
+            print(f"{done >> 20} of {max(size, done) >> 20} MiB", end=end, file=sys.stderr)
+
+
+def on_all_cores(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[tuple[Task, Done]]:
+    """Each task with its result, in order. Only a few tasks are read ahead, so memory stays flat."""
+    tasks = iter(tasks)
+    first = list(itertools.islice(tasks, 2))
+    if len(first) < 2:
+        yield from ((task, work(task)) for task in first)
+        return
+    with concurrent.futures.ProcessPoolExecutor() as pool:
+        submitted = ((task, pool.submit(work, task)) for task in itertools.chain(first, tasks))
+        running = collections.deque(itertools.islice(submitted, 2 * (os.cpu_count() or 1)))
+        while running:
+            running.extend(itertools.islice(submitted, 1))
+            task, future = running.popleft()
+            yield task, future.result()
+
+
+# ------------------------------------------------------------------------------
+# Checking an Ed25519 signature (RFC 8032, section 5.1).
+
+FIELD = 2**255 - 19
+ORDER = 2**252 + 27742317777372353535851937790883648493
+CURVE_D = -121665 * pow(121666, -1, FIELD) % FIELD
+BASE_POINT = (4 * pow(5, -1, FIELD) % FIELD).to_bytes(32, "little")
+
+Point = tuple[int, int, int, int]
+NEUTRAL: Point = (0, 1, 1, 0)
+
+
+def add_points(p: Point, q: Point) -> Point:
+    a, b = (p[1] - p[0]) * (q[1] - q[0]) % FIELD, (p[1] + p[0]) * (q[1] + q[0]) % FIELD
+    c, d = 2 * CURVE_D * p[3] * q[3] % FIELD, 2 * p[2] * q[2] % FIELD
+    e, f, g, h = b - a, d - c, d + c, b + a
+    return e * f % FIELD, g * h % FIELD, f * g % FIELD, e * h % FIELD
+
+
+def decode_point(encoded: bytes) -> Point:
+    sign, y = divmod(int.from_bytes(encoded, "little"), 2**255)
+    square = (y * y - 1) * pow(CURVE_D * y * y + 1, -1, FIELD) % FIELD
+    x = pow(square, (FIELD + 3) // 8, FIELD)
+    if x * x % FIELD != square:
+        x = x * pow(2, (FIELD - 1) // 4, FIELD) % FIELD
+    if len(encoded) != 32 or y >= FIELD or x * x % FIELD != square or (x == 0 and sign):
+        raise ValueError("a member's key is no Ed25519 key")
+    x = x if x % 2 == sign else FIELD - x
+    return x, y, 1, x * y % FIELD
+
+
+@functools.lru_cache(maxsize=32)
+def multiples(encoded: bytes) -> list[list[Point]]:
+    """For each hexadecimal place of a scalar, the point times each digit. A few keys sign very often."""
+    unit, places = decode_point(encoded), []
+    for _ in range(64):
+        row = [NEUTRAL]
+        for _ in range(16):
+            row.append(add_points(row[-1], unit))
+        unit = row.pop()
+        places.append(row)
+    return places
+
+
+def multiply(scalar: int, encoded: bytes) -> Point:
+    digits = (row[scalar >> 4 * place & 15] for place, row in enumerate(multiples(encoded)))
+    return functools.reduce(add_points, digits)
+
+
+def signature_holds(key: bytes, message: bytes, signature: bytes) -> bool:
+    r, s = signature[:32], int.from_bytes(signature[32:], "little")
+    if len(signature) != 64 or s >= ORDER:
+        return False
+    challenge = int.from_bytes(hashlib.sha512(r + key + message).digest(), "little") % ORDER
+    x, y, z, t = multiply(challenge, key)
+    x, y, z, _ = add_points(multiply(s, BASE_POINT), (-x, y, z, -t))
+    inverse = pow(z, -1, FIELD)
+    return (y * inverse % FIELD | x * inverse % FIELD % 2 << 255).to_bytes(32, "little") == r
+
+
+# ------------------------------------------------------------------------------
+# Signed checkpoints (c2sp.org/signed-note and c2sp.org/tlog-checkpoint), and whose signatures count.
+
+Voters = dict[str, bytes]
+NOTE = re.compile(r"((.*)\n(0|[1-9][0-9]{0,18})\n(.{44})\n)\n((?:\u2014 [^ \n]+ [^ \n]+\n)*)")
+
+
+def from_base64(text: str) -> bytes:
+    data = base64.b64decode(text)
+    require(base64.b64encode(data).decode() == text, "it holds malformed base64")
+    return data
+
+
+def note_signature_holds(name: str, key: bytes, text: str, signature: bytes) -> bool:
+    key_id = sha256(name.encode() + b"\n\x01" + key)[:4]
+    return signature[:4] == key_id and signature_holds(key, text.encode(), signature[4:])
+
+
+class Note:
+    def __init__(self, whole: str) -> None:
+        parts = NOTE.fullmatch(whole)
+        if parts is None:
+            raise ValueError("not a signed checkpoint")
+        self.whole, self.text, self.origin = whole, parts[1], parts[2]
+        self.size, self.root = int(parts[3]), from_base64(parts[4])
+        lines = [line.split(" ") for line in parts[5].split("\n")[:-1]]
+        self.signatures = [(name, from_base64(signature)) for _, name, signature in lines]
+
+    def signers(self, voters: Voters) -> list[bytes]:
+        """The keys that signed: exactly a majority, in order of name, so that the note has no part to spare."""
+        keys = {f"{self.origin}/{node}": key for node, key in voters.items()}
+        names = [name for name, _ in self.signatures]
+        require(
+            len(names) == len(voters) // 2 + 1
+            and names == sorted(keys.keys() & names)
+            and all(note_signature_holds(name, keys[name], self.text, data) for name, data in self.signatures),
+            "the checkpoint is not signed by a majority of the voters",
+        )
+        return [keys[name] for name in names]
+
+
+def read_voters(record: Record) -> Voters:
+    voters = {member["name"]: bytes.fromhex(member["key"]) for member in record["members"] if member["voter"]}
+    for key in voters.values():
+        decode_point(key)
+    return voters
+
+
+class Keys:
+    def __init__(self) -> None:
+        self.origin = ""
+        self.voters: Voters = {}
+        self.floor = 0  # The next checkpoint must be larger.
+        self.pending: list[tuple[int, Voters]] = []  # After each member record that no checkpoint covers.
+        self.unvouched: Optional[tuple[int, bytes]] = None  # A restore's seq and leaf hash.
+        self.predecessors: Optional[Voters] = None  # Who could vouch for it, until its first checkpoint.
+
+    def found(self, record: Record, leaf: bytes, trusted: bool) -> None:
+        """Takes in a genesis or a restore."""
+        if trusted:
+            self.unvouched = self.predecessors = None
+        else:
+            self.predecessors = self.predecessors if self.unvouched else self.voters
+            self.unvouched = record["seq"], leaf
+        self.origin, self.voters = record["origin"], read_voters(record)
+        self.floor, self.pending = record["seq"], []
+
+    def accept(self, note: Note) -> None:
+        """Checks a checkpoint's signatures, and hands over to the members that it covers."""
+        require(note.origin == self.origin, "the checkpoint is of another origin")
+        require(note.size > self.floor, "the checkpoint covers nothing new")
+        signers = note.signers(self.voters)
+        earlier, self.predecessors, self.floor = self.predecessors, None, note.size
+        if earlier and sum(key in signers for key in earlier.values()) > len(earlier) // 2:
+            self.unvouched = None
+        while self.pending and self.pending[0][0] < note.size:
+            self.voters = self.pending.pop(0)[1]
+
+
+# ------------------------------------------------------------------------------
+# RIPEMD-160, which early time stamps use and many builds of `hashlib` lack.
+
+WORD_PERMUTATION = [7, 4, 13, 1, 10, 6, 15, 3, 12, 0, 9, 5, 2, 14, 11, 8]
+# By round and message word, in hexadecimal.
+ROTATIONS = ["befc5879bdef6798", "cdbf6997cfbd7877", "dfeb7768dedc5569", "ebce8655fcfe9986", "fcdd9586ebcb8655"]
+LEFT_CONSTANTS = [0, 0x5A827999, 0x6ED9EBA1, 0x8F1BBCDC, 0xA953FD4E]
+RIGHT_CONSTANTS = [0x50A28BE6, 0x5C4DD124, 0x6D703EF3, 0x7A6D76E9, 0]
+
+
+def rotate(word: int, places: int) -> int:
+    word %= 2**32
+    return (word << places | word >> 32 - places) % 2**32
+
+
+def ripemd_line(state: list[int], words: tuple[int, ...], right: bool) -> list[int]:
+    a, b, c, d, e = state
+    order = [(9 * step + 5) % 16 if right else step for step in range(16)]
+    for turn, constant in enumerate(RIGHT_CONSTANTS if right else LEFT_CONSTANTS):
+        for word in order:
+            functions = (b ^ c ^ d, b & c | ~b & d, (b | ~c) ^ d, b & d | c & ~d, b ^ (c | ~d))
+            mixed = a + functions[4 - turn if right else turn] + words[word] + constant
+            a, b, c, d, e = e, rotate(mixed, int(ROTATIONS[turn][word], 16)) + e, b, rotate(c, 10), d
+        order = [WORD_PERMUTATION[word] for word in order]
+    return [a, b, c, d, e]
+
+
+def ripemd160(message: bytes) -> bytes:
+    state = [0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0]
+    padded = message + b"\x80" + bytes((55 - len(message)) % 64) + struct.pack("<Q", 8 * len(message))
+    for words in struct.iter_unpack("<16I", padded):
+        left, right = ripemd_line(state, words, False), ripemd_line(state, words, True)
+        state = [(state[(i + 1) % 5] + left[(i + 2) % 5] + right[(i + 3) % 5]) % 2**32 for i in range(5)]
+    return struct.pack("<5I", *state)
+
+
+# ------------------------------------------------------------------------------
+# Reading an OpenTimestamps proof, within the limits of the reference client.
+
+OTS_START = b"\x00OpenTimestamps\x00\x00Proof\x00\xbf\x89\xe2\xe8\x84\xe8\x92\x94\x01"
+BITCOIN_TAG, PENDING_TAG = bytes.fromhex("0588960d73d71901"), bytes.fromhex("83dfe30d2ef90c8e")
+DIGEST_BYTES = {0x02: 20, 0x03: 20, 0x08: 32}
+APPEND, PREPEND, KECCAK = 0xF0, 0xF1, 0x67
+OPERATIONS: dict[int, Callable[[bytes], bytes]] = {
+    0x02: lambda message: hashlib.sha1(message).digest(),
+    0x03: ripemd160,
+    0x08: sha256,
+    0xF2: lambda message: message[::-1],
+    0xF3: lambda message: message.hex().encode(),
+    # Keccak serves Ethereum. What follows it is read and not used.
+    KECCAK: lambda _: bytes(32),
+}
+
+
+def limit_proof(holds: bool, why: str) -> None:
+    if not holds:
+        raise ValueError(f"not a usable OpenTimestamps proof: {why}")
+
+
+class ProofReader:
+    def __init__(self, data: bytes) -> None:
+        self.data, self.at = data, 0
+
+    def take(self, count: int) -> bytes:
+        self.at += count
+        limit_proof(self.at <= len(self.data), "it ends too early")
+        return self.data[self.at - count : self.at]
+
+    def number(self) -> int:
+        value, shift, byte = 0, 0, 0x80
+        while byte & 0x80:
+            limit_proof(shift < 63, "a number in it is too large")
+            byte = self.take(1)[0]
+            value, shift = value | (byte & 0x7F) << shift, shift + 7
+        return value
+
+    def sized(self, least: int, most: int) -> bytes:
+        count = self.number()
+        limit_proof(least <= count <= most, "a length in it is out of range")
+        return self.take(count)
+
+    def end(self) -> None:
+        limit_proof(self.at == len(self.data), "bytes follow its end")
+
+
+class Stamp:
+    """An `.ots` file: its digest, and each attestation with the message that the operations lead to."""
+
+    def __init__(self, data: bytes) -> None:
+        self.bitcoin: list[tuple[int, bytes]] = []
+        self.pending: list[tuple[str, bytes]] = []
+        self.attestations = 0
+        self.reader = reader = ProofReader(data)
+        limit_proof(len(data) <= 65536, "it is too long")
+        limit_proof(reader.take(len(OTS_START)) == OTS_START, "its header is unknown")
+        self.digest = reader.take(DIGEST_BYTES.get(reader.take(1)[0], 0))
+        limit_proof(self.digest != b"", "its kind of digest is unknown")
+        self.timestamp(self.digest, 0, True)
+        reader.end()
+
+    def timestamp(self, message: bytes, depth: int, used: bool) -> None:
+        limit_proof(depth < 256, "it is nested too deeply")
+        limit_proof(len(message) <= 4096, "a message in it is too long")
+        more = True
+        while more:
+            tag = self.reader.take(1)[0]
+            more = tag == 0xFF
+            tag = self.reader.take(1)[0] if more else tag
+            if tag == 0:
+                self.attestation(message if used else None)
+            elif tag in (APPEND, PREPEND):
+                added = self.reader.sized(1, 4096)
+                self.timestamp(message + added if tag == APPEND else added + message, depth + 1, used)
+            else:
+                limit_proof(tag in OPERATIONS, "it has an unknown operation")
+                self.timestamp(OPERATIONS[tag](message), depth + 1, used and tag != KECCAK)
+
+    def attestation(self, message: Optional[bytes]) -> None:
+        self.attestations += 1
+        limit_proof(self.attestations <= 256, "it has too many attestations")
+        tag, payload = self.reader.take(8), ProofReader(self.reader.sized(0, 8192))
+        if message is not None and tag == BITCOIN_TAG:
+            limit_proof(len(message) == 32, "what it gives as a block's Merkle root is not 32 bytes")
+            self.bitcoin.append((payload.number(), message))
+            payload.end()
+        elif message is not None and tag == PENDING_TAG:
+            self.pending.append((payload.sized(0, 1000).decode(), message))
+            payload.end()
+
+    def blocks(self, headers: dict[int, bytes]) -> list[tuple[int, int]]:
+        """The height and time of each trusted block that it leads into. It must not name one and lead elsewhere."""
+        found = []
+        for height, message in self.bitcoin:
+            if height in headers:
+                if message != headers[height][36:68]:
+                    raise ValueError(f"its proof does not lead to the Merkle root of Bitcoin block {height}")
+                found.append((height, int.from_bytes(headers[height][68:72], "little")))
+        return found
+
+
+# ------------------------------------------------------------------------------
+# What a journal and an extract are both checked for, and the command line that both scripts share.
+
+EXTRACT_START = b'{"extract":'
+
+
+class Seal:
+    def __init__(self, record: Record) -> None:
+        self.micros: int = record["micros"]
+        self.note = Note(record["note"])
+        self.anchored = False
+        self.heights: list[int] = []
+        self.blocks: list[tuple[int, int]] = []
+
+
+class Evidence:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.trust: list[bytes] = options.trust
+        self.headers: dict[int, bytes] = options.headers
+        self.records = 0
+        self.genesis = b""
+        self.keys = Keys()
+        self.seals: dict[str, Seal] = {}
+        self.first_unsigned: Optional[int] = None
+        self.proved: list[str] = []
+        self.not_proved: list[str] = []
+
+    def take(self, record: Record, line: bytes, leaf: bytes) -> None:
+        kind = record["kind"]
+        require((kind == "genesis") == (self.records == 0), "the first record, and no other, must be the genesis")
+        self.records += 1
+        if kind == "genesis":
+            self.genesis = claimed_hashes(line)[0]
+            trusted = self.genesis in self.trust or not self.trust
+            require(trusted, "it is not the trusted genesis: this file is another cluster's")
+        if kind in ("genesis", "restore"):
+            self.keys.found(record, leaf, kind == "genesis" or leaf in self.trust)
+        elif kind == "member":
+            self.keys.pending.append((record["seq"], read_voters(record)))
+        elif kind == "seal":
+            require(record["name"] not in self.seals, "a seal of this name is recorded already")
+            self.seals[record["name"]] = Seal(record)
+        elif kind == "anchor":
+            self.anchor(record)
+
+    def anchor(self, record: Record) -> None:
+        require(record["seal"] in self.seals, "the seal that it anchors is not recorded")
+        seal, stamp = self.seals[record["seal"]], Stamp(from_base64(record["ots"]))
+        require(stamp.digest == sha256(seal.note.whole.encode()), "its proof is not for the seal's checkpoint")
+        status = "attested" if stamp.bitcoin else "pending"
+        require(record["status"] == status, "its status is not what its proof shows")
+        seal.anchored = True
+        seal.heights += [height for height, _ in stamp.bitcoin]
+        seal.blocks += stamp.blocks(self.headers)
+
+    def describe(self) -> None:
+        if self.trust:
+            self.proved.append("it is the trusted cluster's")
+        else:
+            self.not_proved.append(f"whose it is: ask the cluster's owner, and pass --trust {self.genesis.hex()}")
+        for name, seal in self.seals.items():
+            subject = f"that the first {seal.note.size} records are as old as seal {name}"
+            if seal.blocks:
+                height, time_s = min(seal.blocks)
+                hours = (time_s - seal.micros / 1e6) / 3600
+                self.proved.append(f"{subject}: verified in Bitcoin block {height}, {hours:.1f} hours after the seal")
+            elif seal.heights:
+                self.not_proved.append(f"{subject}: attested in Bitcoin block {min(seal.heights)}; pass --headers")
+            else:
+                self.not_proved.append(f"{subject}: {'pending' if seal.anchored else 'unstamped'}")
+        if not self.seals:
+            self.not_proved.append("how old it is: it holds no seal")
+
+    def verdict(self) -> tuple[int, str]:
+        if self.keys.unvouched:
+            seq, leaf = self.keys.unvouched
+            advice = f"if they are the cluster's, pass --trust {self.genesis.hex()} --trust {leaf.hex()}"
+            return 3, f"UNSIGNED from seq {seq}: a restore brought keys that the earlier voters did not sign; {advice}"
+        if self.first_unsigned is not None:
+            return 3, f"UNSIGNED from seq {self.first_unsigned}: it holds until then, but no checkpoint covers the rest"
+        return 0, "HOLDS"
+
+
+def hash_option(text: str) -> bytes:
+    value = bytes.fromhex(text)
+    if len(value) != 32:
+        raise argparse.ArgumentTypeError("a hash is 64 hexadecimal digits")
+    return value
+
+
+def file_option(parse: Callable[[str], object]) -> Callable[[str], object]:
+    def read(path: str) -> object:
+        try:
+            return parse(pathlib.Path(path).read_text(encoding="utf-8-sig"))
+        except (OSError, *MALFORMED) as error:
+            raise argparse.ArgumentTypeError(f"cannot read {path}: {error}") from error
+
+    return read
+
+
+def parse_headers(text: str) -> dict[int, bytes]:
+    headers = {int(entry["height"]): bytes.fromhex(entry["header_hex"]) for entry in json.loads(text)}
+    require(all(len(header) == 80 for header in headers.values()), "a block header is 80 bytes")
+    return headers
+
+
+def common_options(description: Optional[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--ledger", required=True, metavar="FILE", help="the file to check")
+    trust = "the genesis record's sha256, learnt from elsewhere; repeat it to accept a restore"
+    parser.add_argument("--trust", type=hash_option, action="append", default=[], metavar="HASH", help=trust)
+    headers = 'Bitcoin block headers that you trust: a JSON list of {"height", "header_hex"}'
+    parser.add_argument("--headers", type=file_option(parse_headers), default={}, metavar="FILE", help=headers)
+    return parser
+
+
+def say(text: str) -> None:
+    """Texts from the file must not reach a terminal as escapes."""
+    print(text.encode("unicode_escape").decode())
+
+
+def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: str) -> None:
+    """Gives `check` the file's first chunk of lines and the rest, reports, and exits."""
+    try:
+        with pathlib.Path(path).open("rb") as file:
+            chunks = read_chunks(file)
+            first = next(chunks, [b""])
+            if not first[0].startswith((b'{"v":', EXTRACT_START)) and not claimed_hashes(first[0])[0]:
+                raise UnreadableError("it is neither a journal nor an extract")
+            evidence = check(first, chunks)
+    except TamperedError as fault:
+        say(f"TAMPERED at seq {fault.seq}: {fault.why}")
+        sys.exit(1)
+    except (OSError, MemoryError, concurrent.futures.BrokenExecutor, UnreadableError) as error:
+        say(f"UNREADABLE: {error}")
+        sys.exit(2)
+    evidence.describe()
+    status, verdict = evidence.verdict()
+    say(verdict.ljust(24 * sys.stdout.isatty()))
+    for heading, lines in (("Proved", evidence.proved), ("Not proved", evidence.not_proved)):
+        say(f"{heading}:")
+        for line in lines:
+            say(f"  {line}")
+    sys.exit(status)
+
+
+# ------------------------------------------------------------------------------
+# Evaluating a policy's matrix on a decision's facts, in three values. Unknown is `None`.
+
+SCALE = 10**18
+BOUND = 10**38
+
+# A truth value; a number, as an integer count of 10^-18; or a text, as a string that stands for it.
+Value = Any
+
+
+def scaled(text: str) -> int:
+    require(re.fullmatch(r"-?[0-9]{1,21}(\.[0-9]{1,18})?", text), "a number in it is malformed")
+    whole, _, fraction = text.partition(".")
+    return int(whole + fraction.ljust(18, "0"))
+
+
+def read_value(value: object) -> Value:
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str) and not value.startswith("#"):
+        return scaled(value)
+    require(isinstance(value, (int, str)), "a value in it is malformed")
+    return str(value)
+
+
+def in_range(number: fractions.Fraction) -> Optional[int]:
+    return int(number) if number.denominator == 1 and abs(number) < BOUND else None
+
+
+def glob_matches(glob: str, name: str) -> bool:
+    reached = {0}
+    for char in glob:
+        if char == "*":
+            reached = set(range(min(reached, default=len(name) + 1), len(name) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(name) and char in ("?", name[at])}
+    return len(name) in reached
+
+
+class Matrix:
+    def __init__(self, matrix: Record) -> None:
+        require(matrix["version"] == 1, "its matrix has an unknown version")
+        self.tools: list[Record] = matrix["tools"]
+        self.exact = {tool["name"]: at for at, tool in enumerate(self.tools)}
+        self.globs = [(name, at) for name, at in self.exact.items() if "*" in name or "?" in name]
+        self.tables = [
+            {tuple(map(read_value, keys)): read_value(value) for keys, value in table["rows"]}
+            for table in matrix["tables"]
+        ]
+
+    def find(self, name: str) -> Optional[int]:
+        if name in self.exact and "*" not in name and "?" not in name:
+            return self.exact[name]
+        return next((at for glob, at in self.globs if glob_matches(glob, name)), None)
+
+
+class Call:
+    """One tool's terms on one call's facts."""
+
+    def __init__(self, matrix: Matrix, tool: Record, facts: list[object]) -> None:
+        require(len(facts) == tool["inputs"], "it does not have one fact for each input")
+        self.tables, self.tool = matrix.tables, tool
+        self.facts: list[Value] = []
+        self.given: dict[int, Value] = {}
+        for fact, declared in zip(facts, tool["facts"]):
+            if isinstance(fact, dict):
+                require(declared["sort"] == "number", "a fact that is no number is withheld")
+                self.given.update((int(at), read_value(result)) for at, result in fact.items())
+            value = None if isinstance(fact, dict) else read_value(fact)
+            sort = {bool: "bool", int: "number", str: "text"}.get(type(value), declared["sort"])
+            require(sort == declared["sort"], f"its fact {declared['name']} is of the wrong sort")
+            self.facts.append(value)
+
+    def failed(self) -> list[str]:
+        return [rule["name"] for rule in self.tool["rules"] if self.value(rule["term"]) is not True]
+
+    def tier(self) -> int:
+        for case in self.tool["tiers"]:
+            holds = self.value(case["when"])
+            if holds is None:
+                break
+            if holds:
+                return int(case["is"])
+        return max(int(case["is"]) for case in self.tool["tiers"])
+
+    def value(self, term: Any) -> Value:
+        if term == "tier":
+            return self.tier() * SCALE
+        [(name, operand)] = term.items()
+        if name in ("const", "unknown"):
+            return read_value(operand) if name == "const" else None
+        if name == "fact":
+            return self.facts[operand] if operand < len(self.facts) else None
+        if name == "predicate":
+            if operand not in self.given:
+                self.given[operand] = self.value(self.tool["predicates"][operand])
+            return self.given[operand]
+        if name in ("and", "or"):
+            values, decisive = [self.value(each) for each in operand], name == "or"
+            return decisive if decisive in values else None if None in values else not decisive
+        if name == "if":
+            holds = self.value(operand[0])
+            return None if holds is None else self.value(operand[1 if holds else 2])
+        return self.strict(name, operand)
+
+    def strict(self, name: str, operand: Any) -> Value:
+        """The terms that any unknown operand makes unknown."""
+        if name == "not":
+            operands = [operand]
+        elif name == "mul":
+            operands = [{"const": operand[0]}, operand[1]]
+        else:
+            operands = operand[1] if name in ("lookup", "member") else operand
+        values = tuple(self.value(each) for each in operands)
+        if None in values:
+            return None
+        if name == "not":
+            return not values[0]
+        if name in ("lookup", "member"):
+            table = self.tables[operand[0]]
+            return table.get(values) if name == "lookup" else values in table
+        a, b = values
+        if name in ("eq", "lt", "le"):
+            return a == b if name == "eq" else a < b if name == "lt" else a <= b
+        units = {"add": (a + b) * SCALE, "sub": (a - b) * SCALE, "mul": a * b}[name]
+        return in_range(fractions.Fraction(units, SCALE))
+
+
+# ------------------------------------------------------------------------------
+# Counting again what the replicas counted: budgets, and refusals in a row. Times are in microseconds.
+
+SECOND = 10**6
+NEVER = 2**63 - 1
+# The longest that a calendar window can be, with a day to spare where a change of clocks can stretch it.
+WINDOW_MAX_S = {"minute": 60, "hour": 2 * 3600, "day": 2 * 86400, "month": 32 * 86400}
+
+
+class Expiring(dict[Any, Any]):
+    """Drops what is over each time it has doubled, so that memory follows the live state and not the file."""
+
+    kept = 512
+
+    def sweep(self, is_over: Callable[[Any], bool]) -> None:
+        if len(self) > 2 * self.kept:
+            for key in [key for key, value in self.items() if is_over(value)]:
+                del self[key]
+            self.kept = max(len(self), 512)
+
+
+class Budgets:
+    def __init__(self) -> None:
+        self.parts = Expiring()  # By key: what was spent, by the time at which it stops counting.
+        self.refundable = Expiring()  # By a decision's seq: its time, and its spends that a failure gives back.
+
+    def used(self, key: str, now: int) -> int:
+        if key in self.parts:
+            self.parts[key] = {until: amount for until, amount in self.parts[key].items() if until > now}
+        return sum(self.parts.get(key, {}).values())
+
+    def spend(self, decision: Record, entry: Record, budget: Record, settings: Record) -> None:
+        now, until, window = decision["micros"], entry["until"], budget["window"]
+        parts = self.parts.setdefault(entry["key"], {})
+        if window == "forever":
+            fits = until == NEVER
+        elif window == "session":
+            fits = until == now + settings["taint_s"] * SECOND
+            parts = self.parts[entry["key"]] = {until: sum(parts.values())}
+        elif window in WINDOW_MAX_S:
+            fits = until in parts if parts else 0 < until - now <= WINDOW_MAX_S[window] * SECOND
+            fits = fits and until % (60 * SECOND) == 0
+        else:
+            fits = until - now >= scaled(window.removesuffix("s")) // 10**12
+        require(fits, f"its spend leaves budget {budget['name']} at the wrong time")
+        parts[until] = parts.get(until, 0) + scaled(entry["spend"])
+        if budget["refund_failures"]:
+            refund = {name: entry[name] for name in ("key", "spend", "until")}
+            self.refundable.setdefault(decision["seq"], (now, []))[1].append(refund)
+        self.parts.sweep(lambda parts: max(parts, default=0) <= now)
+        self.refundable.sweep(lambda spent: spent[0] + settings["ids_s"] * SECOND < now)
+
+    def refund(self, outcome: Record) -> None:
+        _, spends = self.refundable.pop(outcome["decision"], (0, []))
+        for refund in outcome.get("refunds", []):
+            require(refund in spends and outcome["ok"] is False, "it refunds what was not spent, or did not fail")
+            spends.remove(refund)
+            parts = self.parts.get(refund["key"], {})
+            for until in sorted(until for until in parts if until >= refund["until"])[:1]:
+                parts[until] = max(0, parts[until] - scaled(refund["spend"]))
+
+
+class Streak:
+    """A session's refusals in a row of one tool."""
+
+    def __init__(self) -> None:
+        self.round = 0
+        self.last: Optional[int] = None
+        self.halted_until: Optional[int] = None
+
+
+class Session:
+    def __init__(self) -> None:
+        self.last_call = self.held_until = 0
+        self.streaks: dict[str, Streak] = {}
+        # `facts_s` was changed while it was idle, so its counts may have ended under either value.
+        self.in_doubt: set[str] = set()
+
+
+class Rounds:
+    def __init__(self) -> None:
+        self.sessions = Expiring()
+
+    def touch(self, record: Record, settings: Record) -> Session:
+        """Notes a call or a report, after ending the counts and halts that have run out."""
+        now, key = record["micros"], (record["agent"], record["session"])
+
+        def lapse(session: Session) -> bool:
+            idle = now >= max(session.last_call + settings["facts_s"] * SECOND, session.held_until)
+            session.streaks = {
+                tool: streak
+                for tool, streak in session.streaks.items()
+                if (streak.halted_until > now if streak.halted_until else not idle or tool in session.in_doubt)
+            }
+            return not session.streaks and session.held_until <= now
+
+        self.sessions.sweep(lapse)
+        session: Session = self.sessions.setdefault(key, Session())
+        lapse(session)
+        session.last_call = now
+        return session
+
+    def count(self, session: Session, record: Record, counted: bool, settings: Record) -> bool:
+        """Checks a decision's place in its count. Returns whether a refusal here is a halt."""
+        tool = record["tool"]
+        streak = session.streaks.get(tool, Streak())
+        if tool in session.in_doubt and "follows" not in record and not streak.halted_until:
+            streak = Streak()
+        session.in_doubt.discard(tool)
+        require(record.get("follows") == streak.last, "it does not follow the session's last refusal of this tool")
+        halted_until = None
+        if counted:
+            streak.round, streak.last = streak.round + 1, record["seq"]
+            if not streak.halted_until and streak.round > settings["rounds_max"]:
+                streak.halted_until = halted_until = record["micros"] + settings["halt_s"] * SECOND
+        elif record["verdict"] != "deny":
+            streak.round, streak.last = 0, None
+        claimed = record.get("round"), record.get("halted_until")
+        require(claimed == (streak.round if counted else None, halted_until), "its round or halt is miscounted")
+        session.streaks.pop(tool, None)
+        if streak.round or streak.halted_until:
+            session.streaks[tool] = streak
+        return streak.halted_until is not None
+
+    def release(self, record: Record) -> None:
+        for (agent, name), session in self.sessions.items():
+            if agent == record["agent"] and record.get("session", name) == name:
+                for tool, streak in list(session.streaks.items()):
+                    if streak.halted_until and record.get("tool", tool) == tool:
+                        del session.streaks[tool]
+
+    def doubt(self) -> None:
+        for session in self.sessions.values():
+            session.in_doubt = set(session.streaks)
+
+
+# ------------------------------------------------------------------------------
+# Deriving each verdict again from the policy's matrix, the recorded facts and the records before it.
+
+
+class Replay:
+    def __init__(self) -> None:
+        self.decisions = 0
+        self.settings: Record = {}
+        self.policy: Record = {}
+        self.matrix: Optional[Matrix] = None
+        self.callers: dict[str, Record] = {}
+        self.freezes: set[tuple[str, object]] = set()
+        self.holds = Expiring()  # By id: the decision that opened it, with its `signers` and their roles.
+        self.budgets = Budgets()
+        self.rounds = Rounds()
+
+    def take(self, record: Record) -> None:
+        kind = record["kind"]
+        if kind == "decision":
+            self.decision(record)
+        elif kind == "outcome":
+            self.rounds.touch(record, self.settings)
+            self.budgets.refund(record)
+        elif kind == "settings":
+            if record["settings"]["facts_s"] != self.settings.get("facts_s"):
+                self.rounds.doubt()
+            self.settings = record["settings"]
+        elif kind == "policy":
+            self.policy, self.matrix = record, Matrix(record["matrix"])
+        elif kind == "restore":
+            self.holds.clear()
+            self.freezes.add(("all", True))
+        elif kind == "caller":
+            self.caller(record)
+        elif kind == "freeze":
+            self.freeze(record)
+        elif kind == "hold":
+            self.hold(record)
+
+    def caller(self, record: Record) -> None:
+        name = record["name"]
+        if record["event"] == "create":
+            self.callers[name] = record
+            return
+        self.callers.pop(name, None)
+        for hold_id, hold in list(self.holds.items()):
+            hold["signers"].pop(name, None)
+            if hold["agent"] == name:
+                del self.holds[hold_id]
+
+    def freeze(self, record: Record) -> None:
+        scope = {(name, record[name]) for name in ("all", "agent", "tool") if name in record}
+        if record["event"] == "release":
+            self.rounds.release(record)
+        elif record["event"] == "freeze":
+            self.freezes |= scope
+        else:
+            self.freezes -= scope
+
+    def hold(self, record: Record) -> None:
+        hold = self.open_hold(record)
+        if record["event"] == "sign":
+            require(self.callers.get(record["by"], {}).get("caller_kind") == "signer", "its signer has no valid token")
+            hold["signers"].setdefault(record["by"], record.get("role"))
+        else:
+            del self.holds[record["hold"]]
+
+    def open_hold(self, record: Record) -> Record:
+        hold: Record = self.holds.get(record["hold"], {})
+        require(hold and hold["expires"] > record["micros"], "its hold is not open")
+        return hold
+
+    def decision(self, record: Record) -> None:
+        self.decisions += 1
+        require(record["policy"] == self.policy.get("hash"), "it was not decided by the policy then in force")
+        require(record["agent"] in self.callers, "its agent has no valid token")
+        failed, verdict = record.get("failed", []), record["verdict"]
+        frozen = bool(self.freezes & {("all", True), ("agent", record["agent"]), ("tool", record["tool"])})
+        require(frozen == ("frozen" in failed), "it does not agree with the freezes then in force")
+        signers = self.use_hold(record)
+        shadow = self.judge(record, signers)
+
+        session = self.rounds.touch(record, self.settings)
+        if "expires" in record:
+            session.held_until = max(session.held_until, record["expires"])
+        counted = verdict in ("deny", "halt") and not shadow
+        halted = self.rounds.count(session, record, counted, self.settings) and not shadow
+        require(halted or "halted" not in failed, "it cites a halt that is not on")
+        # A halt leaves the queue open.
+        if not failed and (not halted or "hold" in record):
+            expected = "allow"
+        elif verdict == "hold" and failed and not shadow:
+            expected = "hold"
+        else:
+            expected = "halt" if halted else "deny"
+        require(verdict == expected, f"its verdict is {verdict}, but the policy gives {expected}")
+        proceeds = verdict == "allow" or (shadow and not frozen)
+        require(record["proceed"] is proceeds, "whether it proceeds does not follow from its verdict")
+
+    def use_hold(self, record: Record) -> dict[str, Optional[str]]:
+        """The signers whose signatures count for a decision."""
+        if "expires" in record:
+            require((record["verdict"], record["hold"]) == ("hold", f"h-{record['seq']}"), "it cannot open this hold")
+            self.holds.sweep(lambda hold: hold["expires"] <= record["micros"])
+            self.holds[record["hold"]] = {**record, "signers": {}}
+        if "hold" not in record:
+            require(record["verdict"] != "hold", "its hold is not open")
+            return {}
+        hold = self.open_hold(record)
+        require(all(hold[name] == record[name] for name in ("agent", "fingerprint")), "its hold is for another call")
+        if record["verdict"] == "allow":
+            del self.holds[record["hold"]]
+        return dict(hold["signers"])
+
+    def judge(self, record: Record, signers: dict[str, Optional[str]]) -> bool:
+        """Checks all that the matrix says of a decision. Returns whether its tool is in shadow mode."""
+        failed, index = record.get("failed", []), record.get("matrix")
+        if self.matrix is None:
+            raise ValueError("it was not decided by the policy then in force")
+        # A name that is hidden can have matched any glob.
+        hidden = record["tool"].startswith("#") and index in (None, *(at for _, at in self.matrix.globs))
+        require(hidden or index == self.matrix.find(record["tool"]), "it was not judged by its tool's rules")
+        require((index is None) == ("tool.unknown" in failed), "it is wrong on whether the policy names its tool")
+        if index is None:
+            return bool(self.policy["shadow"])
+        tool = self.matrix.tools[index]
+        call, rules = Call(self.matrix, tool, record["facts"]), {rule["name"] for rule in tool["rules"]}
+        broken = call.failed()
+        why = f"the rules that fail are {broken}, which is not what it records"
+        require(broken == [name for name in failed if name in rules], why)
+        require(record["tier"] == f"R{3 if record['verdict'] == 'hold' else call.tier()}", "its tier is wrong")
+        for fact, value in zip(tool["facts"], call.facts):
+            if isinstance(fact["source"], dict) and "signed" in fact["source"]:
+                count = sum(fact["source"]["signed"] in (None, role) for role in signers.values())
+                require(value == count * SCALE, f"{fact['name']} was {count}, which is not what it records")
+        self.settle(record, call, broken)
+        return bool(tool["shadow"])
+
+    def settle(self, record: Record, call: Call, broken: list[str]) -> None:
+        entries = {entry["name"]: entry for entry in record.get("budgets", [])}
+        require(len(entries) == len(record.get("budgets", [])), "it has a budget twice")
+        for budget in call.tool["budgets"]:
+            name, applies = budget["name"], call.value(budget["applies"])
+            entry, passed = entries.pop(name, None), f"budget.{name}" not in broken
+            if entry is None:
+                require(not (applies and passed), f"it does not spend from budget {name}")
+                continue
+            spend, limit = scaled(entry["spend"]), scaled(entry["limit"])
+            agrees = call.value(budget["spend"]) in (spend, None) and call.value(budget["limit"]) in (limit, None)
+            require(agrees and spend >= 0, f"its spend or limit of budget {name} is not the policy's")
+            used = self.budgets.used(entry["key"], record["micros"])
+            require(not passed or used + spend <= limit, f"it overspends budget {name}")
+            require(used == scaled(entry["used"]), f"its use of budget {name} is miscounted")
+            require(passed or used + spend > limit, f"it fails budget {name}, which has room")
+            if record["proceed"]:
+                self.budgets.spend(record, entry, budget, self.settings)
+        require(not entries, "it has a budget that its tool has not")
+
+
+# ------------------------------------------------------------------------------
+# The check itself.
+
+Linked = tuple[tuple[bytes, bytes], list[bytes]]
+
+
+def linked(chunks: Iterable[list[bytes]]) -> Iterator[Linked]:
+    """Each chunk with the hashes that the line before it claims, so that chunks can be checked apart."""
+    previous = NO_HASHES
+    for lines in chunks:
+        yield previous, lines
+        previous = claimed_hashes(lines[-1])
+
+
+def check_chunk(chunk: Linked) -> list[str]:
+    return chain_faults(*chunk)
+
+
+class Journal(Evidence):
+    def __init__(self, options: argparse.Namespace) -> None:
+        super().__init__(options)
+        self.kept: Optional[Note] = options.checkpoint
+        self.replay = Replay() if options.replay else None
+        self.ts = ""
+        self.signed = Tree()
+        self.unsigned: collections.deque[tuple[bytes, str]] = collections.deque()  # Each leaf, and its kind.
+        self.last_note = ""
+        self.checkpoints = 0
+
+    def check(self, first: list[bytes], rest: Iterator[list[bytes]]) -> Evidence:
+        if first[0].startswith(EXTRACT_START):
+            raise UnreadableError("it is an extract; check it with iss_verifier.py")
+        for (_, lines), faults in on_all_cores(check_chunk, linked(itertools.chain([first], rest))):
+            for line, fault in zip(lines, faults):
+                seq = self.records
+                try:
+                    self.line(line, fault)
+                except MALFORMED as error:
+                    raise TamperedError(seq, error) from error
+        if self.kept and not 1 <= self.kept.size <= self.records:
+            why = f"the file ends here, but the kept checkpoint covers {self.kept.size} records"
+            raise TamperedError(self.records, why)
+        tail = enumerate(self.unsigned, self.signed.size)
+        self.first_unsigned = next((seq for seq, (_, kind) in tail if kind != "checkpoint"), None)
+        return self
+
+    def line(self, line: bytes, chain_fault: str) -> None:
+        start = parse_start(line)
+        require(start["seq"] == self.records, f"the line in its place has seq {start['seq']}")
+        require(not chain_fault, chain_fault)
+        record, leaf = parse_record(line, start), leaf_hash(line)
+        require(record["ts"] >= self.ts, "its time is before that of the record before it")
+        self.take(record, line, leaf)
+        if record["kind"] == "checkpoint":
+            self.checkpoint(record, line)
+        elif record["kind"] == "seal":
+            require(record["note"] == self.last_note, "it does not seal the last checkpoint")
+        self.ts = record["ts"]
+        self.unsigned.append((leaf, record["kind"]))
+        if self.kept and self.kept.size == self.records:
+            self.compare(self.kept)
+        if self.replay:
+            self.replay.take(record)
+
+    def checkpoint(self, record: Record, line: bytes) -> None:
+        seq, note, start = record["seq"], Note(record["note"]), self.signed.size
+        # No signature covers the last checkpoint record, so every byte of one must follow from what is signed.
+        body = {"v": 1, "seq": seq, "ts": self.ts, "kind": "checkpoint", "size": note.size, "note": note.whole}
+        exact = compact(body)[:-1] == line[:-TAIL_BYTES]
+        require(exact, "it is not the one record that its checkpoint can make here")
+        self.keys.accept(note)
+        if note.size > seq:
+            raise TamperedError(start, f"the checkpoint at seq {seq} covers {note.size} records, so some were removed")
+        while self.signed.size < note.size:
+            self.signed.add(self.unsigned.popleft()[0])
+        if self.signed.root() != note.root:
+            why = f"records {start} to {note.size - 1} are not those that the checkpoint at seq {seq} signs"
+            raise TamperedError(start, why)
+        self.last_note = note.whole
+        self.checkpoints += 1
+
+    def compare(self, kept: Note) -> None:
+        tree = copy.deepcopy(self.signed)
+        for leaf, _ in self.unsigned:
+            tree.add(leaf)
+        if (tree.root(), self.keys.origin) != (kept.root, kept.origin):
+            raise TamperedError(0, f"the first {kept.size} records are not those of the kept checkpoint")
+
+    def describe(self) -> None:
+        self.proved.append(f"{self.records} records are in order and chained under SHA-256 and Streebog-256")
+        signed = self.signed.size
+        self.proved.append(f"a majority of the voters signed the first {signed}, in {self.checkpoints} checkpoints")
+        if self.kept:
+            self.proved.append(f"the first {self.kept.size} records are those of the kept checkpoint")
+        else:
+            self.not_proved.append("that its tail was not cut, nor the whole signed anew: pass --checkpoint")
+        if self.replay:
+            decisions = self.replay.decisions
+            self.proved.append(f"{decisions} verdicts follow from the policy, budgets, rounds and signatures")
+            self.not_proved.append("that the recorded facts and built-in checks are true to the calls")
+        else:
+            self.not_proved.append("that the verdicts follow from the policy: pass --replay")
+        super().describe()
+
+
+def main() -> None:
+    parser = common_options(__doc__)
+    parser.add_argument("--replay", action="store_true", help="derive every verdict again")
+    kept = "a checkpoint kept from earlier, which the file must still reach"
+    note = file_option(lambda text: Note(text.strip() + "\n"))
+    parser.add_argument("--checkpoint", type=note, metavar="FILE", help=kept)
+    options = parser.parse_args()
+    run(Journal(options).check, options.ledger)
+
+
+if __name__ == "__main__":
+    main()
