@@ -1,7 +1,7 @@
 //! Words that say what a nearby number is.
 
 use crate::Kind;
-use crate::word::{Lower, after, begins_nearly, between, is_cyrillic, words};
+use crate::word::{Lower, after, before, begins_nearly, between, is_cyrillic, words};
 
 /// How far back words are read at all.
 const LOOK_BACK_BYTES: usize = 256;
@@ -14,6 +14,8 @@ pub(crate) enum Cue {
     /// Which of a person's phones it is, as a signature puts it right beside the number.
     Line,
     Card,
+    /// Talk of paying: enough only for a number that starts like a card's.
+    Payment,
     Iban,
     Ssn,
     Inn,
@@ -25,6 +27,8 @@ pub(crate) enum Cue {
     /// Insurance, which is said of both SNILS and OMS.
     Insurance,
     Account,
+    /// An account that is a bank's, not a web site's.
+    Bank,
     /// An order, a parcel or the like: its number is no personal data even if a checksum holds.
     Reference,
     /// An amount, a time or some id.
@@ -43,34 +47,48 @@ impl Cue {
         Some(match word {
             "phone" | "phones" | "telephone" | "tel" | "telefon" | "mobile" | "mob" | "cell"
             | "cellphone" | "fax" | "landline" | "hotline" | "whatsapp" | "viber" | "msisdn"
-            | "phonenumber" => Self::Phone,
+            | "phonenumber" | "ph" | "callback" | "mobileno" | "phoneno" | "mobilenumber" | "mobilephone"
+            | "wa" => Self::Phone,
             "call" | "calls" | "called" | "calling" | "dial" | "ring" | "reach" | "reached" | "contact"
-            | "answering" | "text" | "sms" | "message" | "messages" | "voicemail" => Self::Contact,
+            | "answering" | "text" | "sms" | "message" | "messages" | "txt" | "voicemail" | "telegram"
+            | "signal" => Self::Contact,
             "desk" | "office" | "home" | "work" => Self::Line,
             "card" | "cards" | "cc" | "pan" | "visa" | "mastercard" | "amex" | "maestro" | "unionpay"
             | "jcb" | "creditcard" | "cardnumber" | "ccn" => Self::Card,
+            "charge" | "charged" | "pay" | "debit" | "credit" | "discover" | "lost" | "stolen" | "bill"
+            | "refund" => Self::Payment,
             "iban" => Self::Iban,
-            "ssn" | "social" | "itin" => Self::Ssn,
+            "ssn" | "ssns" | "ss" | "itin" => Self::Ssn,
             "inn" | "tin" | "taxpayer" => Self::Inn,
             "snils" => Self::Snils,
             "passport" | "pasport" => Self::Passport,
             "oms" | "polis" => Self::Oms,
             "insurance" => Self::Insurance,
-            "account" | "acct" => Self::Account,
+            "account" => Self::Account,
+            "acct" => Self::Bank,
             "order" | "orders" | "item" | "items" | "product" | "products" | "tracking" | "flight"
             | "invoice" | "sku" | "shipment" | "reservation" | "booking" | "ticket" | "imei" | "isbn"
-            | "ean" | "barcode" | "serial" => Self::Reference,
-            "id" | "ids" | "amount" | "total" | "sum" | "price" | "balance" | "cost" | "limit" | "count"
-            | "size" | "timestamp" | "time" | "ts" | "date" | "version" | "build" | "commit" | "ref"
-            | "reference" | "case" | "transaction" | "code" | "zip" | "ip" | "seq" | "address" => Self::Other,
+            | "ean" | "barcode" | "serial" | "confirmation" | "issue" | "lot" | "po" | "part" => {
+                Self::Reference
+            }
+            "id" | "ids" | "amount" | "total" | "sum" | "price" | "balance" | "cost" | "costs" | "limit"
+            | "count" | "size" | "timestamp" | "time" | "ts" | "date" | "version" | "build" | "commit"
+            | "ref" | "reference" | "case" | "transaction" | "code" | "zip" | "ip" | "seq" | "address" => {
+                Self::Other
+            }
             _ => return None,
         })
     }
 
     fn russian(word: &str) -> Option<Self> {
         const STEMS: &[(Cue, &[&str])] = &[
-            (Cue::Phone, &["телеф", "мобильн", "сотов", "факс", "ватсап", "вотсап", "вайбер"]),
-            (Cue::Contact, &["звон", "позвон", "перезвон", "дозвон", "связ", "свяж", "контакт", "набер"]),
+            (Cue::Phone, &["телеф", "мобильн", "сотов", "факс", "ватсап", "вотсап", "вайбер", "сбп"]),
+            (Cue::Line, &["домашн", "рабоч"]),
+            (Cue::Payment, &["сбер", "переве", "перевод", "скин", "оплат", "заблокир", "реквизит"]),
+            (
+                Cue::Contact,
+                &["звон", "позвон", "перезвон", "дозвон", "связ", "свяж", "контакт", "набер", "телеграм"],
+            ),
             (Cue::Card, &["карт", "кредитк", "мастеркард", "банковск", "дебетов"]),
             (
                 Cue::Inn,
@@ -84,16 +102,52 @@ impl Cue {
             (Cue::Account, &["счет", "расчетн", "корсчет"]),
             (
                 Cue::Reference,
-                &["заказ", "трек", "отслеживан", "накладн", "артикул", "штрих", "посылк", "серийн"],
+                &[
+                    "заказ",
+                    "трек",
+                    "отслеживан",
+                    "накладн",
+                    "артикул",
+                    "штрих",
+                    "посылк",
+                    "серийн",
+                    "договор",
+                    "поручени",
+                    "заявк",
+                    "обращени",
+                    "издели",
+                ],
             ),
-            (Cue::Other, &["сумм", "остат", "баланс", "стоимост", "огрн", "индекс", "транзакци", "сборк"]),
+            (
+                Cue::Other,
+                &[
+                    "сумм",
+                    "остат",
+                    "баланс",
+                    "стоимост",
+                    "огрн",
+                    "индекс",
+                    "транзакци",
+                    "сборк",
+                    "тираж",
+                    "выручк",
+                ],
+            ),
         ];
         match word {
             "тел" | "моб" => return Some(Self::Phone),
             "инн" | "ин" | "инна" | "инну" | "инном" | "иин" => return Some(Self::Inn),
             "омс" | "дмс" | "енп" => return Some(Self::Oms),
+            "мир" => return Some(Self::Payment),
+            "чек" => return Some(Self::Reference),
+            _ if ["картин", "карто", "сериал"].iter().any(|stem| word.starts_with(stem))
+                && !word.starts_with("карточ")
+                && word != "картой" =>
+            {
+                return None;
+            }
             "пфр" | "сфр" => return Some(Self::Snils),
-            "кпп" | "бик" | "код" | "цена" | "окпо" | "октмо" => {
+            "кпп" | "бик" | "код" | "цена" | "стоит" | "окпо" | "октмо" => {
                 return Some(Self::Other);
             }
             _ => {}
@@ -121,10 +175,12 @@ impl Cue {
     pub(crate) fn of_pair(first: &str, second: &str) -> Option<Self> {
         match (first, second) {
             ("call" | "text" | "ring" | "reach", "me" | "us" | "him" | "her" | "them") => Some(Self::Phone),
-            ("my" | "your" | "his" | "her" | "contact", "number") | ("мой" | "ваш" | "твой", "номер") => {
-                Some(Self::Contact)
-            }
-            ("tax", "id" | "number") => Some(Self::Inn),
+            ("my" | "your" | "his" | "her" | "contact" | "best" | "new", "number")
+            | ("мой" | "ваш" | "твой", "номер") => Some(Self::Contact),
+            ("tax", "id" | "number") | ("инн", "кпп") => Some(Self::Inn),
+            ("social" | "soc", "security" | "sec") | ("my", "social") => Some(Self::Ssn),
+            ("bank" | "checking" | "savings", "account") | ("account", "number" | "no") => Some(Self::Bank),
+            ("payment", "of") => Some(Self::Other),
             _ => None,
         }
     }
@@ -163,6 +219,13 @@ impl<'a> Context<'a> {
         for place in words(stretch) {
             let word = Lower::of(between(stretch, place.start, place.end));
             self.words += 1;
+            // What a sentence says of orders and amounts ends with it.
+            let follows_stop =
+                [". ", "! ", "? "].iter().any(|stop| before(stretch, place.start).ends_with(stop));
+            if follows_stop && after(stretch, place.start).starts_with(char::is_uppercase) && place.len() > 3
+            {
+                self.forget([Cue::Reference, Cue::Other]);
+            }
             self.is_russian |= after(stretch, place.start).starts_with(is_cyrillic);
             // An earlier mask is no cue, or masking twice would mask more.
             if Kind::from_mask(between(stretch, place.start.saturating_sub(1), place.end + 1)).is_none() {
@@ -175,6 +238,12 @@ impl<'a> Context<'a> {
     fn note(&mut self, cue: Option<Cue>) {
         if let Some(last) = cue.and_then(|cue| self.last.get_mut(cue as usize)) {
             *last = self.words;
+        }
+    }
+
+    fn forget(&mut self, cues: [Cue; 2]) {
+        for cue in cues {
+            self.last.get_mut(cue as usize).map(std::mem::take);
         }
     }
 

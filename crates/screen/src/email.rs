@@ -4,14 +4,14 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
-use crate::word::{Lower, after, before, is_letter, leading, trailing};
+use crate::word::{Lower, after, before, between, is_letter, leading, trailing};
 use crate::{Kind, Span};
 
 /// RFC 5321 allows 64 characters before the sign; some room is left for what people type.
 const LOCAL_CHARS_MAX: usize = 128;
 const LABEL_CHARS_MAX: usize = 63;
 const LABELS_MAX: usize = 8;
-const DOTS: [&str; 5] = [".", "[dot]", "(dot)", "[.]", "точка"];
+const DOTS: [&str; 8] = [".", "[dot]", "(dot)", "[DOT]", "(DOT)", "[.]", "dot", "точка"];
 /// With spaces in it, prose can look like an address, so only these endings count.
 const COMMON_ENDINGS: [&str; 18] = [
     "com", "org", "net", "edu", "gov", "info", "biz", "io", "ru", "su", "рф", "ру", "by", "kz", "ua", "uk",
@@ -21,8 +21,9 @@ const COMMON_ENDINGS: [&str; 18] = [
 const FILE_ENDINGS: [&str; 10] = ["png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "service"];
 
 #[expect(clippy::expect_used, reason = "the patterns are constants")]
-static SIGNS: LazyLock<AhoCorasick> =
-    LazyLock::new(|| AhoCorasick::new(["@", "%40", "[at]", "(at)", "собака"]).expect("valid patterns"));
+static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    AhoCorasick::new(["@", "%40", "[at]", "(at)", "[AT]", "(AT)", " at", "собака"]).expect("valid patterns")
+});
 
 pub(crate) fn find(text: &str, found: &mut Vec<Span>) {
     let mut taken_to = 0;
@@ -34,9 +35,18 @@ pub(crate) fn find(text: &str, found: &mut Vec<Span>) {
         if head.ends_with(' ') && !is_spaced {
             continue;
         }
+        // The word is a sign only where the dot is a word too.
+        let is_word = between(text, sign.start(), sign.end()) == " at";
         let Some(domain) = domain_length(tail) else { continue };
+        if is_word && !(is_spaced && before(tail, domain).contains(" dot ")) {
+            continue;
+        }
         let Some(local) = local_length(head, is_spaced) else { continue };
         let (start, end) = (sign.start() - local, sign.end() + domain);
+        // `look at the dot com boom`
+        if is_word && tail.starts_with(" the ") {
+            continue;
+        }
         let is_git_remote =
             after(text, start).starts_with("git@") && after(text, end).starts_with([':', '/']);
         if !is_git_remote {
@@ -52,8 +62,9 @@ fn local_length(head: &str, is_spaced: bool) -> Option<usize> {
     let local = trailing(trimmed, LOCAL_CHARS_MAX, is_local).trim_start_matches(['.', '\'', '-', '+']);
     let mut start = trimmed.len() - local.len();
     for _ in 0..if is_spaced { LABELS_MAX } else { 0 } {
-        let earlier =
-            [" . ", " _ ", " точка "].iter().find_map(|joint| before(head, start).strip_suffix(joint));
+        let earlier = [" . ", " _ ", " dot ", " точка "]
+            .iter()
+            .find_map(|joint| before(head, start).strip_suffix(joint));
         let Some(earlier) = earlier else { break };
         let part = trailing(earlier, LABEL_CHARS_MAX, |c| c.is_ascii_alphanumeric());
         if part.is_empty() {

@@ -51,7 +51,7 @@ impl Field {
     }
 
     fn cue(first: &str, word: &str) -> Option<Self> {
-        let cue = Cue::of_pair(first, word).or_else(|| Cue::of(word))?;
+        let cue = Cue::of_pair(first, word).or_else(|| Cue::of(word)).filter(|cue| *cue != Cue::Payment)?;
         Some(match cue {
             Cue::Other if Cue::of(first) == Some(Cue::Reference) => Self::Cue(Cue::Reference),
             // `text` and `message` hold prose; their names say nothing of the numbers in it.
@@ -67,8 +67,9 @@ impl Field {
                 "password" | "passwd" | "passphrase" | "пароль" | "cvv" | "cvc" | "apikey" | "authorization",
             )
             | ("" | "card", "pin")
+            | ("db" | "smtp" | "admin" | "user" | "root", "pass")
             | ("client" | "api" | "app" | "webhook", "secret")
-            | ("api" | "private" | "secret" | "access" | "signing" | "encryption", "key")
+            | ("api" | "private" | "secret" | "access" | "signing" | "master" | "encryption", "key")
             | ("access" | "refresh" | "auth" | "api" | "bearer" | "bot", "token")
             | ("seed" | "recovery", "phrase") => Self::Password,
             (
@@ -76,7 +77,9 @@ impl Field {
                 | "idempotency" | "client" | "from" | "to",
                 "token",
             ) => Self::Plain,
-            (_, "token" | "токен" | "cookie" | "credential" | "credentials") => Self::Token,
+            (_, "token" | "токен" | "cookie" | "credential" | "credentials") | ("account", "key") => {
+                Self::Token
+            }
             (_, "secret") => Self::Password,
             (
                 "first" | "last" | "middle" | "given" | "family" | "maiden" | "full" | "legal" | "customer"

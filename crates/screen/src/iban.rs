@@ -45,7 +45,11 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
             continue;
         };
         context.advance(start);
-        if checksum_holds(written) || context.within(Cue::Iban, 4) {
+        // Its country's length, in capitals and in fours, is no accident.
+        let is_printed = written.get(..2) == Some(&country)
+            && written.chunks(5).all(|four| four.get(4).is_none_or(|gap| *gap == b' '))
+            && written.iter().filter(|byte| byte.is_ascii_digit()).count() * 2 >= written.len();
+        if is_printed || checksum_holds(written) || context.within(Cue::Iban, 4) {
             found.push(Span { kind: Kind::Iban, start, end: start + written.len() });
         }
     }

@@ -31,6 +31,12 @@ enum Form {
     Url,
     /// The end of a name that a value may follow.
     Named,
+    /// What stands right before a secret, which has at least so many characters.
+    Lead(usize),
+    /// The option by which curl takes `user:password`.
+    User,
+    /// The name of a card's short code.
+    Code,
 }
 
 const TRIGGERS: &[(Form, &[&str])] = &[
@@ -52,6 +58,20 @@ const TRIGGERS: &[(Form, &[&str])] = &[
     (Form::Url, &["://"]),
     (Form::Named, &["assword", "ASSWORD", "asswd", "assphrase", "ароль", "АРОЛЬ", "ecret", "ECRET"]),
     (Form::Named, &["oken", "OKEN", "окен", "key", "Key", "KEY"]),
+    (Form::Lead(4), &[";Pwd=", ";PWD=", ";pwd=", "_PASS=", "_PASS: "]),
+    (
+        Form::Lead(20),
+        &[
+            "hooks.slack.com/services/",
+            "discord.com/api/webhooks/",
+            "?key=",
+            "&key=",
+            "ключ API: ",
+            "API-ключ: ",
+        ],
+    ),
+    (Form::User, &[" -u ", " --user "]),
+    (Form::Code, &["CVV", "CVC", "cvv", "cvc", "PIN", "ПИН", "пин-код"]),
 ];
 
 #[expect(clippy::expect_used, reason = "the patterns are constants")]
@@ -78,6 +98,9 @@ pub(crate) fn find(text: &str, found: &mut Vec<Span>) {
             Form::Scheme => credentials(text, hit.end()),
             Form::Url => url_password(text, hit.end()),
             Form::Named => named(text, hit.end()),
+            Form::Lead(chars_min) => led(text, hit.end(), *chars_min),
+            Form::User => user_password(text, hit.end()),
+            Form::Code => card_code(text, hit.range()),
         });
         if let Some(Range { start, end }) = secret {
             found.push(Span { kind: Kind::Secret, start, end });
@@ -158,6 +181,36 @@ fn url_password(text: &str, start: usize) -> Option<Range<usize>> {
     (!password.is_empty() && !is_placeholder(password)).then_some(start..start + password.len())
 }
 
+fn is_unquoted(c: char) -> bool {
+    !c.is_whitespace() && !"\"'&,;".contains(c)
+}
+
+fn led(text: &str, start: usize, chars_min: usize) -> Option<Range<usize>> {
+    let value = leading(after(text, start), JUDGED_CHARS_MAX, is_unquoted);
+    let is_key = chars_min < TOKEN_CHARS_MIN || (looks_random(value) && !value.contains('.'));
+    (value.len() >= chars_min && is_key && !is_placeholder(value))
+        .then(|| start..start + leading(after(text, start), usize::MAX, is_unquoted).len())
+}
+
+fn user_password(text: &str, start: usize) -> Option<Range<usize>> {
+    // Docker's option of this name takes `user:group`.
+    let is_curl = trailing(before(text, start), 200, |c| c != '\n').contains("curl ");
+    let user = leading(after(text, start), JUDGED_CHARS_MAX, |c| c != ':' && !c.is_whitespace());
+    let colon = start + user.len();
+    (is_curl && after(text, colon).starts_with(':')).then(|| led(text, colon + 1, 1))?
+}
+
+fn card_code(text: &str, name: Range<usize>) -> Option<Range<usize>> {
+    let rest = after(text, name.end);
+    let rest = ["2", "-код", " code"].iter().find_map(|more| rest.strip_prefix(more)).unwrap_or(rest);
+    let sign = leading(rest, 6, |c| " :=\"-is".contains(c));
+    let code = leading(after(rest, sign.len()), 7, |c| c.is_ascii_alphanumeric());
+    let start = text.len() - rest.len() + sign.len();
+    let is_code = (3..=6).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_digit());
+    (is_code && !sign.is_empty() && !before(text, name.start).ends_with(is_letter))
+        .then_some(start..start + code.len())
+}
+
 fn is_placeholder(value: &str) -> bool {
     value.starts_with(['{', '<', '[', '*']) || value.starts_with("${") || value.starts_with("$(") || {
         let is_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
@@ -181,11 +234,12 @@ fn named(text: &str, name_end: usize) -> Option<Range<usize>> {
         _ => return None,
     };
     let rest = after(rest, sign.len());
+    let rest = if is_assigned { rest } else { past_owner(rest).unwrap_or(rest) };
     let rest = ["is: ", "is ", "- "].iter().find_map(|word| rest.strip_prefix(word)).unwrap_or(rest);
     let quote = sign.chars().next_back().filter(|c| is_assigned && "\"'".contains(*c));
     let is_inside = |c: char| match quote {
         Some(quote) => c != quote && c != '\n',
-        None => !c.is_whitespace() && !"\"'&,;".contains(c),
+        None => is_unquoted(c),
     };
     let value = leading(rest, JUDGED_CHARS_MAX, is_inside);
     let has_digit = value.contains(|c: char| c.is_ascii_digit());
@@ -197,4 +251,12 @@ fn named(text: &str, name_end: usize) -> Option<Range<usize>> {
     let start = text.len() - rest.len();
     (is_secret && !is_placeholder(value) && !value.starts_with("0x"))
         .then(|| start..start + leading(rest, usize::MAX, is_inside).trim_end_matches(['.', '\\']).len())
+}
+
+/// What follows `for the admin account is` or `от почты:`.
+fn past_owner(rest: &str) -> Option<&str> {
+    let owner = ["for ", "to ", "от ", "для "].iter().find_map(|word| rest.strip_prefix(word))?;
+    let words = leading(owner, 40, |c| is_letter(c) || " -:".contains(c));
+    let end = [" is ", ": ", " - "].iter().find_map(|sign| Some(words.find(sign)? + sign.len()))?;
+    Some(after(owner, end))
 }

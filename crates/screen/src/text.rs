@@ -93,6 +93,10 @@ fn merge(spans: &mut Vec<Span>) {
         let overlaps = next.start < kept.end;
         if overlaps {
             kept.end = kept.end.max(next.end);
+            // In `user:password@host` it must not pass for an address that a policy keeps.
+            if next.kind == Kind::Secret && next.start == kept.start {
+                kept.kind = Kind::Secret;
+            }
         }
         overlaps
     });

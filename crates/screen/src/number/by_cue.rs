@@ -4,7 +4,7 @@ use super::candidate::{Candidate, Edge};
 use super::run::Gap;
 use crate::Kind;
 use crate::cue::{Context, Cue};
-use crate::word::{Lower, after, between, is_letter, leading, words};
+use crate::word::{Lower, between, is_letter, leading, words};
 
 const LOOK_AHEAD_CHARS: usize = 40;
 
@@ -12,7 +12,7 @@ const LOOK_AHEAD_CHARS: usize = 40;
 type Rule = (Cue, usize, &'static [usize], Kind);
 
 /// The rarer a length is among other numbers, the further its cue reaches.
-const RULES: [Rule; 14] = [
+const RULES: [Rule; 16] = [
     (Cue::Card, 16, &[15, 16], Kind::Card),
     (Cue::Card, 5, &[12, 13, 14, 17, 18, 19], Kind::Card),
     (Cue::Oms, 20, &[16], Kind::Oms),
@@ -25,8 +25,10 @@ const RULES: [Rule; 14] = [
     (Cue::Passport, 14, &[10], Kind::Passport),
     (Cue::Passport, 4, &[9], Kind::Passport),
     (Cue::Series, 4, &[10], Kind::Passport),
-    (Cue::Ssn, 5, &[9], Kind::Ssn),
+    (Cue::Ssn, 10, &[9], Kind::Ssn),
     (Cue::Account, 8, &[20], Kind::BankAccount),
+    (Cue::Bank, 8, &[20], Kind::BankAccount),
+    (Cue::Bank, 2, &[8, 9, 10, 11, 12, 13, 14, 15, 16, 17], Kind::BankAccount),
 ];
 
 /// The kind that the nearest fitting cue gives a number of so many digits.
@@ -38,22 +40,28 @@ pub(super) fn kind_of_length(digits: usize, context: &Context) -> Option<Kind> {
 
 pub(super) fn kind(number: &Candidate, context: &Context) -> Option<Kind> {
     if number.edge() >= Edge::Chained {
-        let has_letters =
-            !number.letters().is_empty() && number.right == Edge::Free && (6..=9).contains(&number.digits);
-        return (has_letters && context.standing(Cue::Passport, 4).is_some()).then_some(Kind::Passport);
-    }
-    if number.groups.len() == 2 && number.has(Gap::Dot) && !number.is_grouped(&[4, 6]) {
         return None;
     }
+    if number.groups.len() == 2 && number.has(Gap::Dot) && !number.is_grouped(&[4, 6]) {
+        return (number.is_grouped(&[3, 4]) && context.within(Cue::Phone, 0)).then_some(Kind::Phone);
+    }
     kind_of_length(number.digits, context)
+        .or_else(|| is_old_oms(number, context).then_some(Kind::Oms))
         .or_else(|| is_phone(number, context).then_some(Kind::Phone))
         .or_else(|| is_half_of_passport(number, context).then_some(Kind::Passport))
         .or_else(|| named_afterwards(number, context))
 }
 
+/// Policies from before 2011 have a series of six digits.
+fn is_old_oms(number: &Candidate, context: &Context) -> bool {
+    number.is_grouped(&[6, 7]) && context.standing(Cue::Oms, 4).is_some()
+}
+
 fn could_be_phone(number: &Candidate) -> bool {
     let is_range_of_years = number.groups.iter().all(|group| group.is_year(number.text));
-    let is_round = !number.is_bare() && number.is_in_thousands() && number.written().ends_with("000");
+    let is_millions = number.is_grouped(&[1, 3, 3]);
+    let is_round =
+        !number.is_bare() && number.is_in_thousands() && (is_millions || number.written().ends_with("000"));
     let is_slashed = number.groups.len() <= 3 && number.written().contains('/');
     (7..=15).contains(&number.digits)
         && (!number.has(Gap::Odd) || is_slashed || matches!(number.digits, 10 | 11))
@@ -62,10 +70,16 @@ fn could_be_phone(number: &Candidate) -> bool {
 
 fn is_phone(number: &Candidate, context: &Context) -> bool {
     let stands = |cue, reach| context.standing(cue, reach).is_some();
+    // A small town's number.
+    if number.is_grouped(&[1, 2, 2]) || number.is_grouped(&[2, 2, 2]) {
+        let is_dashed = number.is_alone && number.gaps().all(|gap| gap == Gap::Dash);
+        return is_dashed && context.is_russian && (stands(Cue::Phone, 0) || stands(Cue::Line, 0));
+    }
     let is_spoken_of = if number.is_bare() {
         // Ten digits that start with 1 are more often a Unix time.
         let is_dialled = number.digits == 11 || (number.digits == 10 && number.first(1) != 1);
-        stands(Cue::Phone, 3) || (is_dialled && number.left == Edge::Free && stands(Cue::Contact, 2))
+        let is_near = stands(Cue::Phone, 10) || stands(Cue::Contact, 3);
+        stands(Cue::Phone, 3) || (is_dialled && number.left == Edge::Free && is_near)
     } else {
         let is_plain = number.left == Edge::Free && !number.has(Gap::Odd);
         stands(Cue::Phone, 6) || (is_plain && (stands(Cue::Contact, 4) || stands(Cue::Line, 0)))
@@ -77,8 +91,8 @@ fn is_phone(number: &Candidate, context: &Context) -> bool {
 fn is_half_of_passport(number: &Candidate, context: &Context) -> bool {
     let stands = |cue, reach| context.standing(cue, reach).is_some();
     match number.digits {
-        4 if number.groups.len() <= 2 && stands(Cue::Series, 2) => {
-            let ahead = leading(after(number.text, number.end), LOOK_AHEAD_CHARS, |_| true);
+        4 if number.groups.len() <= 2 && !number.tail().starts_with(" год") && stands(Cue::Series, 2) => {
+            let ahead = leading(number.tail(), LOOK_AHEAD_CHARS, |_| true);
             context.within(Cue::Passport, 14)
                 || ahead.split(|c: char| !c.is_ascii_digit()).any(|group| group.len() == 6)
         }
@@ -94,7 +108,11 @@ fn named_afterwards(number: &Candidate, context: &Context) -> Option<Kind> {
     {
         return None;
     }
-    let clause = leading(after(number.text, number.end), LOOK_AHEAD_CHARS, |c| !".,;!?\n\\".contains(c));
+    if number.digits == 10 && leading(number.tail().trim_start_matches([',', ' ']), 8, is_letter) == "выдан"
+    {
+        return Some(Kind::Passport);
+    }
+    let clause = leading(number.tail(), LOOK_AHEAD_CHARS, |c| !".,;!?\n\\".contains(c));
     // A word that a colon or a number follows speaks of what comes next.
     if clause.contains(|c: char| c.is_ascii_digit() || c == ':' || c == '[') {
         return None;

@@ -7,8 +7,17 @@ use crate::Kind;
 use crate::cue::{Context, Cue};
 
 pub(super) fn kind(number: &Candidate, context: &Context) -> Option<Kind> {
-    if number.digits < 8 || number.edge() == Edge::Inside || number.has(Gap::Odd) {
+    if number.digits < 8 {
         return None;
+    }
+    if number.edge() == Edge::Inside {
+        // A form's fields that lost their spacing.
+        let touches_word = number.left == Edge::Free && number.tail().starts_with(char::is_uppercase);
+        return (touches_word && context.within(Cue::Card, 1) && is_card(number)).then_some(Kind::Card);
+    }
+    if number.has(Gap::Odd) {
+        let is_joined = number.written().bytes().all(|byte| byte.is_ascii_digit() || b"_/*".contains(&byte));
+        return (is_joined && number.is_grouped(&[4, 4, 4, 4]) && is_card(number)).then_some(Kind::Card);
     }
     if number.prefix.contains('+') && is_international_phone(number) {
         return Some(Kind::Phone);
@@ -19,8 +28,13 @@ pub(super) fn kind(number: &Candidate, context: &Context) -> Option<Kind> {
     if is_bank_account(number) {
         return Some(Kind::BankAccount);
     }
-    if number.edge() == Edge::Chained || context.within(Cue::Reference, 1) {
+    // No order's number is written like these phones.
+    let is_dialled = number.prefix.contains('(') || (number.digits == 11 && number.groups.len() >= 4);
+    if number.edge() == Edge::Chained {
         return None;
+    }
+    if context.within(Cue::Reference, 1) {
+        return (is_dialled && is_punctuated_phone(number)).then_some(Kind::Phone);
     }
     if is_ssn(number) {
         return Some(Kind::Ssn);
@@ -41,7 +55,11 @@ pub(super) fn kind(number: &Candidate, context: &Context) -> Option<Kind> {
 fn likely_kind(number: &Candidate, context: &Context) -> Option<Kind> {
     let is_spaced = number.gaps().all(|gap| gap == Gap::Space);
     let is_russian_id = number.is_bare() && context.is_russian;
-    if is_plain_phone(number) {
+    if is_mistyped_card(number, context) {
+        Some(Kind::Card)
+    } else if is_spaced && number.is_grouped(&[3, 2, 4]) {
+        Some(Kind::Ssn)
+    } else if is_plain_phone(number) {
         Some(Kind::Phone)
     } else if (is_spaced && number.is_grouped(&[3, 3, 3, 2]))
         || (is_russian_id && number.digits == 11 && checksum::snils(number))
@@ -49,8 +67,6 @@ fn likely_kind(number: &Candidate, context: &Context) -> Option<Kind> {
         Some(Kind::Snils)
     } else if is_russian_id && number.digits == 12 && checksum::personal_inn(number) {
         Some(Kind::Inn)
-    } else if is_spaced && number.is_grouped(&[3, 2, 4]) {
-        Some(Kind::Ssn)
     } else {
         let starts_with_year = number.groups.first()?.is_year(number.text);
         let has_series = number.is_grouped(&[2, 2, 6])
@@ -59,15 +75,25 @@ fn likely_kind(number: &Candidate, context: &Context) -> Option<Kind> {
     }
 }
 
-fn is_card(number: &Candidate) -> bool {
-    let is_issued = matches!(
+fn is_issued(number: &Candidate) -> bool {
+    matches!(
         (number.digits, number.first(4)),
         (13 | 16 | 19, 4000..=4999)
             | (14, 3000..=3059 | 3600..=3699 | 3800..=3999)
             | (15, 3400..=3499 | 3700..=3799)
             | (16, 2200..=2720 | 3528..=3589 | 5000..=6999)
             | (19, 2200..=2204 | 6200..=6299)
-    );
+    )
+}
+
+/// A card's start and length, in talk of paying, though the checksum fails.
+fn is_mistyped_card(number: &Candidate, context: &Context) -> bool {
+    let is_printed = number.is_grouped(&[4, 4, 4, 4]);
+    let is_spoken_of = context.within(Cue::Payment, if is_printed { 8 } else { 3 });
+    number.digits == 16 && is_issued(number) && (is_printed || number.is_bare()) && is_spoken_of
+}
+
+fn is_card(number: &Candidate) -> bool {
     let is_printed = || {
         let layouts: [&[usize]; 6] =
             [&[4, 4, 4, 4], &[4, 6, 5], &[4, 6, 4], &[4, 4, 4, 3], &[4, 4, 4, 4, 3], &[8, 8]];
@@ -78,7 +104,7 @@ fn is_card(number: &Candidate) -> bool {
             && number.groups.iter().all(|group| group.digits() <= 2)
             && number.edge() == Edge::Free
     };
-    is_issued && (number.is_bare() || is_printed() || is_dictated()) && checksum::luhn(number)
+    is_issued(number) && (number.is_bare() || is_printed() || is_dictated()) && checksum::luhn(number)
 }
 
 /// A Russian account: a balance-sheet section, then the currency's code.
@@ -120,7 +146,21 @@ fn is_plain_phone(number: &Candidate) -> bool {
         && (9..=11).contains(&number.digits)
         && number.groups.len() >= 3
         && number.groups.iter().all(|group| (2..=4).contains(&group.digits()));
-    number.is_grouped(&[3, 3, 4]) || has_trunk_zero || is_russian_phone(number)
+    let is_british_mobile = number.digits == 11 && number.first(2) == 7 && number.groups.len() <= 2;
+    let has_long_area_code =
+        (1..=9).contains(&number.first(2)) && [[4, 7], [5, 6]].iter().any(|layout| number.is_grouped(layout));
+    let has_exit_code = number.first(2) == 0
+        && (11..=15).contains(&number.digits)
+        && number.groups.len() >= 3
+        && number.first(3) != 0;
+    // An American area code starts with neither 0 nor 1.
+    let is_american = number.is_grouped(&[3, 3, 4]) && number.first(1) >= 2;
+    is_american
+        || has_trunk_zero
+        || is_british_mobile
+        || has_long_area_code
+        || has_exit_code
+        || is_russian_phone(number)
 }
 
 fn is_russian_phone(number: &Candidate) -> bool {

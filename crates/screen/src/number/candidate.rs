@@ -6,24 +6,10 @@ use crate::cue::Cue;
 use crate::word::{Lower, after, before, between, is_letter, leading, trailing};
 
 const CURRENCY_SIGNS: [char; 5] = ['$', '€', '£', '₽', '¥'];
-const UNITS: [&str; 16] = [
-    "руб",
-    "рубль",
-    "рубля",
-    "рублей",
-    "коп",
-    "долларов",
-    "евро",
-    "тенге",
-    "usd",
-    "eur",
-    "rub",
-    "gbp",
-    "dollars",
-    "euros",
-    "bytes",
-    "ms",
-];
+/// What is counted or measured, so that the number before it is a quantity.
+const UNITS: &str = "руб рубль рубля рублей коп долларов евро тенге шт штук человек экземпляров просмотров \
+    записей строк байт usd eur rub gbp dollars euros pounds yen won bytes ms units users people views requests \
+    rows records";
 
 /// How a number meets the text on one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,6 +73,10 @@ impl<'a> Candidate<'a> {
         between(self.text, self.start, self.end)
     }
 
+    pub(super) fn tail(&self) -> &'a str {
+        after(self.text, self.end)
+    }
+
     /// The value of each digit.
     pub(super) fn values(&self) -> impl DoubleEndedIterator<Item = u32> + Clone + use<'a> {
         self.written().chars().filter_map(|c| c.to_digit(10))
@@ -135,12 +125,6 @@ impl<'a> Candidate<'a> {
             && lengths.next().is_some_and(|first| first <= 3)
             && lengths.all(|length| length == 3)
     }
-
-    /// The one or two capitals with which many countries' passport numbers start.
-    pub(super) fn letters(&self) -> &'a str {
-        let word = trailing(before(self.text, self.start), 3, |c| is_letter(c) || c.is_ascii_digit());
-        if word.len() <= 2 && word.bytes().all(|byte| byte.is_ascii_uppercase()) { word } else { "" }
-    }
 }
 
 fn phone_prefix(head: &str, closes_bracket: bool) -> &str {
@@ -188,8 +172,9 @@ fn starts_with_unit(tail: &str) -> bool {
     let cents = tail.strip_prefix(',').map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
     let tail = cents.filter(|rest| rest.len() + 3 == tail.len()).unwrap_or(tail);
     let tail = tail.strip_prefix(' ').unwrap_or(tail);
-    let word = leading(tail, 10, is_letter);
+    let word = leading(tail, 12, is_letter);
     let is_sign =
         tail.strip_prefix(CURRENCY_SIGNS).is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
-    is_sign || (!word.is_empty() && UNITS.contains(&Lower::of(word).as_str()))
+    let is_unit = |word: &str| UNITS.split(' ').any(|unit| unit == word);
+    is_sign || (!word.is_empty() && is_unit(Lower::of(word).as_str()))
 }

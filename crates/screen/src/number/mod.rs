@@ -11,10 +11,10 @@ pub(crate) mod spelled;
 
 use self::candidate::Candidate;
 use self::run::{Group, Run};
-use crate::cue::Context;
+use crate::cue::{Context, Cue};
 use crate::field::Field;
 use crate::text::{UUID_BYTES, starts_with_uuid};
-use crate::word::{after, leading};
+use crate::word::{after, before, leading, trailing};
 use crate::{Kind, Span};
 
 /// A passport's series is the shortest.
@@ -31,7 +31,9 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
         at = groups.first().map_or(text.len(), |group| group.end);
         if let Some(end) = run.date_end(text) {
             at = end;
-        } else if let Some(span) = longest(text, groups, &mut context) {
+        } else if let Some(span) =
+            lettered_passport(text, start, &mut context).or_else(|| longest(text, groups, &mut context))
+        {
             found.push(span);
             at = span.end;
         }
@@ -50,6 +52,24 @@ fn next_digit(text: &[u8], mut at: usize) -> Option<usize> {
             at += 1;
         }
     }
+}
+
+/// Many countries mix capitals into a passport's number. `digit` is somewhere in it.
+fn lettered_passport(text: &str, digit: usize, context: &mut Context) -> Option<Span> {
+    let is_inside = |c: char| c.is_ascii_alphanumeric();
+    let start = digit - trailing(before(text, digit), 10, is_inside).len();
+    let word = leading(after(text, start), 12, is_inside);
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
+    if !(7..=11).contains(&word.len())
+        || digits < DIGITS_MIN
+        || capitals == 0
+        || digits + capitals < word.len()
+    {
+        return None;
+    }
+    context.advance(start);
+    context.standing(Cue::Passport, 4).map(|_| Span { kind: Kind::Passport, start, end: start + word.len() })
 }
 
 /// The longest start of `groups` that is personal data. A form outranks a cue.
@@ -77,9 +97,6 @@ fn span(text: &str, candidate: &Candidate, kind: Kind) -> Span {
         Kind::Phone => {
             let end = candidate.end + extension_length(after(text, candidate.end));
             Span { kind, start: candidate.start - candidate.prefix.len(), end }
-        }
-        Kind::Passport => {
-            Span { kind, start: candidate.start - candidate.letters().len(), end: candidate.end }
         }
         _ => Span { kind, start: candidate.start, end: candidate.end },
     }

@@ -116,6 +116,13 @@ fn ids_dates_amounts_and_code_stay() {
     );
 }
 
+/// The samples are made up, and model-labelled.
+#[test]
+fn everyday_texts_lose_their_personal_data_and_nothing_else() {
+    check(include_str!("english.txt"));
+    check(include_str!("russian.txt"));
+}
+
 #[test]
 fn a_clean_text_is_not_copied() {
     assert!(matches!(mask_text("A-1", Some("account")), Cow::Borrowed("A-1")));
