@@ -15,7 +15,7 @@ pub enum Change {
     Genesis { cluster: Cluster, members: BTreeMap<String, Member> },
     /// `restore`: as `genesis`, and replaces all members. It voids every hold and freezes everything.
     Restore { cluster: Cluster, members: BTreeMap<String, Member> },
-    /// `member`: `event` (`add`, `promote` or `remove`), `name`, and all `members` after the change.
+    /// `member`: `event` (`add`, `promote`, `remove` or `transfer`), `name`, and all `members` after the change.
     Member { name: String, member: Member },
     /// `settings`: `settings`, an object with every limit.
     Settings(Settings),

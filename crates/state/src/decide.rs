@@ -128,6 +128,8 @@ impl State {
 
         let mut fields = std::mem::take(&mut decision.receipt);
         fields.reserve(256);
+        // A held call was judged on the facts of the session that queued it, so that one forgets too.
+        let queued_in = decision.hold.and_then(|id| Some(self.live.holds.get(&id)?.session.clone()));
         let mut extra = Extra { hold: decision.hold, ..Extra::default() };
         let verdict = self.rule(&mut decision, &mut extra, &mut fields);
         add!(fields, r#","verdict":"{}","proceed":{proceed}"#, verdict.name());
@@ -142,7 +144,9 @@ impl State {
                 session.tainted = true;
             }
             for key in &decision.forgets {
-                self.learn(&decision.session, key, None, seq, Time::NEVER);
+                for session in queued_in.iter().chain([&decision.session]) {
+                    self.learn(session, key, None, seq, Time::NEVER);
+                }
             }
             (extra.args, extra.context) = (decision.args, decision.context);
         }

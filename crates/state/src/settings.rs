@@ -93,6 +93,12 @@ impl Settings {
         Ok(())
     }
 
+    pub fn set_named(&mut self, name: &str, value: u64) -> Result<(), String> {
+        let limit =
+            Limit::named(name).ok_or_else(|| format!("{name:?} is no limit; `mitr settings` lists them"))?;
+        self.set(limit, value)
+    }
+
     pub(crate) fn seconds(&self, limit: Limit) -> Duration {
         Duration::from_secs(self.value(limit))
     }

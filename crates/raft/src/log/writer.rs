@@ -1,0 +1,193 @@
+//! The log's files, and the thread that writes them. All that waits while one sync runs shares the next.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+
+use openraft::storage::IOFlushed;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use super::Position;
+use super::segment::Segment;
+use crate::disk::{create_private_folder, sync_parent, unreadable};
+use crate::stored::{Entry, LogId, Vote};
+use crate::types::Types;
+
+const SEGMENT_BYTES: u64 = 64 << 20;
+/// A frame takes no further job once it is this large.
+const FRAME_BYTES: usize = 8 << 20;
+
+/// A frame's payload is these, one after another, in postcard's encoding.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Record {
+    Vote(Option<Vote>),
+    Entry(Entry),
+    TruncateAfter(Option<LogId>),
+    Purge(Option<LogId>),
+}
+
+pub(super) struct Job {
+    pub records: Vec<Record>,
+    pub done: Done,
+}
+
+pub(super) enum Done {
+    Flushed(IOFlushed<Types>),
+    Reply(oneshot::Sender<io::Result<()>>),
+    /// The caller does not wait.
+    Unwatched,
+}
+
+/// What the records so far amount to, entries aside.
+#[derive(Default)]
+struct Summary {
+    vote: Option<Vote>,
+    purged: Option<LogId>,
+    position: Position,
+    /// Each segment's number, and one more than the highest index ever written to it.
+    segments: VecDeque<(u64, u64)>,
+}
+
+impl Summary {
+    fn note(&mut self, record: &Record) {
+        let next = |id: &Option<LogId>| id.map_or(0, |id| id.index + 1);
+        let position = &mut self.position;
+        match record {
+            Record::Vote(vote) => (self.vote, position.term) = (*vote, vote.map_or(0, |vote| vote.term)),
+            Record::Entry(entry) => {
+                position.entries = entry.id.index + 1;
+                if let Some((_, end)) = self.segments.back_mut() {
+                    *end = position.entries.max(*end);
+                }
+            }
+            Record::TruncateAfter(id) => position.entries = position.entries.min(next(id)),
+            Record::Purge(id) => (self.purged, position.entries) = (*id, position.entries.max(next(id))),
+        }
+    }
+
+    /// Each segment starts with this, so that the earlier ones can go.
+    fn opening(&self) -> io::Result<Vec<u8>> {
+        postcard::to_stdvec(&[Record::Vote(self.vote), Record::Purge(self.purged)]).map_err(io::Error::other)
+    }
+}
+
+pub(super) struct Writer {
+    folder: PathBuf,
+    segment: Segment,
+    summary: Summary,
+    /// After a failed write or sync nothing is known of the file, so all later jobs fail too.
+    failure: Option<String>,
+    pub synced: Arc<Mutex<Position>>,
+}
+
+fn segment_path(folder: &Path, number: u64) -> PathBuf {
+    folder.join(format!("{number:012}.wal"))
+}
+
+impl Writer {
+    pub fn create(folder: &Path) -> io::Result<()> {
+        create_private_folder(folder)?;
+        Segment::create(&segment_path(folder, 0), &Summary::default().opening()?).map(drop)
+    }
+
+    pub fn open(folder: &Path, mut replay: impl FnMut(Record)) -> io::Result<Writer> {
+        let mut numbers = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            let name = entry?.file_name();
+            numbers.extend(name.to_str().and_then(|name| name.strip_suffix(".wal")?.parse::<u64>().ok()));
+        }
+        numbers.sort_unstable();
+        if numbers.iter().zip(numbers.iter().skip(1)).any(|(number, next)| number + 1 != *next) {
+            return Err(unreadable(folder, "one of the log's files is missing"));
+        }
+        let (mut summary, mut newest) = (Summary::default(), None);
+        for number in &numbers {
+            let path = segment_path(folder, *number);
+            summary.segments.push_back((*number, 0));
+            newest = Some(Segment::open(&path, numbers.last() == Some(number), |mut payload| {
+                while !payload.is_empty() {
+                    let (record, rest) =
+                        postcard::take_from_bytes(payload).map_err(|e| unreadable(&path, e))?;
+                    summary.note(&record);
+                    replay(record);
+                    payload = rest;
+                }
+                Ok(())
+            })?);
+        }
+        let segment = newest.ok_or_else(|| unreadable(folder, "the log's files are missing"))?;
+        sync_parent(&segment_path(folder, 0))?;
+        let synced = Arc::new(Mutex::new(summary.position));
+        Ok(Writer { folder: folder.to_owned(), segment, summary, failure: None, synced })
+    }
+
+    /// Runs until the sender is dropped.
+    pub fn run(mut self, jobs: &mpsc::Receiver<Job>) {
+        let (mut payload, mut waiting) = (Vec::new(), Vec::new());
+        while let Ok(first) = jobs.recv() {
+            let purged = self.summary.purged.map(|id| id.index);
+            for job in std::iter::once(first).chain(jobs.try_iter()) {
+                for record in &job.records {
+                    self.summary.note(record);
+                    if let Err(error) = postcard::to_io(record, &mut payload) {
+                        self.failure.get_or_insert(error.to_string());
+                    }
+                }
+                waiting.push(job.done);
+                if payload.len() >= FRAME_BYTES {
+                    break;
+                }
+            }
+            self.attempt(|writer| {
+                if !payload.is_empty() {
+                    writer.segment.append(&payload)?;
+                }
+                *writer.synced.lock() = writer.summary.position;
+                Ok(())
+            });
+            waiting.drain(..).for_each(|done| self.answer(done));
+            payload.clear();
+            payload.shrink_to(FRAME_BYTES);
+            if self.segment.bytes() >= SEGMENT_BYTES || purged != self.summary.purged.map(|id| id.index) {
+                self.attempt(Writer::roll);
+            }
+        }
+    }
+
+    fn attempt(&mut self, step: impl FnOnce(&mut Writer) -> io::Result<()>) {
+        if self.failure.is_none()
+            && let Err(error) = step(self)
+        {
+            self.failure = Some(format!("cannot write the Raft log: {error}"));
+        }
+    }
+
+    fn answer(&self, done: Done) {
+        let result = self.failure.clone().map_or(Ok(()), |failure| Err(io::Error::other(failure)));
+        match done {
+            Done::Flushed(callback) => callback.io_completed(result),
+            Done::Reply(reply) => drop(reply.send(result)),
+            Done::Unwatched => {}
+        }
+    }
+
+    /// Starts a new segment, and deletes those that hold only purged entries.
+    fn roll(&mut self) -> io::Result<()> {
+        let summary = &mut self.summary;
+        let number = summary.segments.back().map_or(0, |(number, _)| number + 1);
+        self.segment = Segment::create(&segment_path(&self.folder, number), &summary.opening()?)?;
+        let purged = summary.purged.map_or(0, |id| id.index + 1);
+        while let Some((oldest, _)) = summary.segments.pop_front_if(|(_, end)| *end <= purged) {
+            let path = segment_path(&self.folder, oldest);
+            fs::remove_file(&path)?;
+            // One at a time, or a crash could leave a gap between the files.
+            sync_parent(&path)?;
+        }
+        summary.segments.push_back((number, 0));
+        Ok(())
+    }
+}

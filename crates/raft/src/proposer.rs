@@ -1,0 +1,113 @@
+//! Gathers commands into entries. One entry costs a sync on every replica, however many commands it holds.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use openraft::errors::{ClientWriteError, RaftError};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::Cluster;
+use crate::cluster::RETRY_PAUSE;
+use crate::peers::Lane;
+use crate::types::{Batch, Packed, Packer, Unavailable};
+use crate::wire::{Call, Written};
+
+/// The largest command that [`Cluster::propose`] may be given.
+pub const COMMAND_BYTES_MAX: usize = 96 << 20;
+/// A batch takes no further command once it is this large.
+const BATCH_BYTES: usize = 1 << 20;
+/// How long a batch waits for the one before it. Between regions many are under way at once.
+const LINGER: Duration = Duration::from_millis(2);
+const BATCHES_UNDER_WAY_MAX: usize = 256;
+/// How long a forwarding node waits to apply an entry itself, so that its caller's next read sees it.
+const OWN_APPLY_WAIT: Duration = Duration::from_millis(10);
+
+pub struct Committed {
+    /// Pass it to [`Cluster::applied`] to wait for this node's own copy.
+    pub entries: u64,
+    pub outcome: Bytes,
+}
+
+pub(crate) struct Waiting {
+    command: Vec<u8>,
+    reply: oneshot::Sender<Result<Committed, Unavailable>>,
+}
+
+impl Cluster {
+    /// Ends once a majority has synced the command and the leader has applied it. It waits for a leader
+    /// without end, so the caller sets the deadline, and bounds how many wait.
+    pub async fn propose(&self, command: Vec<u8>) -> Result<Committed, Unavailable> {
+        let (reply, answer) = oneshot::channel();
+        self.waiting.send(Waiting { command, reply }).map_err(Unavailable::unknown)?;
+        answer.await.map_err(Unavailable::unknown)?
+    }
+
+    pub(crate) async fn gather(self: Arc<Cluster>, mut queue: mpsc::UnboundedReceiver<Waiting>) {
+        let mut under_way = JoinSet::new();
+        while let Some(first) = queue.recv().await {
+            while under_way.try_join_next().is_some() {}
+            if under_way.len() >= BATCHES_UNDER_WAY_MAX {
+                under_way.join_next().await;
+            } else if !under_way.is_empty() {
+                let _ = timeout(LINGER, under_way.join_next()).await;
+            }
+            let (mut bytes, mut batch) = (first.command.len(), vec![first]);
+            while bytes < BATCH_BYTES
+                && let Ok(next) = queue.try_recv()
+            {
+                bytes += next.command.len();
+                batch.push(next);
+            }
+            under_way.spawn(self.clone().send(batch));
+        }
+    }
+
+    async fn send(self: Arc<Cluster>, mut batch: Vec<Waiting>) {
+        let written = loop {
+            batch.retain(|waiting| !waiting.reply.is_closed());
+            if batch.is_empty() {
+                return;
+            }
+            let mut commands =
+                Packer::with_capacity(batch.iter().map(|waiting| waiting.command.len() + 4).sum());
+            batch.iter().for_each(|waiting| commands.push(&waiting.command));
+            let commands = commands.finish();
+            let call = Call::Write(commands.clone());
+            let all_gone = async {
+                for waiting in &mut batch {
+                    waiting.reply.closed().await;
+                }
+            };
+            tokio::select! {
+                written = self.at_leader(Lane::Log, &call, self.write_here(commands)) => match written {
+                    Err(Unavailable::NoLeader | Unavailable::NoClock) => sleep(RETRY_PAUSE).await,
+                    written => break written,
+                },
+                () = all_gone => return,
+            }
+        };
+        match written {
+            Ok(Written { index, outcomes }) => {
+                let _ = timeout(OWN_APPLY_WAIT, self.applied(index + 1)).await;
+                for (waiting, outcome) in batch.into_iter().zip(outcomes) {
+                    let _ = waiting.reply.send(Ok(Committed { entries: index + 1, outcome }));
+                }
+            }
+            Err(error) => batch.into_iter().for_each(|waiting| drop(waiting.reply.send(Err(error.clone())))),
+        }
+    }
+
+    pub(crate) async fn write_here(&self, commands: Packed) -> Result<Written, Unavailable> {
+        let time = self.peers.clock.now().ok_or(Unavailable::NoClock)?;
+        match self.raft.client_write(Batch { time, commands }).await {
+            Ok(written) => Ok(Written { index: written.log_id.index, outcomes: written.data }),
+            // openraft gives this only before it appends.
+            Err(RaftError::APIError(ClientWriteError::ForwardToLeader(_))) => Err(Unavailable::NoLeader),
+            Err(RaftError::APIError(_)) => Err(Unavailable::unknown("the leader changed")),
+            Err(RaftError::Fatal(fatal)) => Err(Unavailable::unknown(fatal)),
+        }
+    }
+}
