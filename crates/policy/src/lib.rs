@@ -1,3 +1,34 @@
 //! The policy language: compiler, matrix and evaluator.
+//!
+//! [`Policy::compile`] turns a [`Bundle`] into a [`matrix`] for each tool, and the recipes for its facts.
+//! [`Policy::judge`] computes those facts for one [`Call`], and evaluates the rules.
 
+mod budget;
+mod bundle;
+mod call;
+mod compile;
+mod diagnostic;
+mod document;
+mod explain;
+mod expr;
+pub mod glob;
+pub mod json;
+mod judge;
+mod lower;
 pub mod matrix;
+mod policy;
+mod remember;
+mod shape;
+mod yaml;
+
+pub use budget::{Budget, Charge, Window};
+pub use bundle::{Bundle, Limits};
+pub use call::{Call, TIER_NAMES, World};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span, printable};
+pub use document::schema::{PLAIN_KEYWORDS, SCHEMA_KEYWORDS, SCHEMA_MAP_KEYWORDS};
+pub use explain::{Explanation, Violation};
+pub use judge::Judgement;
+pub use policy::{PersonalData, Policy, Tool};
+pub use remember::Lesson;
+pub use shape::{Fault, Shape};
+pub use yaml::read_yaml;

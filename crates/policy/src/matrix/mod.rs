@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 pub use evaluate::Evaluator;
 pub use fact::{Fact, Path, Root, Source};
-#[expect(unused_imports, reason = "the JSON reader is next")]
 pub(crate) use number::Digits;
 pub use number::Number;
 pub use term::{Sort, Term, Value};

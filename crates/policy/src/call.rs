@@ -1,0 +1,80 @@
+//! What expressions read.
+
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use crate::Budget;
+use crate::matrix::Number;
+
+pub const TIER_NAMES: [&str; 6] = ["R0", "R1", "R2", "R3", "R4", "R5"];
+
+/// One call, with all that a rule may know of it.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub tool: &'a str,
+    pub args: &'a Json,
+    pub context: &'a Json,
+    /// `agent.id`.
+    pub agent: &'a str,
+    pub attributes: &'a Json,
+    pub session: &'a str,
+    /// The role of each distinct signer.
+    pub signers: &'a [Option<String>],
+    /// Whether the screen found an instruction phrase in the arguments.
+    pub flagged: bool,
+    pub now: Timestamp,
+    pub steps_max: u64,
+    pub world: &'a dyn World,
+}
+
+/// What earlier calls left behind. It is asked only for what a tool's expressions read.
+pub trait World {
+    fn tainted(&self) -> bool;
+    fn remembered(&self, collection: &str, key: &str) -> Option<Json>;
+    fn collection(&self, name: &str) -> Vec<(String, Json)>;
+    /// `key` stands for the values of the budget's `per`.
+    fn used(&self, budget: &Budget, key: &str) -> Number;
+}
+
+struct Untouched;
+
+impl<'a> Call<'a> {
+    pub(crate) const NOTHING: &'static Json = &Json::Null;
+
+    /// The first call of a new session, by an agent with no attributes, at the start of 1970.
+    pub fn of(tool: &'a str, args: &'a Json) -> Self {
+        static EMPTY: std::sync::LazyLock<Json> =
+            std::sync::LazyLock::new(|| Json::Object(Default::default()));
+        Self {
+            tool,
+            args,
+            context: &EMPTY,
+            agent: "",
+            attributes: &EMPTY,
+            session: "",
+            signers: &[],
+            flagged: false,
+            now: Timestamp::UNIX_EPOCH,
+            steps_max: 1_000_000,
+            world: &Untouched,
+        }
+    }
+}
+
+impl World for Untouched {
+    fn tainted(&self) -> bool {
+        false
+    }
+
+    fn remembered(&self, _: &str, _: &str) -> Option<Json> {
+        None
+    }
+
+    fn collection(&self, _: &str) -> Vec<(String, Json)> {
+        Vec::new()
+    }
+
+    fn used(&self, _: &Budget, _: &str) -> Number {
+        Number::ZERO
+    }
+}

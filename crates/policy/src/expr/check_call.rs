@@ -1,0 +1,249 @@
+//! Checking functions and loops.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::check::{Variable, list, unknown};
+use super::functions::compile_pattern;
+use super::parser::Form;
+use super::{Checker, Expr, Function, Kind, Loop, LoopKind, RESERVED_NAMES, Syntax, Type, Val, zone_named};
+use crate::diagnostic::{Diagnostic, Span};
+
+impl<'a> Checker<'a> {
+    pub(super) fn call(&mut self, name: &str, span: Span, operands: &'a [Syntax]) -> Expr {
+        if let Some((_, kind)) = LoopKind::NAMED.iter().find(|(known, _)| *known == name) {
+            return self.repeat(*kind, name, span, operands);
+        }
+        if let Some((_, function)) = Function::NAMED.iter().find(|(known, _)| *known == name) {
+            return self.function(*function, span, operands);
+        }
+        match (name, operands) {
+            ("has", [operand]) => self.has(operand),
+            ("orValue", [operand, default]) => {
+                let Some(operand) = self.selection(operand) else { return unknown() };
+                let default = self.check(default);
+                let ty = Type::common([operand.ty.clone(), default.ty.clone()]);
+                Expr::new(Kind::OrValue(operand.into(), default.into()), ty)
+            }
+            ("matches", [text, pattern]) => self.matches(text, pattern),
+            ("has", _) => self.misused(name, span, "has(args.field)"),
+            ("orValue", _) => self.misused(name, span, "args.?field.orValue(default)"),
+            ("matches", _) => self.misused(name, span, "text.matches(pattern)"),
+            _ => {
+                let known = Function::NAMED
+                    .iter()
+                    .map(|(name, _)| *name)
+                    .chain(LoopKind::NAMED.map(|(name, _)| name));
+                self.report(Diagnostic::unknown(
+                    span,
+                    "function",
+                    name,
+                    known.chain(["has", "orValue", "matches"]),
+                ))
+            }
+        }
+    }
+
+    fn misused(&mut self, name: &str, span: Span, usage: &str) -> Expr {
+        self.fail(span, format!("`{name}` cannot take these arguments"), format!("write `{usage}`"))
+    }
+
+    pub(super) fn has(&mut self, operand: &'a Syntax) -> Expr {
+        self.selection(operand)
+            .map_or_else(unknown, |operand| Expr::new(Kind::Has(operand.into()), Type::Bool))
+    }
+
+    /// Something that can be missing.
+    fn selection(&mut self, syntax: &'a Syntax) -> Option<Expr> {
+        let expr = self.check(syntax);
+        if matches!(expr.kind, Kind::Select { .. } | Kind::Variable(..) | Kind::Name(_) | Kind::Const(..)) {
+            return Some(expr);
+        }
+        self.fail(
+            syntax.span,
+            "only a field or a key can be missing",
+            "test the field that this is computed from",
+        );
+        None
+    }
+
+    fn function(&mut self, function: Function, span: Span, written: &'a [Syntax]) -> Expr {
+        if function == Function::Signed && !self.reads_session() {
+            return self.misplaced("signed", span);
+        }
+        let mut operands = self.all_typed(written, &Type::Any);
+        if matches!(function, Function::Min | Function::Max) && operands.len() > 1 {
+            operands = vec![list(operands)];
+        }
+        if let (Function::GetHours | Function::GetDayOfWeek, [_, zone]) = (function, operands.as_slice())
+            && let Some(name) = zone.as_text().filter(|name| zone_named(name).is_none())
+        {
+            return self.fail(
+                span,
+                format!("unknown time zone `{name}`"),
+                "write an IANA name, such as `Europe/Moscow`",
+            );
+        }
+        let types: Vec<_> = operands.iter().map(|operand| &operand.ty).collect();
+        match result_type(function, &types) {
+            Some(ty) => Expr::new(Kind::Call(function, operands), ty),
+            None => self.misused(function.name(), span, usage(function)),
+        }
+    }
+
+    fn matches(&mut self, text: &'a Syntax, written: &'a Syntax) -> Expr {
+        let (text, pattern) = (self.typed(text, &Type::Text), self.typed(written, &Type::Text));
+        let mut compiled = HashMap::new();
+        let mut pending: Vec<_> = self.origin(&pattern).into_iter().collect();
+        // A table of maps may hold other texts beside its patterns.
+        let mut all_are_patterns = true;
+        while let Some(value) = pending.pop() {
+            match value {
+                Val::List(items) => pending.extend(items.iter()),
+                Val::Map(map) => {
+                    all_are_patterns = false;
+                    pending.extend(map.entries().into_iter().map(|(_, value)| value));
+                }
+                Val::Text(source) => match compile_pattern(&source) {
+                    Ok(regex) => drop(compiled.insert(source.to_string(), regex)),
+                    Err(error) if all_are_patterns => {
+                        let reason = error.to_string();
+                        let reason = reason.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                        return self.fail(
+                            written.span,
+                            format!("`{}` is no regular expression", &*source),
+                            reason,
+                        );
+                    }
+                    Err(_) => {}
+                },
+                _ => {}
+            }
+        }
+        Expr::new(Kind::Matches(text.into(), pattern.into(), Arc::new(compiled)), Type::Bool)
+    }
+
+    fn origin(&self, expr: &Expr) -> Option<Val<'static>> {
+        match &expr.chain().0.kind {
+            Kind::Const(value, _) => Some(value.clone()),
+            Kind::Variable(slot, _) => self.variables.get(*slot)?.origin.clone(),
+            _ => None,
+        }
+    }
+
+    fn repeat(&mut self, kind: LoopKind, name: &str, span: Span, operands: &'a [Syntax]) -> Expr {
+        let (variables, filter) = match (kind, operands) {
+            (LoopKind::Map, [_, x, filter, _]) => (vec![x], Some(filter)),
+            (LoopKind::TransformList, [_, i, x, filter, _]) => (vec![i, x], Some(filter)),
+            (
+                LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne | LoopKind::TransformList,
+                [_, i, x, _],
+            ) => (vec![i, x], None),
+            (_, [_, x, _]) if kind != LoopKind::TransformList => (vec![x], None),
+            _ => (Vec::new(), None),
+        };
+        let word = |syntax: &Syntax| match &syntax.form {
+            Form::Word(word) if word == "item" || !RESERVED_NAMES.contains(&word.as_str()) => {
+                Some(Arc::from(word.as_str()))
+            }
+            _ => None,
+        };
+        let names: Vec<Arc<str>> = variables.into_iter().map(word).collect::<Option<_>>().unwrap_or_default();
+        let (false, [written, .., body]) = (names.is_empty(), operands) else {
+            let variables = if kind == LoopKind::TransformList { "i, x" } else { "x" };
+            return self.misused(name, span, &format!("list.{name}({variables}, …)"));
+        };
+        let over = self.check(written);
+        let types = match (&over.ty, names.len()) {
+            (Type::List(_), 2) => vec![Type::Number, over.ty.element()],
+            (Type::List(_), _) => vec![over.ty.element()],
+            (Type::Map(_), _) => vec![Type::Text, over.ty.element()],
+            (Type::Any, _) => vec![Type::Any, Type::Any],
+            (other, _) => {
+                return self.fail(
+                    written.span,
+                    format!("expected a list or a map, found {other}"),
+                    "check the field's name and its schema",
+                );
+            }
+        };
+        let first = types.first().cloned().unwrap_or(Type::Any);
+        let origin = self.origin(&over);
+        let outer = self.variables.len();
+        self.variables.extend(names.iter().zip(types).map(|(name, ty)| Variable {
+            name: name.clone(),
+            ty,
+            origin: origin.clone(),
+        }));
+        let filter = filter.map(|filter| self.typed(filter, &Type::Bool));
+        let maps = matches!(kind, LoopKind::Map | LoopKind::TransformList);
+        let body = self.typed(body, if maps { &Type::Any } else { &Type::Bool });
+        self.variables.truncate(outer);
+        let ty = match kind {
+            _ if maps => Type::list(body.ty.clone()),
+            LoopKind::Filter => Type::list(first),
+            _ => Type::Bool,
+        };
+        Expr::new(Kind::Loop(Box::new(Loop { kind, over, variables: names, filter, body })), ty)
+    }
+}
+
+fn result_type(function: Function, operands: &[&Type]) -> Option<Type> {
+    use Function as F;
+    use Type::{Any, Bool, Duration, List, Map, Number, Text, Time};
+    Some(match (function, operands) {
+        (F::Signed, [] | [Text | Any])
+        | (F::Size, [Text | List(_) | Map(_) | Any])
+        | (F::Number, [Text | Number | Any]) => Number,
+        (F::Sum, [list @ (List(_) | Any)]) => match list.element() {
+            Number => Number,
+            // The sum of an empty list is the number 0.
+            Any | Duration => Any,
+            _ => return None,
+        },
+        (F::Min | F::Max, [list @ (List(_) | Any)]) if list.element().is_ordered() => list.element(),
+        (F::Sort, [list @ (List(_) | Any)]) if list.element().is_ordered() => Type::list(list.element()),
+        (F::Distinct, [list @ (List(_) | Any)]) => Type::list(list.element()),
+        (F::Flatten, [list @ (List(_) | Any)]) => match list.element() {
+            inner @ List(_) => inner,
+            other => Type::list(other),
+        },
+        (F::StartsWith | F::EndsWith | F::Contains | F::Within, [Text | Any, Text | Any]) => Bool,
+        (F::Split, [Text | Any, Text | Any]) | (F::Argv, [Text | Any]) => Type::list(Text),
+        (F::LowerAscii | F::Trim | F::Host, [Text | Any])
+        | (F::String, [Any | Bool | Number | Text | Time | Duration]) => Text,
+        (F::Timestamp | F::Date, [Text | Time | Any]) => Time,
+        (F::Duration, [Text | Duration | Any]) => Duration,
+        (F::GetHours | F::GetDayOfWeek, [Time | Any] | [Time | Any, Text | Any]) => Number,
+        _ => return None,
+    })
+}
+
+fn usage(function: Function) -> &'static str {
+    match function {
+        Function::Signed => "signed()` or `signed('role')",
+        Function::Size => "size(text, list or map)",
+        Function::Sum => "numbers.sum()",
+        Function::Min => "list.min()` or `min(a, b)",
+        Function::Max => "list.max()` or `max(a, b)",
+        Function::Sort => "list.sort()`, for numbers, texts or times; `list.map(x, x.field).sort()",
+        Function::Distinct => "list.distinct()",
+        Function::Flatten => "list.flatten()",
+        Function::StartsWith => "text.startsWith(text)",
+        Function::EndsWith => "text.endsWith(text)",
+        Function::Contains | Function::Glob => "text.contains(text)` or `item in list",
+        Function::Split => "text.split(separator)",
+        Function::LowerAscii => "text.lowerAscii()",
+        Function::Trim => "text.trim()",
+        Function::String => "string(scalar)",
+        Function::Number => "number(text)",
+        Function::Timestamp => "timestamp(text)",
+        Function::Duration => "duration('24h')",
+        Function::Date => "date(time)",
+        Function::GetHours => "time.getHours()",
+        Function::GetDayOfWeek => "time.getDayOfWeek()",
+        Function::Within => "within(path, folder)",
+        Function::Host => "host(url)",
+        Function::Argv => "argv(command)",
+    }
+}
