@@ -1,0 +1,61 @@
+import contextlib
+import os
+import random
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("MITR_BIN", ROOT / "target/debug/mitr"))
+PORT_BLOCK = 200
+
+
+def environment(**extra):
+    """This process's, less any cluster of the user's own, and with no public calendar."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("MITR_")}
+    return {**kept, "MITR_CALENDARS": "none", **extra}
+
+
+def mitr(*args, env=None, status=0, timeout=120, **options):
+    """Runs a command, and checks its exit status unless `status` is None."""
+    command = [BINARY, *map(str, args)]
+    done = subprocess.run(
+        command, env=environment(**(env or {})), capture_output=True, text=True, timeout=timeout, **options
+    )
+    assert status is None or done.returncode == status, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def shared(path):
+    """A file of the shared test data."""
+    if "MITR_TESTDATA" not in os.environ:
+        pytest.skip("MITR_TESTDATA is not set")
+    return Path(os.environ["MITR_TESTDATA"]).resolve() / path
+
+
+def wait_for(condition, timeout=30, what=None):
+    """Returns the first true value of `condition()`. A refused connection counts as false."""
+    deadline = time.monotonic() + timeout
+    while True:
+        with contextlib.suppress(ConnectionError):
+            if value := condition():
+                return value
+        assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def reserve_ports():
+    """The first of 200 ports, below the ephemeral range, that no other run of these tests will take."""
+    while True:
+        first = random.SystemRandom().randrange(10_000, 32_000, PORT_BLOCK)
+        with socket.socket() as claim:
+            try:
+                claim.bind(("127.0.0.1", first + PORT_BLOCK - 1))
+            except OSError:
+                continue
+            yield first
+            return
