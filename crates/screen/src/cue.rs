@@ -247,6 +247,10 @@ impl<'a> Context<'a> {
         }
     }
 
+    pub(crate) fn is_silent(&self) -> bool {
+        self.last == [0; Cue::COUNT]
+    }
+
     /// How many words lie between `cue` and here.
     pub(crate) fn distance(&self, cue: Cue) -> Option<usize> {
         self.last.get(cue as usize).filter(|last| **last > 0).map(|last| self.words - last)

@@ -122,6 +122,11 @@ impl Field {
         (!value.trim().is_empty() && Kind::from_mask(value).is_none()).then_some(kind)
     }
 
+    /// Whether the name can make a short number personal data.
+    pub(crate) fn speaks_for_numbers(self) -> bool {
+        !matches!(self.as_cue(), None | Some(Cue::Account | Cue::Reference | Cue::Other))
+    }
+
     pub(crate) fn as_cue(self) -> Option<Cue> {
         if let Self::Cue(cue) = self { Some(cue) } else { None }
     }

@@ -43,7 +43,7 @@ pub(crate) fn find(text: &str, field: Field, keep: Kinds) -> Vec<Span> {
     if let Some(kind) = field.kind_of(text).filter(|kind| !keep.contains(*kind)) {
         return vec![Span { kind, start: 0, end: text.len() }];
     }
-    if is_opaque_id(text.as_bytes()) {
+    if is_opaque_id(text.as_bytes()) || (!field.speaks_for_numbers() && is_short_number(text.as_bytes())) {
         return Vec::new();
     }
     let mut found = match Folded::of(text) {
@@ -100,6 +100,17 @@ fn merge(spans: &mut Vec<Span>) {
         }
         overlaps
     });
+}
+
+/// An amount, or an id such as `A-1042`: too short for any form, and with no word to be a cue.
+fn is_short_number(text: &[u8]) -> bool {
+    let (digits, signs_max) = match text {
+        [letter, b'-', digits @ ..] if letter.is_ascii_alphabetic() => (digits, 0),
+        _ => (text, 1),
+    };
+    digits.len() <= 10
+        && digits.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.')
+        && digits.iter().filter(|byte| **byte == b'.').count() <= signs_max
 }
 
 /// A UUID or a hash, which most ids are.

@@ -26,6 +26,10 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
     let mut context = Context::new(text, field.as_cue());
     let mut at = 0;
     while let Some(start) = next_digit(text.as_bytes(), at) {
+        if let Some(end) = inside_row(text, start, &mut context) {
+            at = end;
+            continue;
+        }
         let run = Run::read(text, start);
         let groups = run.groups();
         at = groups.first().map_or(text.len(), |group| group.end);
@@ -38,6 +42,19 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
             at = span.end;
         }
     }
+}
+
+/// Where the group ends, if it is in the middle of a row such as `3 14 1 5`. No form starts there.
+fn inside_row(text: &str, start: usize, context: &mut Context) -> Option<usize> {
+    let small_group = |at: usize| match text.as_bytes().get(at..)? {
+        [b'0'..=b'9', b' ', ..] => Some(at + 1),
+        [b'0'..=b'9', b'0'..=b'9', b' ', ..] => Some(at + 2),
+        _ => None,
+    };
+    let [.., b'0'..=b'9', b' '] = before(text, start).as_bytes() else { return None };
+    let end = small_group(start).filter(|end| small_group(end + 1).is_some())?;
+    context.advance(start);
+    context.is_silent().then_some(end)
 }
 
 /// The next digit that is not in a UUID.
