@@ -1,0 +1,145 @@
+"""The API and its fail-over, without I/O, so that the sync and the async client share them."""
+
+import os
+import ssl
+import time
+import uuid
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+
+from . import _json
+from .answers import Decision, Hold
+from .errors import GateError, Unavailable
+
+T = TypeVar("T")
+
+# With several nodes, each try gets this part of the whole time, so that a stalled node is left in time.
+_TRIES_IN_TIMEOUT = 3
+_PAUSE_BETWEEN_ROUNDS_S = 0.05
+
+
+@dataclass(frozen=True)
+class Send:
+    method: str
+    url: str
+    body: bytes
+    timeout_s: float
+
+
+# A plan yields a request to send, or seconds to sleep. It is sent the response, or the error in its place.
+Plan = Generator[Send | float, httpx.Response | httpx.RequestError | None, T]
+
+
+def _malformed(code: str, message: object) -> GateError:
+    return GateError(400, code, str(message))
+
+
+def plain_object(value: Mapping[str, Any] | None) -> dict[str, Any]:
+    try:
+        return dict(_json.plain(value or {}))
+    except (TypeError, RecursionError) as error:
+        raise _malformed("malformed", error) from error
+
+
+def fresh_id() -> str:
+    return f"c-{uuid.uuid4().hex}"
+
+
+class Requests:
+    """Plans each request. It stays with one node while that answers, else sends the same bytes to the next."""
+
+    def __init__(self, url: str | Sequence[str] | None, token: str | None, ca: str | None, timeout: float) -> None:
+        url = url or os.environ.get("MITR_URL", "")
+        urls = url.split(",") if isinstance(url, str) else url
+        self._urls = [each.strip().rstrip("/") for each in urls if each.strip()]
+        if not self._urls or not all(each.startswith(("http://", "https://")) for each in self._urls):
+            raise _malformed("url", "set MITR_URL to the nodes' http:// or https:// URLs")
+        token = (token or os.environ.get("MITR_TOKEN", "")).lstrip("\ufeff").strip()
+        if not (token and token.isascii() and token.isprintable()):
+            raise _malformed("token", "set MITR_TOKEN to an agent's token")
+        try:
+            verify = ssl.create_default_context(cafile=ca or os.environ.get("MITR_CA") or None)
+        except OSError as error:
+            raise _malformed("ca", f"MITR_CA cannot be read: {error}") from error
+        self.http_options: dict[str, Any] = {
+            "headers": {"authorization": f"Bearer {token}", "content-type": "application/json"},
+            "verify": verify,
+            # The token goes to the nodes alone, never to a proxy that the environment names.
+            "trust_env": False,
+        }
+        self._timeout_s = timeout
+        self._current = 0
+
+    def decide(
+        self,
+        tool: str,
+        args: Mapping[str, Any] | None,
+        session: str,
+        context: Mapping[str, Any] | None,
+        queue: bool,
+        id: str | None,
+    ) -> Plan[Decision]:
+        call = {"tool": tool, "args": plain_object(args), "context": plain_object(context), "queue": queue}
+        return self._ask("/v1/decide", {"id": id or fresh_id(), "session": session, **call}, Decision._read)
+
+    def resume(self, hold: str, session: str) -> Plan[Decision]:
+        return self._ask("/v1/decide", {"id": fresh_id(), "session": session, "hold": hold}, Decision._read)
+
+    def report(self, id: str, args: Mapping[str, Any] | None, ok: bool, result: Any) -> Plan[None]:
+        outcome = {"id": id, "args": plain_object(args), "ok": ok}
+        try:
+            yield from self._ask("/v1/report", {**outcome, "result": _json.result_of(result)}, dict)
+            return
+        except GateError as error:
+            if error.status not in (400, 413):
+                raise
+        except RecursionError:
+            pass
+        # The gate must still forget what this result would have replaced.
+        yield from self._ask("/v1/report", {**outcome, "result_too_large": True}, dict)
+
+    def hold(self, hold: str, wait_s: float) -> Plan[Hold]:
+        path = f"/v1/holds/{quote(hold, safe='')}?wait_ms={round(wait_s * 1000)}"
+        return self._ask(path, None, Hold._read, wait_s)
+
+    def revoke(self, hold: str) -> Plan[None]:
+        yield from self._ask(f"/v1/holds/{quote(hold, safe='')}/revoke", {}, dict)
+
+    def _ask(self, path: str, body: dict[str, Any] | None, read: Callable[[Any], T], wait_s: float = 0) -> Plan[T]:
+        try:
+            method, content = ("GET", b"") if body is None else ("POST", _json.dumps(body).encode())
+        except ValueError as error:
+            raise _malformed("malformed", error) from error
+        deadline = time.monotonic() + self._timeout_s + wait_s
+        try_s = wait_s + self._timeout_s / (_TRIES_IN_TIMEOUT if len(self._urls) > 1 else 1)
+        first = place = self._current
+        reason = Unavailable(503, "unreachable", "no time to ask")
+        while (left_s := deadline - time.monotonic()) > 0:
+            answer = yield Send(method, self._urls[place] + path, content, min(try_s, left_s))
+            try:
+                return _read(answer, read)
+            except Unavailable as error:
+                # A node's own reason says more than another's closed port.
+                if error.code != "unreachable" or reason.code == "unreachable":
+                    reason = Unavailable(503, error.code, f"{self._urls[place]}: {error.message}")
+            self._current = place = (place + 1) % len(self._urls)
+            if place == first:
+                yield _PAUSE_BETWEEN_ROUNDS_S
+        raise reason
+
+
+def _read(answer: httpx.Response | httpx.RequestError | None, read: Callable[[Any], T]) -> T:
+    if not isinstance(answer, httpx.Response):
+        raise Unavailable(503, "unreachable", str(answer) or "no answer in time")
+    try:
+        body = _json.loads(answer.content)
+        if answer.status_code == 200:
+            return read(body)
+        code, message = body["error"]["code"], body["error"]["message"]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise Unavailable(503, "unreachable", f"HTTP {answer.status_code} is no answer of a gate") from error
+    raise (Unavailable if answer.status_code >= 500 else GateError)(answer.status_code, code, message)

@@ -1,0 +1,33 @@
+"""Why a call may not run."""
+
+from .answers import Decision
+
+
+class MitrError(Exception):
+    """The call must not run. The text is written for a model to read."""
+
+
+class Refused(MitrError):
+    """The gate's verdict was `deny`, `hold` or `halt`."""
+
+    def __init__(self, decision: Decision) -> None:
+        super().__init__(decision)
+        self.decision = decision
+
+    def __str__(self) -> str:
+        return self.decision.text
+
+
+class GateError(MitrError):
+    """There is no verdict. `status` is the HTTP status, and `code` a stable name for the cause."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(status, code, message)
+        self.status, self.code, self.message = status, code, message
+
+    def __str__(self) -> str:
+        return f"The gate gave no verdict ({self.code}): {self.message}"
+
+
+class Unavailable(GateError):
+    """No node answered in time. The request may still have taken effect."""
