@@ -222,7 +222,8 @@ impl Style for Filled<'_, '_, '_> {
     }
 }
 
-pub(crate) fn cut(text: &str, chars_max: usize) -> String {
+/// The text, or its start and `…`.
+pub fn cut(text: &str, chars_max: usize) -> String {
     match text.char_indices().nth(chars_max) {
         Some((at, _)) => format!("{}…", text.split_at(at).0),
         None => text.to_owned(),

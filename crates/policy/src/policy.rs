@@ -95,6 +95,12 @@ impl Policy {
             .map_err(|errors| Diagnostics::new(&bundle.file, &bundle.source, errors))
     }
 
+    /// The same policy with every tool in shadow mode, to observe recorded calls with.
+    pub fn into_shadow(mut self) -> Self {
+        Arc::make_mut(&mut self.matrix).tools.iter_mut().for_each(|tool| tool.shadow = true);
+        Self { shadow: true, ..self }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use crate::expr::{Eval, Expr, Val};
+use crate::expr::{Eval, Expr, Kind, Name, Val};
 use crate::{Call, Policy, Tool};
 
 pub(crate) struct Remember {
@@ -64,6 +64,15 @@ impl Tool {
     /// The collections that its results are remembered in.
     pub fn feeds(&self) -> BTreeSet<&str> {
         self.remember.iter().map(|entry| entry.into.as_str()).collect()
+    }
+
+    /// Whether a report needs the call's context.
+    pub fn remembers_context(&self) -> bool {
+        let parts = self
+            .remember
+            .iter()
+            .flat_map(|it| [&it.key, &it.value].into_iter().chain(&it.each).chain(&it.when));
+        parts.into_iter().any(|expr| expr.any(&|part| matches!(part.kind, Kind::Name(Name::Context))))
     }
 
     pub fn teaches(&self) -> bool {

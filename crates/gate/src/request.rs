@@ -1,0 +1,164 @@
+//! A request, checked and named.
+
+use std::borrow::Cow;
+
+use mitr_policy::json::{self, JsonError};
+use mitr_state::{Caller, Digest, Hold, Identity, Limit, SessionKey, Settings, View};
+use serde_json::Value as Json;
+
+use crate::keys::{Purpose, canonical};
+use crate::{Error, Gate};
+
+/// For JSON that has passed the cluster's own limit before, or that no setting applies to.
+pub(crate) const DEPTH_MAX: usize = 100;
+
+/// A request to decide a call. An empty `args` or `context` is `{}`.
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    pub id: String,
+    pub session: String,
+    pub tool: String,
+    pub args: String,
+    pub context: String,
+    pub queue: bool,
+    /// Resumes this hold, in place of `tool`, `args` and `context`.
+    pub hold: Option<String>,
+}
+
+pub(crate) enum Opened<'a> {
+    /// Its id is known.
+    Repeat(Identity),
+    New(Box<Request<'a>>),
+}
+
+pub(crate) struct Request<'a> {
+    pub(crate) call: &'a Call,
+    pub(crate) agent: &'a Caller,
+    pub(crate) identity: Identity,
+    pub(crate) session: SessionKey,
+    pub(crate) tool: Cow<'a, str>,
+    /// The tool's name as the journal shows it.
+    pub(crate) label: String,
+    pub(crate) args: Json,
+    pub(crate) context: Json,
+    pub(crate) hold: Option<Hold>,
+}
+
+impl Gate {
+    pub(crate) fn open<'a>(
+        &self,
+        view: &mut View<'_>,
+        settings: &Settings,
+        agent: &'a Caller,
+        call: &'a Call,
+    ) -> Result<Opened<'a>, Error> {
+        check_name("id", &call.id, settings)?;
+        check_name("session", &call.session, settings)?;
+        if call.hold.is_none() || !call.tool.is_empty() {
+            check_name("tool", &call.tool, settings)?;
+        }
+        let (args, context) =
+            (bounded("args", &call.args, settings)?, bounded("context", &call.context, settings)?);
+        let label = self.label(&call.tool).into_owned();
+        let fingerprint = self.fingerprint_of(&label, &args);
+        let hold = call.hold.as_deref().unwrap_or_default();
+        let parts = [
+            call.session.as_bytes(),
+            &fingerprint.0,
+            &canonical(&context),
+            &[call.queue.into()],
+            hold.as_bytes(),
+        ];
+        let identity = Identity {
+            request: self.request(&agent.name, &call.id),
+            call: self.digest(Purpose::Call, &parts),
+            fingerprint,
+        };
+        if view.attempt(&identity.request).is_some() {
+            return Ok(Opened::Repeat(identity));
+        }
+        let session = SessionKey { agent: agent.name.clone(), name: self.label(&call.session).into_owned() };
+        let mut request = Request {
+            call,
+            agent,
+            identity,
+            session,
+            tool: call.tool.as_str().into(),
+            label,
+            args,
+            context,
+            hold: None,
+        };
+        if call.hold.is_some() {
+            let found = view.hold(hold.parse().map_err(|_| Error::NoSuchHold)?);
+            self.resume(
+                &mut request,
+                found.filter(|hold| hold.session.agent == agent.name).ok_or(Error::NoSuchHold)?,
+            )?;
+        }
+        Ok(Opened::New(request.into()))
+    }
+
+    /// What lets the same call find its hold again, from any session.
+    pub(crate) fn hold_key(&self, request: &Request<'_>) -> Digest {
+        let parts =
+            [request.agent.name.as_bytes(), &request.identity.fingerprint.0, &canonical(&request.context)];
+        self.digest(Purpose::Hold, &parts)
+    }
+
+    fn resume(&self, request: &mut Request<'_>, hold: Hold) -> Result<(), Error> {
+        let args = object("args", &hold.call.args, DEPTH_MAX)?;
+        let names_other_args = request.args.as_object().is_some_and(|sent| !sent.is_empty())
+            && canonical(&request.args) != canonical(&args);
+        if names_other_args || !request.tool.is_empty() && request.tool != hold.tool {
+            return Err(Error::Malformed(
+                "`tool` and `args` are not the hold's; leave them out to resume it".into(),
+            ));
+        }
+        request.identity.fingerprint = self.fingerprint_of(&hold.tool, &args);
+        (request.tool, request.label) = (hold.tool.clone().into(), hold.tool.clone());
+        (request.args, request.context) = (args, object("context", &hold.call.context, DEPTH_MAX)?);
+        request.hold = Some(hold);
+        Ok(())
+    }
+}
+
+pub(crate) fn check_name(field: &str, name: &str, settings: &Settings) -> Result<(), Error> {
+    match name.is_empty() {
+        true => Err(Error::Malformed(format!("`{field}` is required"))),
+        false => check_size(name, Limit::NameBytes, settings),
+    }
+}
+
+fn check_size(text: &str, limit: Limit, settings: &Settings) -> Result<(), Error> {
+    if text.len() > settings.size(limit) {
+        Err(Error::OverLimit(limit, settings.value(limit)))
+    } else {
+        Ok(())
+    }
+}
+
+/// Arguments or a context, within the cluster's limits.
+pub(crate) fn bounded(field: &str, text: &str, settings: &Settings) -> Result<Json, Error> {
+    check_size(text, Limit::ArgsBytes, settings)?;
+    object(field, text, settings.size(Limit::JsonDepth))
+}
+
+/// A JSON object. Nothing, and null, are the empty one.
+pub(crate) fn object(field: &str, text: &str, depth_max: usize) -> Result<Json, Error> {
+    match value(field, text, depth_max)? {
+        Json::Null => Ok(Json::Object(Default::default())),
+        object @ Json::Object(_) => Ok(object),
+        _ => Err(Error::Malformed(format!("`{field}` must be a JSON object"))),
+    }
+}
+
+pub(crate) fn value(field: &str, text: &str, depth_max: usize) -> Result<Json, Error> {
+    if text.is_empty() {
+        return Ok(Json::Null);
+    }
+    json::parse(text, depth_max).map_err(|error| match error {
+        JsonError::TooDeep { limit } => Error::OverLimit(Limit::JsonDepth, limit as u64),
+        other => Error::Malformed(format!("in `{field}`: {other}")),
+    })
+}
