@@ -1,10 +1,14 @@
 //! How a command reaches a cluster.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
 use mitr_client::Client;
+
+/// For requests that compile a policy or copy the state.
+pub const LONG_TIMEOUT: Duration = Duration::from_secs(180);
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster")]

@@ -1,7 +1,10 @@
 //! The one binary: arguments and output.
 
 mod adapters;
+mod admin;
 mod connection;
+mod decide;
+mod node;
 mod output;
 mod policy;
 
@@ -33,6 +36,32 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run one node on loopback, and print what a client needs
+    Dev(node::dev::Dev),
+    /// Write the folders of a new cluster
+    Init(node::init::Init),
+    /// Run a node
+    Serve(node::serve::Serve),
+    /// Make, list and revoke callers
+    Token(admin::token::Token),
+    /// Ask the gate about one call
+    Decide(decide::Decide),
+    /// Tell the gate what a call gave
+    Report(decide::Report),
+    /// See, sign and reject held calls
+    Queue(admin::queue::Queue),
+    /// Stop calls on all nodes
+    Freeze(admin::stops::Freeze),
+    /// Lift a freeze
+    Unfreeze(admin::stops::Freeze),
+    /// End an agent's halts
+    Release(admin::stops::Release),
+    /// List the freezes and halts in force
+    Stops(admin::stops::Stops),
+    /// Show or change the cluster's limits
+    Settings(admin::settings::Settings),
+    /// Members, the lead, backup and restore
+    Cluster(admin::cluster::Cluster),
     /// Write, check and activate policies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -49,6 +78,19 @@ enum Command {
 
 fn main() -> ExitCode {
     output::finish(match Cli::parse().command {
+        Command::Dev(command) => command.run(),
+        Command::Init(command) => command.run(),
+        Command::Serve(command) => command.run(),
+        Command::Token(command) => command.run(),
+        Command::Decide(command) => command.run(),
+        Command::Report(command) => command.run(),
+        Command::Queue(command) => command.run(),
+        Command::Freeze(command) => command.run(true),
+        Command::Unfreeze(command) => command.run(false),
+        Command::Release(command) => command.run(),
+        Command::Stops(command) => command.run(),
+        Command::Settings(command) => command.run(),
+        Command::Cluster(command) => command.run(),
         Command::Policy(command) => command.run(),
         Command::Mcp(command) => command.run(),
         Command::Hook(command) => command.run(),

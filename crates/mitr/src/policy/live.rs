@@ -1,12 +1,94 @@
 //! The policy of a running cluster.
 
-use clap::Args;
-use mitr_client::api::ShowPolicyRequest;
+use std::path::{Path, PathBuf};
 
-use crate::connection::Connection;
+use anyhow::Context;
+use clap::Args;
+use mitr_client::ErrorKind;
+use mitr_client::api::{ApplyPolicyRequest, ShowPolicyRequest, ShowSettingsRequest};
+use mitr_gate::{Bundle, Loaded};
+use mitr_state::Settings;
+
+use crate::connection::{Connection, LONG_TIMEOUT};
 use crate::output::{self, Exit};
 
 #[derive(Args)]
+#[command(
+    after_help = "Examples:\n  mitr policy apply policy.yaml --dry-run\n  mitr policy apply policy.yaml --allow-looser"
+)]
+pub struct Apply {
+    file: PathBuf,
+    /// Apply it even if it allows what the active policy refuses
+    #[arg(long)]
+    allow_looser: bool,
+    /// Only show the difference
+    #[arg(long)]
+    dry_run: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub fn read_bundle(path: &Path) -> anyhow::Result<Bundle> {
+    let source = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let beside = |name: &str| std::fs::read_to_string(path.with_file_name(name)).ok();
+    Ok(Bundle::gather(&path.display().to_string(), &source, beside))
+}
+
+pub fn apply_request(bundle: Bundle, allow_looser: bool) -> ApplyPolicyRequest {
+    ApplyPolicyRequest { source: bundle.source, files: bundle.schemas, allow_looser, dry_run: false }
+}
+
+impl Apply {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        let bundle = read_bundle(&self.file)?;
+        let request =
+            ApplyPolicyRequest { dry_run: self.dry_run, ..apply_request(bundle.clone(), self.allow_looser) };
+        let answer = self.connection.run(async |client| {
+            // This finds out quickly whether the cluster is there at all.
+            let limits = client.call(ShowSettingsRequest {}).await?.values;
+            let client = client.with_timeout(LONG_TIMEOUT);
+            match client.call(request.clone()).await {
+                Err(error) if error.code == "looser" => {
+                    Ok(Some(client.call(ApplyPolicyRequest { dry_run: true, ..request }).await?))
+                }
+                Err(error) if matches!(error.kind, ErrorKind::Malformed | ErrorKind::TooLarge) => {
+                    // The node's message is cut short, and does not know the file's name.
+                    let mut settings = Settings::default();
+                    limits.iter().for_each(|(name, value)| drop(settings.set_named(name, *value)));
+                    output::note(
+                        Loaded::new(bundle, &settings).err().map_or(error.message, |all| all.to_string()),
+                    );
+                    Ok(None)
+                }
+                answer => Ok(Some(answer?)),
+            }
+        })?;
+        let Some(answer) = answer else {
+            output::note("The active policy stays.");
+            return Ok(Exit::No);
+        };
+        let refused = answer.looser && !self.allow_looser;
+        if self.json {
+            output::json(&answer)?;
+        } else {
+            output::say(answer.diff_text.trim_end())?;
+            output::say(match answer.seq {
+                Some(seq) => format!("Activated {} ({}) at record {seq}.", answer.name, answer.hash),
+                None if refused => {
+                    "Not applied: it is looser, or may be. If that is meant, add --allow-looser.".into()
+                }
+                None => "Not applied: this was a dry run.".into(),
+            })?;
+        }
+        Ok((!refused).into())
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  mitr policy show > active.yaml")]
 pub struct Show {
     /// Print JSON, with the policy's hash and schema files
     #[arg(long)]

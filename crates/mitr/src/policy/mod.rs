@@ -4,10 +4,13 @@ mod live;
 
 use clap::Subcommand;
 
+pub use self::live::{apply_request, read_bundle};
 use crate::output::Exit;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Activate a policy on all nodes, and show how it differs from the last
+    Apply(live::Apply),
     /// Print the cluster's active policy
     Show(live::Show),
 }
@@ -15,6 +18,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Command::Apply(command) => command.run(),
             Command::Show(command) => command.run(),
         }
     }

@@ -1,0 +1,201 @@
+//! `mitr cluster`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use clap::{Args, Subcommand};
+use indicatif::{ProgressBar, ProgressStyle};
+use mitr_client::api::{
+    AddMemberRequest, BackupJournalRequest, BackupRequest, RemoveMemberRequest, StatusRequest,
+    StatusResponse, TransferRequest,
+};
+use mitr_client::{Client, ErrorKind};
+use mitr_node::setup::{self, Backup, Place};
+use serde_json::json;
+
+use super::done;
+use crate::connection::{Connection, LONG_TIMEOUT};
+use crate::node::init::{Nodes, quoted, say_next_steps};
+use crate::output::{self, Exit};
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  mitr cluster status
+  mitr cluster add cluster --host d.example.com
+  mitr cluster backup backup-1
+  mitr cluster restore backup-1 new-cluster")]
+pub struct Cluster {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show the members, as one node sees them; exits 1 if it sees no leader with a majority
+    Status,
+    /// Write a new node's folder, with its certificate, and make it a member
+    Add(Add),
+    /// Remove a member for good
+    Remove { name: String },
+    /// Hand the lead to a voter
+    Transfer { name: String },
+    /// Copy the state, the cluster's key and the journal into a new folder
+    Backup { dir: PathBuf },
+    /// Write a new cluster from a backup; it comes up frozen, with no holds
+    Restore {
+        backup: PathBuf,
+        /// Gets a folder for each node, and admin.token
+        dir: PathBuf,
+        #[command(flatten)]
+        nodes: Nodes,
+    },
+}
+
+#[derive(Args)]
+struct Add {
+    /// The folder that `mitr init` wrote, with ca.key
+    dir: PathBuf,
+    /// The new node's host [default: loopback]
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
+    /// Its client port; its peer port is 100 above [default: the first node's, or on loopback the next]
+    #[arg(long)]
+    port: Option<u16>,
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
+    /// It decides calls, but neither votes nor leads
+    #[arg(long)]
+    no_vote: bool,
+}
+
+impl Cluster {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        let Cluster { command, json, connection } = self;
+        match command {
+            Command::Status => {
+                connection.run(async |client| status(&client.call(StatusRequest {}).await?, json))
+            }
+            Command::Add(add) => connection.run(async |client| add.run(&client, json).await),
+            Command::Remove { name } => connection.run(async |client| {
+                let receipt = client
+                    .with_timeout(LONG_TIMEOUT)
+                    .call(RemoveMemberRequest { name: name.clone() })
+                    .await?;
+                done(json, format_args!("removed {name}"), &receipt)
+            }),
+            Command::Transfer { name } => {
+                connection.run(async |client| status(&client.call(TransferRequest { to: name }).await?, json))
+            }
+            Command::Backup { dir } => connection.run(async |client| backup(&client, &dir, json).await),
+            Command::Restore { backup, dir, nodes } => {
+                let founded = setup::restore(&backup, &dir, &nodes.layout())?;
+                if json {
+                    return output::json(&json!({"urls": founded.urls, "trust": founded.trust}))
+                        .map(|()| Exit::Yes);
+                }
+                output::say(
+                    "The cluster will come up frozen. Check what happened after the backup, then `mitr unfreeze --all`.",
+                )?;
+                say_next_steps(&dir, &founded)
+            }
+        }
+    }
+}
+
+fn status(status: &StatusResponse, json: bool) -> anyhow::Result<Exit> {
+    let voters = || status.members.iter().filter(|member| member.voter);
+    let led =
+        status.leader.is_some() && 2 * voters().filter(|member| member.reachable).count() > voters().count();
+    if json {
+        return output::json(status).map(|()| led.into());
+    }
+    let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
+    let rows = status.members.iter().map(|member| {
+        let leads = status.leader.as_ref() == Some(&member.name);
+        [
+            member.name.clone(),
+            if leads {
+                "leader"
+            } else if member.voter {
+                "voter"
+            } else {
+                "non-voter"
+            }
+            .into(),
+            member.address.clone(),
+            or_dash(member.region.clone()),
+            member.size.map_or("out of reach".into(), |size| size.to_string()),
+            or_dash(member.round_trip_ms.map(|ms| format!("{ms:.1} ms"))),
+        ]
+    });
+    output::say(format!("cluster {}, term {}, as {} sees it", status.cluster, status.term, status.node))?;
+    output::table(["NODE", "ROLE", "PEER ADDRESS", "REGION", "RECORDS", "ROUND TRIP"], rows)?;
+    if !led {
+        output::say("It sees no leader with a majority, so it decides nothing.")?;
+    }
+    Ok(led.into())
+}
+
+impl Add {
+    async fn run(self, client: &Client, json: bool) -> anyhow::Result<Exit> {
+        let StatusResponse { cluster, next_name: name, .. } = client.call(StatusRequest {}).await?;
+        let (first_port, has_hosts) = setup::first_place(&self.dir)?;
+        ensure!(self.host.is_some() || !has_hosts, "this cluster's nodes have hosts; give --host");
+        let earlier = if self.host.is_some() { 0 } else { name.trim_start_matches('n').parse::<u16>()? - 1 };
+        let port = self.port.unwrap_or(first_port.saturating_add(earlier));
+        let (place, folder) = (Place { host: self.host, port, region: self.region }, self.dir.join(&name));
+        let (address, key) =
+            (place.peer_address()?, setup::write_joiner(&self.dir, &cluster, &name, &place)?);
+        let added =
+            client.call(AddMemberRequest { name: name.clone(), address, key, voter: !self.no_vote }).await;
+        // After a time-out or a conflict with its own first try, the member may exist all the same.
+        if added
+            .as_ref()
+            .is_err_and(|error| !matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Conflict))
+        {
+            std::fs::remove_dir_all(&folder)?;
+        }
+        let seq = added?.seq;
+        if json {
+            output::json(&json!({"name": name, "dir": folder, "url": place.url(), "seq": seq}))?;
+        } else {
+            let votes = if self.no_vote { "" } else { " It votes once it has caught up." };
+            output::say(format!("Added {name} at {} (record {seq}).{votes} Start it:", place.url()))?;
+            output::say(format!("  mitr serve {}", quoted(folder.display())))?;
+        }
+        Ok(Exit::Yes)
+    }
+}
+
+async fn backup(client: &Client, dir: &Path, json: bool) -> anyhow::Result<Exit> {
+    let taken = client.with_timeout(LONG_TIMEOUT).call(BackupRequest {}).await?;
+    let (mut backup, end) = (Backup::create(dir)?, taken.journal_bytes);
+    let progress = ProgressBar::new(end)
+        .with_style(ProgressStyle::with_template("journal {wide_bar} {bytes}/{total_bytes}")?);
+    let mut offset = 0;
+    while offset < end {
+        let piece = client.with_timeout(LONG_TIMEOUT).call(BackupJournalRequest { offset, end }).await?.data;
+        ensure!(!piece.is_empty(), "the node's journal ends early; take the backup again");
+        backup.extend_journal(&piece)?;
+        offset += piece.len() as u64;
+        progress.set_position(offset);
+    }
+    backup.finish(&taken)?;
+    progress.finish_and_clear();
+    if json {
+        output::json(&json!({"records": taken.journal_records, "bytes": end}))?;
+    } else {
+        output::say(format!(
+            "Backed up {} records. {} holds the cluster's key: guard it.",
+            taken.journal_records,
+            dir.display()
+        ))?;
+    }
+    Ok(Exit::Yes)
+}

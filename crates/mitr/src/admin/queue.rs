@@ -1,0 +1,196 @@
+//! `mitr queue`.
+
+use std::collections::HashSet;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::{Args, Subcommand};
+use mitr_client::api::{
+    Hold, ListHoldsRequest, RejectHoldRequest, RevokeHoldRequest, ShowHoldRequest, SignHoldRequest,
+};
+use mitr_client::{Client, Error, ErrorKind};
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+
+use super::done;
+use crate::connection::Connection;
+use crate::output::{self, Exit, visible};
+
+const WATCH_PERIOD: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  mitr queue list
+  mitr queue sign h-41
+  mitr queue watch --exec ./notify-a-director")]
+pub struct Queue {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the open holds
+    List,
+    /// Show a hold's complete arguments, and why it is held
+    Show { id: String },
+    /// Sign a hold, as a signer
+    Sign { id: String },
+    /// Close a hold, as a signer or an administrator
+    Reject {
+        id: String,
+        /// Goes into the journal
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Close a hold, as its agent or an administrator
+    Revoke { id: String },
+    /// Print each open hold once, and then each new one
+    Watch {
+        /// A shell command to run for each. It gets the hold as JSON on its standard input, and its id in MITR_HOLD
+        #[arg(long, value_name = "CMD")]
+        exec: Option<String>,
+    },
+}
+
+impl Queue {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        let json = self.json;
+        self.connection.run(async |client| {
+            match self.command {
+                Command::List => list(&open_holds(&client).await?, json)?,
+                Command::Show { id } => {
+                    show(&client.call(ShowHoldRequest { hold: id, wait_ms: 0 }).await?, json)?
+                }
+                Command::Sign { id } => show(&client.call(SignHoldRequest { hold: id }).await?, json)?,
+                Command::Reject { id, reason } => {
+                    let receipt = client.call(RejectHoldRequest { hold: id.clone(), reason }).await?;
+                    return done(json, format_args!("rejected {id}"), &receipt);
+                }
+                Command::Revoke { id } => {
+                    let receipt = client.call(RevokeHoldRequest { hold: id.clone() }).await?;
+                    return done(json, format_args!("revoked {id}"), &receipt);
+                }
+                Command::Watch { exec } => watch(&client, exec.as_deref(), json).await?,
+            }
+            Ok(Exit::Yes)
+        })
+    }
+}
+
+async fn open_holds(client: &Client) -> Result<Vec<Hold>, Error> {
+    let (mut holds, mut after) = (Vec::new(), None);
+    loop {
+        let page = client.call(ListHoldsRequest { after }).await?;
+        holds.extend(page.holds);
+        after = page.next;
+        if after.is_none() {
+            return Ok(holds);
+        }
+    }
+}
+
+fn needs(hold: &Hold) -> String {
+    let role = |role: &str| if role == "*" { "any role".to_owned() } else { role.to_owned() };
+    hold.needs.iter().map(|(name, count)| format!("{count} of {}", role(name))).collect::<Vec<_>>().join(", ")
+}
+
+fn signers(hold: &Hold) -> String {
+    let names = hold.signatures.iter().map(|signature| match &signature.role {
+        Some(role) => format!("{} ({role})", signature.signer),
+        None => signature.signer.clone(),
+    });
+    Some(names.collect::<Vec<_>>().join(", "))
+        .filter(|names| !names.is_empty())
+        .unwrap_or_else(|| "nobody".into())
+}
+
+fn list(holds: &[Hold], json: bool) -> anyhow::Result<()> {
+    if json {
+        return output::json(&json!({"holds": holds}));
+    }
+    if holds.is_empty() {
+        return Ok(output::say("No call is held.")?);
+    }
+    let rows = holds
+        .iter()
+        .map(|h| [h.id.clone(), h.agent.clone(), h.tool.clone(), needs(h), signers(h), h.expires.clone()]);
+    Ok(output::table(["HOLD", "AGENT", "TOOL", "NEEDS", "SIGNED BY", "EXPIRES"], rows)?)
+}
+
+fn show(hold: &Hold, json: bool) -> anyhow::Result<()> {
+    if json {
+        return output::json(hold);
+    }
+    let compact = |text: &str| {
+        serde_json::from_str::<serde_json::Value>(text).map_or(text.into(), |value| value.to_string())
+    };
+    let mut lines = vec![
+        (
+            "hold",
+            format!("{}, {}", hold.id, if hold.ready { "ready to run" } else { "waiting for signatures" }),
+        ),
+        ("call", format!("{} ({}) by {} in session {}", hold.tool, hold.tier, hold.agent, hold.session)),
+        ("args", compact(&hold.args)),
+        ("context", compact(&hold.context)),
+    ];
+    lines.extend(hold.violated.iter().map(|failed| {
+        let said = [failed.condition.as_deref(), failed.message.as_deref()].into_iter().flatten();
+        ("held by", format!("{}: {}", failed.rule, said.collect::<Vec<_>>().join(". ")))
+    }));
+    lines.extend([("needs", needs(hold)), ("signed by", signers(hold)), ("expires", hold.expires.clone())]);
+    lines.retain(|(name, text)| !(text.is_empty() || *name == "context" && text == "{}"));
+    Ok(lines.iter().try_for_each(|(name, text)| output::say(format!("{name:<10} {}", visible(text))))?)
+}
+
+async fn watch(client: &Client, exec: Option<&str>, json: bool) -> anyhow::Result<()> {
+    let mut last = None;
+    let mut failed = HashSet::new();
+    loop {
+        match client.call(ListHoldsRequest { after: last.clone() }).await {
+            Err(error) if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::TooMany) => {
+                if failed.insert(error.code) {
+                    output::note(format!("still watching: {}", error.message));
+                }
+            }
+            page => {
+                failed.clear();
+                for hold in page?.holds {
+                    show(&hold, json)?;
+                    if let Some(command) = exec {
+                        notify(command, &hold).await?;
+                    }
+                    last = Some(hold.id);
+                }
+            }
+        }
+        tokio::time::sleep(WATCH_PERIOD).await;
+    }
+}
+
+/// Nothing of the hold becomes part of the command's text.
+async fn notify(command: &str, hold: &Hold) -> anyhow::Result<()> {
+    let mut shell = tokio::process::Command::new("sh");
+    let mut child = shell
+        .args(["-c", command])
+        .env("MITR_HOLD", &hold.id)
+        .stdin(Stdio::piped())
+        .spawn()
+        .context("cannot run sh")?;
+    if let Some(mut input) = child.stdin.take() {
+        // A command need not read its input.
+        let _ = input.write_all(format!("{}\n", serde_json::to_value(hold)?).as_bytes()).await;
+    }
+    let status = child.wait().await?;
+    if !status.success() {
+        output::note(format!("the command failed for {}: {status}", hold.id));
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! Making and running nodes.
+
+pub mod dev;
+pub mod init;
+pub mod serve;

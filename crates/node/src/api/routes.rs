@@ -1,0 +1,137 @@
+//! The table of RPCs. Every one passes the same steps: admission, the token and its kind, a bounded body.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{FromRequestParts, RawPathParams, Request, State};
+use axum::response::Response;
+use axum::routing::{MethodFilter, on, post};
+use mitr_client::{Error, Rpc};
+use mitr_state::{Caller, CallerKind, Limit};
+
+use super::wire::{self, BodyLimit};
+use super::{malformed, refuse};
+use crate::node::Node;
+
+/// Room for a request's other fields.
+const ENVELOPE_BYTES: u64 = 64 << 10;
+
+#[derive(Default)]
+pub(crate) struct Routes {
+    pub router: Router<Arc<Node>>,
+}
+
+/// How an RPC is let in.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    pub kinds: &'static [CallerKind],
+    /// It counts against `calls_in_flight_max`.
+    pub is_call: bool,
+    /// The node catches up with the leader first. Without that, the handler guards what it reads.
+    pub fresh: bool,
+    /// The limit on its largest field, and how many times that its body may hold.
+    pub body: (Limit, u64),
+}
+
+impl Entry {
+    pub const fn of(kinds: &'static [CallerKind]) -> Entry {
+        Entry { kinds, is_call: false, fresh: true, body: (Limit::ArgsBytes, 1) }
+    }
+
+    pub fn body_limit(&self, node: &Node) -> BodyLimit {
+        let (limit, times) = self.body;
+        let value = node.limit(limit);
+        BodyLimit { name: limit.name(), value, bytes: value * times + ENVELOPE_BYTES }
+    }
+}
+
+pub(crate) trait Handler<R: Rpc>: Copy + Send + Sync + 'static {
+    fn call(
+        self,
+        node: Arc<Node>,
+        caller: Arc<Caller>,
+        request: R,
+    ) -> impl Future<Output = Result<R::Response, Error>> + Send;
+}
+
+impl<R: Rpc, F, A> Handler<R> for F
+where
+    F: Fn(Arc<Node>, Arc<Caller>, R) -> A + Copy + Send + Sync + 'static,
+    A: Future<Output = Result<R::Response, Error>> + Send,
+{
+    fn call(
+        self,
+        node: Arc<Node>,
+        caller: Arc<Caller>,
+        request: R,
+    ) -> impl Future<Output = Result<R::Response, Error>> + Send {
+        self(node, caller, request)
+    }
+}
+
+impl Routes {
+    /// Serves an RPC to these kinds of caller, on a node that has just caught up.
+    pub fn add<R: Rpc>(&mut self, kinds: &'static [CallerKind], handler: impl Handler<R>) {
+        self.add_as(Entry::of(kinds), handler);
+    }
+
+    pub fn add_as<R: Rpc>(&mut self, entry: Entry, handler: impl Handler<R>) {
+        let serve = move |grpc: bool| {
+            move |State(node): State<Arc<Node>>, mut request: Request| async move {
+                match answer(node, entry, handler, grpc, &mut request).await {
+                    Ok(response) => response,
+                    Err(error) => refuse(request, error).await,
+                }
+            }
+        };
+        let (method, path) = match R::ROUTE.strip_prefix("GET ") {
+            Some(path) => (MethodFilter::GET, path),
+            None => (MethodFilter::POST, R::ROUTE.trim_start_matches("POST ")),
+        };
+        self.router = std::mem::take(&mut self.router)
+            .route(path, on(method, serve(false)))
+            .route(R::PATH, post(serve(true)));
+    }
+}
+
+async fn answer<R: Rpc>(
+    node: Arc<Node>,
+    entry: Entry,
+    handler: impl Handler<R>,
+    grpc: bool,
+    request: &mut Request,
+) -> Result<Response, Error> {
+    let (caller, body, _admitted) = admit(&node, entry, request).await?;
+    if grpc {
+        let message = wire::from_grpc(&body)?;
+        drop(body);
+        return Ok(wire::to_grpc(&handler.call(node, caller, message).await?));
+    }
+    let message = wire::from_http(&body, &parameters(R::ROUTE, request).await?)?;
+    drop(body);
+    wire::to_http(&handler.call(node, caller, message).await?)
+}
+
+async fn admit(
+    node: &Node,
+    entry: Entry,
+    request: &mut Request,
+) -> Result<(Arc<Caller>, Vec<u8>, impl Sized + use<>), Error> {
+    let place = node.admission.admit(entry.is_call)?;
+    let caller = node.authenticate(request.headers(), entry.kinds, entry.fresh).await?;
+    let (body, bytes) = wire::read_body(request.body_mut(), entry.body_limit(node), &node.admission).await?;
+    Ok((caller, body, (place, bytes)))
+}
+
+/// The path's parameters, and a GET's query.
+async fn parameters(route: &str, request: &mut Request) -> Result<String, Error> {
+    let query = request.uri().query().filter(|_| route.starts_with("GET ")).unwrap_or_default().to_owned();
+    if !route.contains('{') {
+        return Ok(query);
+    }
+    let (mut parts, ()) = http::Request::new(()).into_parts();
+    parts.extensions = std::mem::take(request.extensions_mut());
+    let path = RawPathParams::from_request_parts(&mut parts, &()).await.map_err(malformed)?;
+    let path = serde_urlencoded::to_string(path.iter().collect::<Vec<_>>()).map_err(malformed)?;
+    Ok(format!("{path}&{query}"))
+}

@@ -1,0 +1,96 @@
+//! A node's files.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use ed25519_dalek::SigningKey;
+use mitr_raft::{Tls, replace_file};
+
+/// Larger than what a node writes in starting.
+const ROOM_PROBE_BYTES: usize = 2 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Folder(pub PathBuf);
+
+#[derive(Clone)]
+pub(crate) struct Secrets {
+    pub tls: Tls,
+    pub signing_key: SigningKey,
+    /// Keys the fingerprints, the journal's hashed values and the tokens.
+    pub cluster_key: [u8; 32],
+}
+
+impl Folder {
+    pub fn config(&self) -> PathBuf {
+        self.0.join("node.toml")
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.0.join("gate_actions.jsonl")
+    }
+
+    pub fn index(&self) -> PathBuf {
+        self.0.join("index")
+    }
+
+    pub fn raft(&self) -> PathBuf {
+        self.0.join("raft")
+    }
+
+    /// Keeps a second process out for as long as the file is open.
+    pub fn lock(&self) -> anyhow::Result<File> {
+        let folder = File::open(&self.0)?;
+        folder.try_lock().with_context(|| format!("another process is serving {}", self.0.display()))?;
+        Ok(folder)
+    }
+
+    /// Fails while the disk is full or refuses writes.
+    pub fn probe_room(&self) -> io::Result<()> {
+        let path = self.0.join("probe");
+        replace_file(&path, |file| file.write_all(&vec![1; ROOM_PROBE_BYTES]))?;
+        fs::remove_file(path)
+    }
+
+    pub fn secrets(&self) -> anyhow::Result<Secrets> {
+        let text = |name| read_text(&self.0.join(name));
+        Ok(Secrets {
+            tls: Tls {
+                ca_pem: text("ca.pem")?,
+                certificate_pem: text("node.pem")?,
+                key_pem: text("node.key")?,
+            },
+            signing_key: SigningKey::from_bytes(&read_key(&self.0.join("signing.key"))?),
+            cluster_key: read_key(&self.0.join("cluster.key"))?,
+        })
+    }
+
+    pub fn write_secrets(&self, secrets: &Secrets) -> anyhow::Result<()> {
+        write_text(&self.0.join("ca.pem"), &secrets.tls.ca_pem)?;
+        write_text(&self.0.join("node.pem"), &secrets.tls.certificate_pem)?;
+        write_text(&self.0.join("node.key"), &secrets.tls.key_pem)?;
+        write_key(&self.0.join("signing.key"), secrets.signing_key.as_bytes())?;
+        write_key(&self.0.join("cluster.key"), &secrets.cluster_key)
+    }
+}
+
+pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub(crate) fn read_key(path: &Path) -> anyhow::Result<[u8; 32]> {
+    hex::FromHex::from_hex(read_text(path)?.trim())
+        .map_err(|_| anyhow!("{} must hold 64 hex digits", path.display()))
+}
+
+/// Only the owner can read it, and it is synced.
+pub(crate) fn write_text(path: &Path, text: &str) -> anyhow::Result<()> {
+    let written = replace_file(path, |file| file.write_all(text.as_bytes()));
+    written.map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub(crate) fn write_key(path: &Path, key: &[u8; 32]) -> anyhow::Result<()> {
+    write_text(path, &format!("{}\n", hex::encode(key)))
+}

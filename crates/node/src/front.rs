@@ -1,0 +1,112 @@
+//! The client port: HTTP/1.1 and HTTP/2, with or without TLS. While the node cannot serve, it says why.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::response::IntoResponse;
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use mitr_client::{Error, ErrorKind};
+use mitr_raft::Tls;
+use parking_lot::RwLock;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tower::ServiceExt;
+
+use crate::api;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const KEEP_ALIVE: Duration = Duration::from_secs(60);
+/// Above `calls_in_flight_max`, so that a busy client is refused rather than queued unseen.
+const STREAMS_MAX: u32 = 8192;
+
+pub(crate) struct Front(RwLock<Result<Router, Error>>);
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but it is what tonic uses between peers"
+)]
+pub(crate) fn acceptor(tls: &Tls) -> anyhow::Result<TlsAcceptor> {
+    let chain = CertificateDer::pem_slice_iter(tls.certificate_pem.as_bytes()).collect::<Result<_, _>>()?;
+    let mut config =
+        rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(chain, PrivateKeyDer::from_pem_slice(tls.key_pem.as_bytes())?)?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+impl Front {
+    pub fn start(listener: TcpListener, tls: Option<TlsAcceptor>) -> Arc<Front> {
+        let front = Arc::new(Front(RwLock::new(Err(
+            ErrorKind::Unavailable.error("starting", "this node is starting")
+        ))));
+        tokio::spawn(front.clone().accept(listener, tls));
+        front
+    }
+
+    pub fn open(&self, router: Router) {
+        *self.0.write() = Ok(router);
+    }
+
+    /// Answers 503 from now on. Requests under way go on.
+    pub fn close(&self, code: &str, why: impl ToString) -> Error {
+        let error = ErrorKind::Unavailable.error(code, why);
+        *self.0.write() = Err(error.clone());
+        error
+    }
+
+    async fn accept(self: Arc<Front>, listener: TcpListener, tls: Option<TlsAcceptor>) {
+        loop {
+            let stream = match listener.accept().await {
+                Ok((stream, _)) => stream,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a client");
+                    sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            };
+            let _ = stream.set_nodelay(true);
+            let (front, tls) = (self.clone(), tls.clone());
+            tokio::spawn(async move {
+                let Some(tls) = tls else { return front.serve(stream).await };
+                if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
+                    front.serve(stream).await;
+                }
+            });
+        }
+    }
+
+    async fn serve(self: Arc<Front>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let service = service_fn(move |request: http::Request<Incoming>| {
+            let router = self.0.read().clone();
+            async move {
+                match router {
+                    Ok(router) => router.oneshot(request).await,
+                    Err(_) if request.uri().path() == "/healthz" => Ok("ok\n".into_response()),
+                    Err(error) => {
+                        Ok::<_, Infallible>(api::refuse(request.map(axum::body::Body::new), error).await)
+                    }
+                }
+            }
+        });
+        let mut server = auto::Builder::new(TokioExecutor::new());
+        server.http1().timer(TokioTimer::new()).header_read_timeout(KEEP_ALIVE * 5);
+        server
+            .http2()
+            .timer(TokioTimer::new())
+            .keep_alive_interval(KEEP_ALIVE)
+            .max_concurrent_streams(STREAMS_MAX);
+        // A client that goes away is no event.
+        let _ = server.serve_connection(TokioIo::new(stream), service).await;
+    }
+}
