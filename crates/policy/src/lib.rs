@@ -16,6 +16,7 @@ pub mod json;
 mod judge;
 mod lower;
 pub mod matrix;
+pub mod outline;
 mod policy;
 mod remember;
 mod shape;

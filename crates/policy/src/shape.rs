@@ -136,6 +136,11 @@ impl Shape {
         schema
     }
 
+    /// Whether it is from `schemas`.
+    pub fn is_imported(&self) -> bool {
+        self.whole.is_some()
+    }
+
     pub fn field_schema(&self, name: &str) -> Option<&Json> {
         self.field(name).map(|field| &field.schema)
     }

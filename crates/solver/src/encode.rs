@@ -15,6 +15,8 @@ pub(crate) struct Encoder<'a> {
     tool: &'a ToolMatrix,
     facts: Vec<Encoded>,
     predicates: HashMap<usize, Truth>,
+    /// Many predicates may read one large table.
+    lookups: HashMap<(usize, Vec<Term>), (Encoded, Bool)>,
     tier: Option<Int>,
     /// The number of each of the matrix's texts, where two policies share one numbering.
     texts: Option<&'a [u32]>,
@@ -34,10 +36,10 @@ pub(crate) struct Row {
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(matrix: &'a Matrix, tool: &'a ToolMatrix, facts: Vec<Encoded>) -> Self {
-        Self { matrix, tool, facts, predicates: HashMap::new(), tier: None, texts: None, rows: None }
+        let (predicates, lookups) = (HashMap::new(), HashMap::new());
+        Self { matrix, tool, facts, predicates, lookups, tier: None, texts: None, rows: None }
     }
 
-    #[expect(dead_code, reason = "the analysis is next")]
     pub(crate) fn with_texts(self, texts: &'a [u32]) -> Self {
         Self { texts: Some(texts), ..self }
     }
@@ -138,6 +140,10 @@ impl<'a> Encoder<'a> {
 
     /// The table's value, which is known exactly inside its domain, and whether the keys are known.
     fn lookup(&mut self, index: usize, key_terms: &[Term]) -> (Encoded, Bool) {
+        let place = (index, key_terms.to_vec());
+        if let Some(found) = self.lookups.get(&place) {
+            return found.clone();
+        }
         let Some(table) = self.matrix.tables.get(index) else {
             return (Encoded::Scalar(Scalar::unknown()), Bool::from_bool(false));
         };
@@ -165,7 +171,7 @@ impl<'a> Encoder<'a> {
             }
             (None, _) => self.whole_table(table, &keys),
         };
-        (value, keys_known)
+        self.lookups.entry(place).or_insert((value, keys_known)).clone()
     }
 
     fn whole_table(&self, table: &Table, keys: &[Encoded]) -> Encoded {

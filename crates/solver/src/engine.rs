@@ -1,5 +1,6 @@
 //! Z3 itself: a solver with its limits, and the library's version.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ use z3::{Model, Params, SatResult, Solver};
 const CHECKS_PER_SOLVER: u32 = 20_000;
 /// About how many of Z3's resource units one core gets through in a millisecond.
 const UNITS_PER_MS: u128 = 4_000;
+/// How many conflicts among wishes are settled before any model will do.
+const WISH_ROUNDS_MAX: usize = 64;
 /// The oldest release that the `z3` crate supports.
 const FLOOR: [u32; 3] = [4, 13, 3];
 
@@ -50,6 +53,32 @@ impl Engine {
 
     pub(crate) fn solve(&mut self, formula: &Bool) -> Answer<Model> {
         self.ask(formula, Solver::get_model)
+    }
+
+    /// A model in which as many of the wishes hold as a few tries allow, the earlier ones first.
+    pub(crate) fn solve_wishing(
+        &mut self,
+        formula: &Bool,
+        wishes: impl FnOnce() -> Vec<Bool>,
+    ) -> Answer<Model> {
+        self.ask(formula, |solver| {
+            let plain = solver.get_model();
+            let mut wishes = wishes();
+            wishes.retain(|wish| wish.as_bool().is_none());
+            for round in 0..WISH_ROUNDS_MAX {
+                match solver.check_assumptions(&wishes) {
+                    SatResult::Sat => return solver.get_model(),
+                    SatResult::Unknown => break,
+                    SatResult::Unsat => {}
+                }
+                let core: HashSet<_> = solver.get_unsat_core().into_iter().collect();
+                match wishes.iter().rposition(|wish| core.contains(wish)) {
+                    Some(last) if round < WISH_ROUNDS_MAX / 2 => drop(wishes.remove(last)),
+                    _ => wishes.retain(|wish| !core.contains(wish)),
+                }
+            }
+            plain
+        })
     }
 
     fn ask<T>(&mut self, formula: &Bool, read: impl FnOnce(&Solver) -> Option<T>) -> Answer<T> {

@@ -267,6 +267,10 @@ pub(crate) fn both(a: &Bool, b: &Bool) -> Bool {
     all([a.clone(), b.clone()])
 }
 
+pub(crate) fn implies(condition: &Bool, result: Bool) -> Bool {
+    any([not(condition), result])
+}
+
 pub(crate) fn all(operands: impl IntoIterator<Item = Bool>) -> Bool {
     junction(operands, false, Bool::and)
 }

@@ -3,6 +3,7 @@
 //! Z3's objects belong to the thread that made them, and its calls block: keep all of this off an
 //! async runtime's workers.
 
+mod analysis;
 mod encode;
 mod engine;
 mod formula;
@@ -11,6 +12,9 @@ mod repair;
 mod schema;
 mod smt2;
 
+pub use analysis::{
+    Change, Diff, Finding, Guaranteed, Outcome, ToolDiff, diff, guarantees, require_guarantees, warnings,
+};
 pub use engine::{Z3Version, z3_version};
 pub use prover::{Case, DEFAULT_TIMEOUT, Proof, Prover};
 pub use repair::{ANY_ROLE, Adjustable, Needs, Trial};

@@ -1,9 +1,12 @@
-//! What a JSON Schema says of a number, in exact decimals.
+//! What a JSON Schema says of a value, with numbers as exact decimals.
 
 use mitr_policy::matrix::Number;
 use serde_json::Value as Json;
 
 use crate::formula::gcd;
+
+pub(crate) const ANYTHING: &Json = &Json::Bool(true);
+pub(crate) const NOTHING: &Json = &Json::Bool(false);
 
 /// The keywords that bound a number: the name, whether from below, and whether it excludes its own value.
 pub(crate) const BOUNDS: [(&str, bool, bool); 4] = [
@@ -46,4 +49,18 @@ pub(crate) fn step(schema: &Json) -> Option<Number> {
         (None, true) => Some(Number::ONE),
         (step, false) => step,
     }
+}
+
+pub(crate) fn required(schema: &Json) -> impl Iterator<Item = &str> {
+    schema.get("required").and_then(Json::as_array).into_iter().flatten().filter_map(Json::as_str)
+}
+
+/// Whether a map can have only the fields under `properties`.
+pub(crate) fn is_closed(schema: &Json) -> bool {
+    schema.get("additionalProperties") == Some(NOTHING) && schema.get("patternProperties").is_none()
+}
+
+/// The schema of every item of a list.
+pub(crate) fn items(schema: &Json) -> Option<&Json> {
+    schema.get("items").filter(|items| !items.is_array() && schema.get("prefixItems").is_none())
 }

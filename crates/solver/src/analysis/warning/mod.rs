@@ -1,0 +1,43 @@
+//! What loads, but is probably not what its author meant.
+
+mod gaps;
+mod idle;
+
+use std::collections::HashMap;
+
+use mitr_policy::matrix::RuleKind;
+use mitr_policy::{Diagnostic, Policy};
+
+use super::for_each;
+use super::names::Name;
+use super::side::{Side, Subject};
+use super::space::Space;
+use super::texts::Constants;
+
+/// In the order of the policy's text.
+pub fn warnings(policy: &Policy) -> Vec<Diagnostic> {
+    let mut constants = Constants::default();
+    let subject = Subject::new(policy, &mut constants);
+    let tools = for_each(policy.tools(), |engine, tool| {
+        let (side, name) = (Side::new(&subject, tool, None), Name::of(policy, tool));
+        let (space, [mut encoder]) = Space::new([&side], &name, &constants);
+        (gaps::find(&side), idle::find(engine, &space, &side, &encoder.rules()))
+    });
+
+    // A shared rule is idle only if it is so, and for one reason, in every tool that it covers.
+    let mut uses = HashMap::<_, usize>::new();
+    for tool in policy.tools() {
+        let shared =
+            policy.matrix_of(tool).rules.iter().enumerate().filter(|(_, rule)| rule.kind == RuleKind::Shared);
+        shared.for_each(|(index, _)| *uses.entry(tool.rule_span(index)).or_default() += 1);
+    }
+    let (gaps, idle): (Vec<_>, Vec<_>) = tools.into_iter().unzip();
+    let mut idle: Vec<_> = idle.into_iter().flatten().collect();
+    idle.sort();
+    let everywhere = idle.chunk_by(|a, b| a == b).filter_map(|same| {
+        same.first().filter(|warning| uses.get(&warning.span).is_none_or(|uses| *uses == same.len())).cloned()
+    });
+    let mut warnings: Vec<_> = gaps.into_iter().flatten().chain(everywhere).collect();
+    warnings.sort();
+    warnings
+}
