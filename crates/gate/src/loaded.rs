@@ -41,6 +41,7 @@ impl Loaded {
             rules: settings.size(Limit::PolicyRules),
         };
         let policy = Policy::compile_within(&bundle, limits)?;
+        mitr_solver::require_guarantees(&policy)?;
         Ok(policy.into())
     }
 

@@ -1,5 +1,6 @@
 //! `mitr policy`.
 
+mod diff;
 mod live;
 
 use clap::Subcommand;
@@ -9,6 +10,8 @@ use crate::output::Exit;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show what a new policy allows or refuses that the old one does not
+    Diff(diff::Diff),
     /// Activate a policy on all nodes, and show how it differs from the last
     Apply(live::Apply),
     /// Print the cluster's active policy
@@ -18,6 +21,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Command::Diff(command) => command.run(),
             Command::Apply(command) => command.run(),
             Command::Show(command) => command.run(),
         }

@@ -9,7 +9,7 @@ use mitr_state::CallerKind::{Admin, Auditor};
 use mitr_state::{Caller, Limit};
 
 use super::routes::Entry;
-use super::{Routes, blocking, from_gate};
+use super::{Routes, blocking, from_gate, internal};
 use crate::node::Node;
 use crate::record;
 
@@ -37,13 +37,14 @@ async fn apply(
         let bundle = Bundle::gather("policy.yaml", &source, |name| files.get(name).cloned());
         let loaded =
             Loaded::new(bundle, &settings).map_err(|why| ErrorKind::Malformed.error("bad_policy", why))?;
+        let diff = mitr_solver::diff(compared.policy(), loaded.policy());
         let response = ApplyPolicyResponse {
             name: loaded.policy().name().into(),
             hash: loaded.policy().hash().into(),
             seq: None,
-            looser: compared.policy().hash() != loaded.policy().hash(),
-            diff: String::new(),
-            diff_text: String::new(),
+            looser: !diff.is_safe(),
+            diff: serde_json::to_string(&diff).map_err(internal)?,
+            diff_text: diff.to_string(),
         };
         Ok((record::policy(&loaded), response))
     })

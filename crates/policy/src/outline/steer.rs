@@ -20,12 +20,14 @@ struct Steering<'s> {
     policy: &'s Policy,
     sketch: &'s mut Sketch,
     tier: u8,
+    variant: usize,
     goals: u32,
 }
 
 impl Policy {
-    /// Tries to give a fact this value. Times and durations are numbers of seconds.
-    pub fn steer(&self, tool: &Tool, fact: usize, wanted: &Json, sketch: &mut Sketch) {
+    /// Tries to give a fact this value. Times and durations are numbers of seconds. Each `variant` makes
+    /// other choices.
+    pub fn steer(&self, tool: &Tool, fact: usize, wanted: &Json, variant: usize, sketch: &mut Sketch) {
         let Some(Recipe::Value(expr, scalar)) = tool.recipes.get(fact) else { return };
         let wanted = match (Val::copied(wanted), scalar) {
             (Val::Number(seconds), Scalar::Time) => Val::Time(seconds),
@@ -37,7 +39,7 @@ impl Policy {
             sketch.now.get_or_insert_with(Sketch::usual_time);
         }
         let tier = self.tier(tool, sketch.call());
-        Steering { policy: self, sketch, tier, goals: 0 }.make(expr, wanted);
+        Steering { policy: self, sketch, tier, variant, goals: 0 }.make(expr, wanted);
     }
 }
 
@@ -76,7 +78,7 @@ impl Steering<'_> {
                 all.iter().try_for_each(|operand| self.make(operand, wanted.clone()))?;
             }
             (Kind::And(all) | Kind::Or(all), _) => {
-                all.iter().find_map(|operand| self.make(operand, wanted.clone()))?
+                choices(all, self.variant).find_map(|operand| self.make(operand, wanted.clone()))?
             }
             (Kind::If(condition, then, otherwise), _) => {
                 [(true, then), (false, otherwise)].into_iter().find_map(|(holds, branch)| {
@@ -88,7 +90,7 @@ impl Steering<'_> {
                 self.operand(*op, a, b, &wanted, true).or_else(|| self.operand(*op, b, a, &wanted, false))?
             }
             (Kind::Matches(text, pattern, _), Val::Bool(true)) => {
-                let sample = text_matching(self.known(pattern)?.as_text()?, 0, 0)?;
+                let sample = text_matching(self.known(pattern)?.as_text()?, 0, self.variant)?;
                 self.make(text, Val::text(&sample))?;
             }
             (Kind::Matches(text, ..), _) => self.make(text, Val::text("?"))?,
@@ -148,8 +150,10 @@ impl Steering<'_> {
             false => self.make(within, Val::list([value])),
         });
         added.or_else(|| match self.known(within)? {
-            Val::List(items) => self.make(sought, items.get(0)),
-            Val::Map(map) => self.make(sought, Val::text(&map.entries().first()?.0)),
+            Val::List(items) => {
+                self.make(sought, choices(&items.iter().collect::<Vec<_>>(), self.variant).next()?.clone())
+            }
+            Val::Map(map) => self.make(sought, Val::text(&choices(&map.entries(), self.variant).next()?.0)),
             _ => None,
         })
     }
@@ -226,13 +230,14 @@ impl Steering<'_> {
             }
             _ => Vec::new(),
         };
+        let variant = self.variant;
         let mut make = |values: &Vec<Expr>| self.make(&bound(it, values), Val::Bool(holds));
         let is_map = matches!(it.over.ty, Type::Map(_));
         if is_of_every_item {
             let done = elements.iter().try_for_each(&mut make).filter(|()| !elements.is_empty());
             return done.or_else(|| self.make(&it.over, if is_map { Val::map([]) } else { Val::list([]) }));
         }
-        elements.iter().find_map(make).or_else(|| {
+        choices(&elements, variant).find_map(make).or_else(|| {
             let values = if is_map {
                 vec![Expr::text("key"), select(&it.over, Expr::text("key"))]
             } else {
@@ -360,6 +365,11 @@ impl Steering<'_> {
         eval.tier.set(self.tier);
         eval
     }
+}
+
+/// All of them. Variants start from the first, then from the last and backwards, since lists grow at their end.
+fn choices<T>(all: &[T], variant: usize) -> impl Iterator<Item = &T> {
+    all.iter().cycle().skip(all.len() - variant % all.len().max(1)).take(all.len())
 }
 
 fn usual(ty: &Type) -> Value {

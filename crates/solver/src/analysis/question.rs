@@ -61,16 +61,16 @@ impl Space<'_> {
             let wanted: Vec<_> =
                 self.opaque.iter().map(|opaque| reading.fact(&opaque.value, opaque.fact.sort)).collect();
             let found = self.opaque_values(&call);
-            if self.steer(&mut call, &wanted, &confirm) {
+            if self.steer(&mut call, &wanted, round / 2, &confirm) {
                 return Outcome::Refuted { example: Box::new(call) };
             }
+            let steered = self.opaque_values(&call).into_iter().zip(&wanted).enumerate();
+            doubts.extend(steered.filter(|(_, (value, wanted))| value != *wanted).map(|(index, _)| index));
             let mut lessons = vec![formula];
-            for (index, ((opaque, wanted), found)) in self.opaque.iter().zip(&wanted).zip(&found).enumerate()
-            {
+            for ((opaque, wanted), found) in self.opaque.iter().zip(&wanted).zip(&found) {
                 // Z3 gives values to facts that do not matter too, and steering to those may have done the harm.
                 hints.extend(reading.fact_is(&opaque.value, found).filter(|_| round % 2 == 0));
                 if wanted != found {
-                    doubts.insert(index);
                     lessons.extend(self.lesson(&reading, opaque, wanted, found, round));
                 }
             }
@@ -90,14 +90,20 @@ impl Space<'_> {
     }
 
     /// Edits the call towards the wanted values until it is confirmed. One edit can undo another, hence twice.
-    fn steer(&self, call: &mut Sketch, wanted: &[Json], confirm: impl Fn(&Sketch) -> bool) -> bool {
+    fn steer(
+        &self,
+        call: &mut Sketch,
+        wanted: &[Json],
+        variant: usize,
+        confirm: impl Fn(&Sketch) -> bool,
+    ) -> bool {
         for _ in 0..2 {
             if confirm(call) {
                 return true;
             }
             for (opaque, wanted) in self.opaque.iter().zip(wanted) {
                 if let Some(side) = self.sides.get(opaque.side) {
-                    side.subject.policy.steer(side.tool, opaque.index, wanted, call);
+                    side.subject.policy.steer(side.tool, opaque.index, wanted, variant, call);
                 }
             }
         }
@@ -124,16 +130,18 @@ impl Space<'_> {
         is_spent.then(|| Some(implies(&all(pins), not(&reading.fact_is(&opaque.value, wanted)?)))).flatten()
     }
 
+    /// First the facts that no call was found for.
     fn names_of(&self, doubts: &BTreeSet<usize>) -> Vec<String> {
-        let facts =
-            self.opaque.iter().enumerate().filter(|(index, _)| doubts.is_empty() || doubts.contains(index));
+        let mut facts: Vec<_> = self.opaque.iter().enumerate().collect();
+        facts.sort_by_key(|(index, _)| !doubts.contains(index));
         let keywords = self
             .keywords
             .unread
             .iter()
             .map(|unread| format!("{}: {}", self.tree[unread.node].name, unread.keyword));
         let mut met = BTreeSet::new();
-        let mut names: Vec<_> = facts.map(|(_, opaque)| opaque.fact.name.clone()).chain(keywords).collect();
+        let mut names: Vec<_> =
+            facts.iter().map(|(_, opaque)| opaque.fact.name.clone()).chain(keywords).collect();
         names.retain(|name| met.insert(name.clone()));
         if names.is_empty() {
             names.push("schema".into());
