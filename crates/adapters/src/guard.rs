@@ -197,11 +197,6 @@ impl Refusal {
 
     /// For the model to read. It is never empty, since Codex takes that for consent.
     pub(crate) fn text(&self) -> String {
-        if let Some(hold) = self.hold() {
-            return format!(
-                "Not run yet: hold {hold} waits for signatures. Once it is signed, make the same call again."
-            );
-        }
         match self {
             Refusal::NoVerdict(error) => {
                 format!("Not run: the gate gave no verdict ({}): {error}", error.code)

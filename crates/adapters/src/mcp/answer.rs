@@ -52,10 +52,7 @@ impl From<Refusal> for Answer {
         let mut repairs = decision.retry_of.iter().flat_map(|retry_of| &retry_of.repairs);
         if let Some(hold) = refusal.hold() {
             let args = json!({"hold": hold});
-            answer.texts = vec![format!(
-                "Not run yet: hold {hold} waits for signatures. Call {RESUME} with {args} to run it once it is \
-                 signed, or {REVOKE} to withdraw it."
-            )];
+            answer.texts.push(format!("To run it once it is signed, call {RESUME} with {args}."));
             answer.meta.insert("dev.mitr/hold".into(), hold.into());
         } else if repairs.any(|repair| repair.kind == "queue") {
             answer

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from . import _json, _trace
@@ -24,6 +24,7 @@ class Call:
     session: str
     tool: str
     args: dict[str, Any]
+    context: dict[str, Any] = field(default_factory=dict)
     # The arguments to run, if the gate changed any.
     masked: dict[str, Any] | None = None
     # The decision to report to, if there is one.
@@ -64,6 +65,7 @@ class Calls:
         call = Call(session, tool, {})
         try:
             call.args = plain_object(_parse(args) if isinstance(args, str) else args)
+            call.context = plain_object(context)
             if self.requests is None or time.monotonic() < self.resting_until:
                 return call
             decision = yield from self.requests.decide(tool, call.args, session, context, self.queue, None)
@@ -98,7 +100,7 @@ class Calls:
             return
         try:
             entry = {"tool": call.tool, "args": call.args, "result": _json.result_of(call.result), "error": not ok}
-            _trace.append(self.record, call.session, entry)
+            _trace.append(self.record, call.session, entry | ({"context": call.context} if call.context else {}))
         except Exception as error:
             log.warning("%s was not recorded: %s", call.tool, error)
 

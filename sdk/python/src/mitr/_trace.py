@@ -6,6 +6,8 @@ from typing import Any
 
 from . import _json
 
+# A session whose line starts further back than this gets a new line, so that a long file costs no more.
+_LOOK_BACK_BYTES = 16 << 20
 _LINE_END = b"]}\n"
 
 
@@ -15,6 +17,7 @@ def append(path: str | os.PathLike[str], session: str, call: dict[str, Any]) -> 
     entry = _json.dumps(call).encode(errors="backslashreplace")
     with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _LOOK_BACK_BYTES))
         line = b""
         for line in file:
             if line.startswith(head) and line.endswith(_LINE_END):

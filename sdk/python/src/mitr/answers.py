@@ -77,8 +77,6 @@ class Decision:
     @property
     def text(self) -> str:
         """What to tell the model about a call that may not run."""
-        if self.verdict == "hold":
-            return f"Not run yet: hold {self.hold} waits for signatures. Once it is signed, make the same call again."
         if self.retry_of and self.retry_of.text:
             return self.retry_of.text
         return f"The gate did not let this call run (decision {self.seq})."

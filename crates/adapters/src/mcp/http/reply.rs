@@ -10,6 +10,7 @@ use http::{HeaderMap, StatusCode, header};
 use super::events::{Event, Events};
 use crate::mcp::message::cut_off;
 use crate::mcp::proxy::{Peer, Proxy};
+use crate::outcome::Outcome;
 
 /// What concerns one connection only, or a body that may change.
 const HOP_HEADERS: [&str; 12] = [
@@ -26,6 +27,9 @@ const HOP_HEADERS: [&str; 12] = [
     "transfer-encoding",
     "upgrade",
 ];
+
+/// With these a server turns a request away before it runs, as when a session or a credential has expired.
+const NOT_RUN_STATUSES: [u16; 8] = [400, 401, 403, 404, 406, 413, 415, 429];
 
 /// One HTTP request, and the JSON-RPC requests in it that are still open.
 pub(super) struct Exchange {
@@ -48,6 +52,11 @@ impl Exchange {
             Err(response) => match response.bytes().await {
                 Ok(body) => {
                     let rewritten = self.observe(&String::from_utf8_lossy(&body)).await;
+                    if NOT_RUN_STATUSES.contains(&status.as_u16()) {
+                        for (call, _) in self.proxy.abandon(&self.peer, &self.open) {
+                            self.peer.guard.finish(&call, Outcome::Failed("null".into())).await;
+                        }
+                    }
                     (status, headers, rewritten.map_or_else(|| Body::from(body), Body::from)).into_response()
                 }
                 Err(error) => self.bad_gateway(error),
