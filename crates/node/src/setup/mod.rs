@@ -9,6 +9,7 @@ mod place;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -33,7 +34,7 @@ use crate::token;
 pub struct Founded {
     pub urls: Vec<String>,
     pub admin_token: String,
-    /// The `sha256` of its `genesis` or `restore` record, for verifiers' `--trust`.
+    /// For verifiers' `--trust`: the `genesis` record's `sha256`, or the `restore` record's leaf hash.
     pub trust: String,
 }
 
@@ -119,7 +120,7 @@ fn write_node(
     Ok(secrets.signing_key.verifying_key().to_bytes())
 }
 
-/// Returns the `sha256` of the first act's record.
+/// Returns [`Founded::trust`].
 fn seed(
     nodes: &[Folder],
     past: Option<(PathBuf, Head, State)>,
@@ -133,6 +134,7 @@ fn seed(
         Some((journal, head, state)) => copy(&journal, &first.journal()).map(|_| (head, state))?,
         None => Default::default(),
     };
+    let start = head.bytes;
     let (mut journal, mut trust) = (Journal::open(&first.journal(), head)?, None);
     let now = Time(jiff::Timestamp::now().as_microsecond());
     for (change, fields) in acts {
@@ -141,6 +143,12 @@ fn seed(
         trust.get_or_insert(journal.head().sha256);
     }
     journal.sync()?;
+    if start > 0 {
+        let (mut file, mut line) = (BufReader::new(fs::File::open(first.journal())?), String::new());
+        file.seek(SeekFrom::Start(start))?;
+        file.read_line(&mut line)?;
+        trust = Some(mitr_ledger::tree::leaf(line.trim_end().as_bytes()));
+    }
     for node in others {
         copy(&first.journal(), &node.journal())?;
     }
