@@ -44,6 +44,12 @@ impl Connection {
         self.token.as_deref().unwrap_or_default()
     }
 
+    /// Clients that do not fail over.
+    pub fn client_for_each_node(&self) -> anyhow::Result<Vec<Client>> {
+        let urls = self.url.iter().filter(|url| !url.trim().is_empty());
+        urls.map(|url| Connection { url: vec![url.clone()], ..self.clone() }.client()).collect()
+    }
+
     /// Runs `work` with a client.
     pub fn run<T>(&self, work: impl AsyncFnOnce(Client) -> anyhow::Result<T>) -> anyhow::Result<T> {
         block_on(async { work(self.client()?).await })

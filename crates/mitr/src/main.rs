@@ -2,6 +2,7 @@
 
 mod adapters;
 mod admin;
+mod bench;
 mod connection;
 mod decide;
 mod node;
@@ -71,6 +72,8 @@ enum Command {
     Hook(adapters::hook::Command),
     /// Mask personal data and secrets in texts
     Screen(adapters::screen::Command),
+    /// Put load on a cluster, and measure it
+    Bench(bench::Bench),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(mitr completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -95,6 +98,7 @@ fn main() -> ExitCode {
         Command::Mcp(command) => command.run(),
         Command::Hook(command) => command.run(),
         Command::Screen(command) => command.run(),
+        Command::Bench(command) => command.run(),
         Command::Completions { shell } => completions(shell),
     })
 }
