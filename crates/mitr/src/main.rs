@@ -37,6 +37,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show the gate at work on a scratch cluster of three nodes
+    Demo(node::demo::Demo),
     /// Run one node on loopback, and print what a client needs
     Dev(node::dev::Dev),
     /// Write the folders of a new cluster
@@ -81,6 +83,7 @@ enum Command {
 
 fn main() -> ExitCode {
     output::finish(match Cli::parse().command {
+        Command::Demo(command) => command.run(),
         Command::Dev(command) => command.run(),
         Command::Init(command) => command.run(),
         Command::Serve(command) => command.run(),

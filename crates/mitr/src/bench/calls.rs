@@ -59,7 +59,7 @@ impl Calls {
                 format!(r#"{{"claim":{}{}}}"#, if refused { "-" } else { "" }, money(1..9_000_000)),
             ),
             (3, _) => {
-                let amount = money(if refused { 6_000_000..9_000_000 } else { 1..400_000 });
+                let amount = money(if refused { 6_000_000..9_000_000 } else { 1..5000 });
                 ("draft_payment", format!(r#"{{"account":"{account}","amount":{amount}}}"#))
             }
             (4, _) => {

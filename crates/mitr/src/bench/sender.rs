@@ -24,7 +24,9 @@ impl Sender {
             (client.decide_stream(UnboundedReceiverStream::new(queue)).await?, waiting.clone());
         tokio::task::spawn_local(async move {
             while let Some(Ok(event)) = events.next().await {
-                let _ = answered.borrow_mut().remove(&event.id).map(|reply| reply.send(event));
+                if let Some(reply) = answered.borrow_mut().remove(&event.id) {
+                    let _ = reply.send(event);
+                }
             }
             answered.borrow_mut().clear();
         });

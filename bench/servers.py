@@ -1,0 +1,102 @@
+"""The product and its peers as real processes on loopback, each in a scratch folder."""
+
+import contextlib
+import json
+import os
+import subprocess
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+BINARY = Path(os.environ.get("MITR_BIN", ROOT / "target/release/mitr"))
+# Below the range that the system hands out.
+PORT = 9850
+
+
+def output(*command: object, env: dict[str, str] | None = None) -> str:
+    words = [str(word) for word in command]
+    return subprocess.run(words, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def ask(url: str, body: object = None, token: str = "") -> Any:
+    """Asks again while the server starts."""
+    data = None if body is None else json.dumps(body).encode()
+    request = urllib.request.Request(url, data, {"Authorization": f"Bearer {token}"} if token else {})
+    deadline = time.monotonic() + 30
+    while True:
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=10) as response:
+                return json.load(response)
+        except OSError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+class Processes(contextlib.ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        # The system's scratch folder may be in memory, where a sync costs nothing.
+        (ROOT / "target").mkdir(exist_ok=True)
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=ROOT / "target")))
+
+    def start(self, *command: object) -> int:
+        log = self.enter_context((self.folder / "log").open("a"))
+        env = {**os.environ, "MITR_CALENDARS": "none"}
+        process = self.enter_context(subprocess.Popen([str(word) for word in command], env=env, stdout=log, stderr=log))
+        self.callback(process.kill)
+        return process.pid
+
+
+@dataclass
+class Served:
+    urls: list[str]
+    leader: str
+    pids: list[int]
+    token: str = ""
+
+
+@contextlib.contextmanager
+def mitr(policy: Path, nodes: int) -> Iterator[Served]:
+    with Processes() as processes:
+        folder = processes.folder
+        output(BINARY, "init", folder, "--policy", policy, "--nodes", nodes, "--port", PORT)
+        pids = [processes.start(BINARY, "serve", folder / f"n{n + 1}") for n in range(nodes)]
+        urls, token = [f"http://127.0.0.1:{PORT + n}" for n in range(nodes)], (folder / "admin.token").read_text().strip()
+        for url in urls:
+            ask(f"{url}/v1/whoami", token=token)
+        leader = ask(f"{urls[0]}/v1/status", token=token)["leader"]
+        yield Served(urls, urls[int(leader[1:]) - 1], pids, token)
+
+
+@contextlib.contextmanager
+def etcd() -> Iterator[Served]:
+    """Three members with etcd's defaults. Its peers talk in the clear, where the product's use TLS."""
+    urls, peers = ([f"http://127.0.0.1:{first + n}" for n in range(3)] for first in (PORT, PORT + 100))
+    members = ",".join(f"e{n}={peer}" for n, peer in enumerate(peers))
+    with Processes() as processes:
+        pids = [
+            processes.start(
+                *("etcd", f"--name=e{n}", f"--data-dir={processes.folder / f'e{n}'}", f"--initial-cluster={members}"),
+                *(f"--listen-client-urls={url}", f"--advertise-client-urls={url}"),
+                *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),
+            )
+            for n, (url, peer) in enumerate(zip(urls, peers, strict=True))
+        ]
+        ask(f"{urls[0]}/v3/kv/put", {"key": "AA==", "value": "AA=="})
+        statuses = {url: ask(f"{url}/v3/maintenance/status", {}) for url in urls}
+        yield Served(urls, next(url for url, s in statuses.items() if s["leader"] == s["header"]["member_id"]), pids)
+
+
+@contextlib.contextmanager
+def opa(rules: Path) -> Iterator[Served]:
+    with Processes() as processes:
+        url = f"http://127.0.0.1:{PORT}"
+        pid = processes.start("opa", "run", "--server", f"--addr={url}", "--log-level=error", "--skip-version-check", rules)
+        ask(f"{url}/health")
+        yield Served([url], url, [pid])
