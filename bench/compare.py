@@ -43,7 +43,9 @@ def decisions(seconds: int, *flags: object, leader_only: bool = False) -> Any:
 def puts(seconds: int, concurrency: int, leader_only: bool = False) -> Any:
     program = next(path for path in (BINARY.parent / "examples/etcd_put", BINARY.parent / "etcd_put") if path.exists())
     with servers.etcd() as cluster:
-        return json.loads(output(program, cluster.leader if leader_only else ",".join(cluster.urls), seconds, concurrency))
+        return json.loads(
+            output(program, cluster.leader if leader_only else ",".join(cluster.urls), seconds, concurrency)
+        )
 
 
 def wrk(seconds: int, url: str, template: str, token: str, verdict: str) -> float:

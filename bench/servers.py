@@ -20,7 +20,9 @@ PORT = 9850
 
 def output(*command: object, env: dict[str, str] | None = None) -> str:
     words = [str(word) for word in command]
-    return subprocess.run(words, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return subprocess.run(
+        words, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
 
 
 def ask(url: str, body: object = None, token: str = "") -> Any:
@@ -67,7 +69,10 @@ def mitr(policy: Path, nodes: int) -> Iterator[Served]:
         folder = processes.folder
         output(BINARY, "init", folder, "--policy", policy, "--nodes", nodes, "--port", PORT)
         pids = [processes.start(BINARY, "serve", folder / f"n{n + 1}") for n in range(nodes)]
-        urls, token = [f"http://127.0.0.1:{PORT + n}" for n in range(nodes)], (folder / "admin.token").read_text().strip()
+        urls, token = (
+            [f"http://127.0.0.1:{PORT + n}" for n in range(nodes)],
+            (folder / "admin.token").read_text().strip(),
+        )
         for url in urls:
             ask(f"{url}/v1/whoami", token=token)
         leader = ask(f"{urls[0]}/v1/status", token=token)["leader"]
@@ -97,6 +102,8 @@ def etcd() -> Iterator[Served]:
 def opa(rules: Path) -> Iterator[Served]:
     with Processes() as processes:
         url = f"http://127.0.0.1:{PORT}"
-        pid = processes.start("opa", "run", "--server", f"--addr={url}", "--log-level=error", "--skip-version-check", rules)
+        pid = processes.start(
+            "opa", "run", "--server", f"--addr={url}", "--log-level=error", "--skip-version-check", rules
+        )
         ask(f"{url}/health")
         yield Served([url], url, [pid])

@@ -30,7 +30,9 @@ def main() -> None:
     print(f"top rate: {top} a second", flush=True)
     with servers.mitr(FINANCE, 3) as cluster, ThreadPoolExecutor(1) as pool:
         first_term = term(cluster)
-        steady = pool.submit(mitr_bench, cluster, cluster.urls, "--seconds", 60 * minutes, "--rate", top // 2, "--concurrency", 1024)
+        steady = pool.submit(
+            mitr_bench, cluster, cluster.urls, "--seconds", 60 * minutes, "--rate", top // 2, "--concurrency", 1024
+        )
         for minute in range(1, minutes + 1):
             samples = []
             for _ in range(SAMPLES_A_MINUTE):
