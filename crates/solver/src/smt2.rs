@@ -32,9 +32,8 @@ pub fn smt2(matrix: &Matrix, tool: usize, recorded: &[Json]) -> Result<String, R
         format!("; Can this call of {} break a rule? unsat: no. sat: yes.", tool.name.escape_debug()),
         "; Numbers count units of 10^-18, and texts are numbered. A fact means nothing unless it is known."
             .into(),
-        "(set-logic QF_UFLIA)".into(),
     ];
-    let mut facts = Vec::new();
+    let (mut facts, mut logic) = (Vec::new(), "QF_UFLIA");
     for (index, (fact, value)) in tool.facts.iter().zip(record.values).enumerate() {
         let slot = Slot::named(&format!("fact{index}"), fact.sort);
         lines.push(format!("\n; {} = {}", fact.name.escape_debug(), describe(matrix, value)));
@@ -50,10 +49,16 @@ pub fn smt2(matrix: &Matrix, tool: usize, recorded: &[Json]) -> Result<String, R
     }
     let mut names = Vec::new();
     for (index, (rule, formula)) in tool.rules.iter().zip(encoder.rules()).enumerate() {
+        let formula = formula.to_string();
+        // SMT-LIB leaves division out of its linear logics, even by a constant.
+        if formula.contains("(mod") || formula.contains("(div") {
+            logic = "QF_UFNIA";
+        }
         lines.push(format!("\n; {}\n(define-fun rule{index} () Bool\n{formula})", rule.name.escape_debug()));
         names.push(Bool::new_const(format!("rule{index}")));
     }
     lines.push(format!("\n(assert (not {}))\n(check-sat)\n", all(names)));
+    lines.insert(2, format!("(set-logic {logic})"));
     Ok(lines.join("\n"))
 }
 

@@ -55,7 +55,10 @@ impl Space<'_> {
             wishes.push(implies(&node.is(Kind::Number), node.number.count.gt(0)));
             wishes.extend(is_round(&node.number).map(|is_round| implies(&node.is(Kind::Number), is_round)));
         }
-        wishes.extend(self.used.values().flat_map(is_round));
+        let numbers = self.opaque.iter().filter(|opaque| opaque.fact.sort == Sort::Number);
+        for number in numbers.map(|opaque| opaque.value.clone().scalar()).chain(self.used.values().cloned()) {
+            wishes.extend(is_round(&number).chain([number.count.ge(0)]));
+        }
         wishes.extend(nodes.iter().map(|node| not(&node.is_there())));
         wishes
     }
