@@ -1129,8 +1129,7 @@ class Replay:
         failed, index = record.get("failed", []), record.get("matrix")
         if self.matrix is None:
             raise ValueError("it was not decided by the policy then in force")
-        # A name that is hidden can have matched any glob.
-        hidden = record["tool"].startswith("#") and index in (None, *(at for _, at in self.matrix.globs))
+        hidden = re.search("#[a-p]{32}$", record["tool"])  # A masked name cannot be looked up.
         require(hidden or index == self.matrix.find(record["tool"]), "it was not judged by its tool's rules")
         require((index is None) == ("tool.unknown" in failed), "it is wrong on whether the policy names its tool")
         if index is None:
@@ -1141,6 +1140,9 @@ class Replay:
         why = f"the rules that fail are {broken}, which is not what it records"
         require(broken == [name for name in failed if name in rules], why)
         require(record["tier"] == f"R{3 if record['verdict'] == 'hold' else call.tier()}", "its tier is wrong")
+        if record["verdict"] == "allow" and call.tier() >= 3:
+            proof = record["proof"]
+            require(proof.get("result") == "unsat" or (proof["by"] == "cache" and call.tier() < 5), "it has no proof")
         for fact, value in zip(tool["facts"], call.facts):
             if isinstance(fact["source"], dict) and "signed" in fact["source"]:
                 count = sum(fact["source"]["signed"] in (None, role) for role in signers.values())
@@ -1155,7 +1157,7 @@ class Replay:
             name, applies = budget["name"], call.value(budget["applies"])
             entry, passed = entries.pop(name, None), f"budget.{name}" not in broken
             if entry is None:
-                require(not (applies and passed), f"it does not spend from budget {name}")
+                require(not (applies and passed and record["proceed"]), f"it does not spend from budget {name}")
                 continue
             spend, limit = scaled(entry["spend"]), scaled(entry["limit"])
             agrees = call.value(budget["spend"]) in (spend, None) and call.value(budget["limit"]) in (limit, None)

@@ -1,6 +1,11 @@
 //! The members of the records that carry the journal's own evidence.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::Hash;
 use crate::checkpoint::Note;
@@ -58,4 +63,26 @@ pub fn fields(record: &impl Serialize) -> String {
 
 pub fn read<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String> {
     serde_json::from_slice(line).map_err(|error| format!("it is malformed: {error}"))
+}
+
+/// Reads a member that can be nested past serde_json's limit of 128 levels, as a policy's matrix can.
+pub fn deep<'de, D: Deserializer<'de>, T: DeserializeOwned>(json: D) -> Result<T, D::Error> {
+    const LEVELS_PAST_MAX: usize = 256;
+    fn value(json: &RawValue, levels_left: usize) -> serde_json::Result<Value> {
+        let text = json.get();
+        serde_json::from_str(text).or_else(|error| match levels_left.checked_sub(1) {
+            Some(left) if text.starts_with('[') => serde_json::from_str::<Vec<&RawValue>>(text)?
+                .into_iter()
+                .map(|item| value(item, left))
+                .collect(),
+            Some(left) if text.starts_with('{') => {
+                let members = serde_json::from_str::<BTreeMap<String, &RawValue>>(text)?;
+                members.into_iter().map(|(key, item)| Ok((key, value(item, left)?))).collect()
+            }
+            _ => Err(error),
+        })
+    }
+    value(<&RawValue>::deserialize(json)?, LEVELS_PAST_MAX)
+        .and_then(serde_json::from_value)
+        .map_err(D::Error::custom)
 }

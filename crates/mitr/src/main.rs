@@ -5,6 +5,7 @@ mod admin;
 mod bench;
 mod connection;
 mod decide;
+mod journal;
 mod node;
 mod output;
 mod policy;
@@ -76,6 +77,15 @@ enum Command {
     Screen(adapters::screen::Command),
     /// Put load on a cluster, and measure it
     Bench(bench::Bench),
+    /// Read, export and verify the journal
+    #[command(subcommand)]
+    Journal(journal::Command),
+    /// List, export and verify the daily anchors in Bitcoin
+    #[command(subcommand)]
+    Anchor(journal::anchor::Command),
+    /// Make evidence for outsiders
+    #[command(subcommand)]
+    Audit(journal::export::Command),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(mitr completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -102,6 +112,9 @@ fn main() -> ExitCode {
         Command::Hook(command) => command.run(),
         Command::Screen(command) => command.run(),
         Command::Bench(command) => command.run(),
+        Command::Journal(command) => command.run(),
+        Command::Anchor(command) => command.run(),
+        Command::Audit(command) => command.run(),
         Command::Completions { shell } => completions(shell),
     })
 }

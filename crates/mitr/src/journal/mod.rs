@@ -1,0 +1,58 @@
+//! `mitr journal`, `mitr anchor` and `mitr audit`.
+
+pub mod anchor;
+mod evidence;
+pub mod export;
+mod files;
+mod read;
+mod replay;
+mod verify;
+
+use clap::Subcommand;
+
+use crate::output::Exit;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the last records
+    #[command(after_help = "Example:\n  mitr journal tail -n 20 --follow")]
+    Tail(read::Tail),
+    /// Find records, newest first
+    #[command(
+        after_help = "Example:\n  mitr journal search --tool wire_transfer --verdict deny --since 2026-01-15"
+    )]
+    Search(Box<read::Search>),
+    /// Put a decision in words
+    #[command(after_help = "Examples:\n  mitr journal explain 41\n  mitr journal explain 41 --smt2 | cvc5")]
+    Explain(read::Explain),
+    /// Say whether a decision was made on these arguments
+    #[command(after_help = "Example:\n  mitr journal match 41 '{\"account\":\"A-1\",\"amount\":750000}'")]
+    Match(read::Match),
+    /// Print a signed checkpoint that covers all committed records
+    #[command(after_help = "Example:\n  mitr journal checkpoint > kept.checkpoint")]
+    Checkpoint(evidence::Checkpoint),
+    /// Seal all committed records, and hand the seal to the calendars now
+    #[command(after_help = "Example:\n  mitr journal seal")]
+    Seal(evidence::Seal),
+    /// Copy the whole journal, up to a signed checkpoint
+    #[command(after_help = "Example:\n  mitr journal export -o gate_actions.jsonl")]
+    Export(export::Journal),
+    /// Check a journal or an extract, offline
+    #[command(after_help = verify::AFTER_HELP)]
+    Verify(verify::Verify),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        match self {
+            Command::Tail(command) => command.run(),
+            Command::Search(command) => command.run(),
+            Command::Explain(command) => command.run(),
+            Command::Match(command) => command.run(),
+            Command::Checkpoint(command) => command.run(),
+            Command::Seal(command) => command.run(),
+            Command::Export(command) => command.run(),
+            Command::Verify(command) => command.run(),
+        }
+    }
+}

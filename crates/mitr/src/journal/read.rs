@@ -1,0 +1,240 @@
+//! Reading records.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use mitr_client::Client;
+use mitr_client::api::{ExplainRequest, JournalRecord, MatchArgsRequest, SearchJournalRequest};
+use serde_json::{Map, Value};
+
+use crate::connection::Connection;
+use crate::output::{self, Exit};
+
+pub const PAGE_RECORDS: u64 = 1000;
+const FOLLOW_PAUSE: Duration = Duration::from_millis(250);
+/// What says most of a record that is no decision, if it has them.
+const TELLING: [&str; 13] = [
+    "event", "name", "seal", "hold", "agent", "tool", "decision", "ok", "size", "count", "status",
+    "calendar", "by",
+];
+
+#[derive(Args)]
+pub struct Filter {
+    /// From this time on: RFC 3339, or a date in UTC
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<String>,
+    /// Before this time
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
+    /// Only this agent's
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// Only this session's
+    #[arg(long, value_name = "NAME")]
+    pub session: Option<String>,
+    /// Only this tool's
+    #[arg(long, value_name = "NAME")]
+    pub tool: Option<String>,
+    /// Only those with this verdict
+    #[arg(long, value_parser = ["allow", "deny", "hold", "halt"])]
+    pub verdict: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Tail {
+    /// How many records to print
+    #[arg(short = 'n', long, default_value_t = 10)]
+    limit: u64,
+    /// Keep printing new records
+    #[arg(short, long)]
+    follow: bool,
+    /// Print each record's line
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Tail {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        self.connection.run(async |client| {
+            let end = client.call(SearchJournalRequest { limit: Some(1), ..Default::default() }).await?.size;
+            let mut from = end.saturating_sub(self.limit);
+            while self.follow || from < end {
+                let wanted = if self.follow { PAGE_RECORDS } else { end - from };
+                let records = page_from(&client, from, wanted).await?;
+                records.iter().try_for_each(|record| print(record, self.json))?;
+                from += records.len() as u64;
+            }
+            Ok(Exit::Yes)
+        })
+    }
+}
+
+/// The next records in order, at most `wanted`. If this node has none yet, it pauses.
+pub async fn page_from(client: &Client, from: u64, wanted: u64) -> anyhow::Result<Vec<JournalRecord>> {
+    let (from, limit) = (Some(from), Some(wanted.min(PAGE_RECORDS) as u32));
+    let page =
+        client.call(SearchJournalRequest { from, limit, oldest_first: true, ..Default::default() }).await?;
+    if page.records.is_empty() {
+        tokio::time::sleep(FOLLOW_PAUSE).await;
+    }
+    Ok(page.records)
+}
+
+#[derive(Args)]
+pub struct Search {
+    #[command(flatten)]
+    filter: Filter,
+    /// Only records of this kind, such as decision, policy or hold
+    #[arg(long)]
+    kind: Option<String>,
+    /// Only the call with this id, and its outcome
+    #[arg(long)]
+    id: Option<String>,
+    /// Only decisions at this tier
+    #[arg(long, value_parser = ["R0", "R1", "R2", "R3", "R4", "R5"])]
+    tier: Option<String>,
+    /// Only calls with the same tool and arguments as this fingerprint's
+    #[arg(long, value_name = "HASH")]
+    fingerprint: Option<String>,
+    /// The seq to start at
+    #[arg(long, value_name = "SEQ")]
+    from: Option<u64>,
+    /// Go forward in time
+    #[arg(long)]
+    oldest_first: bool,
+    /// The most records to print
+    #[arg(short = 'n', long, default_value_t = 100)]
+    limit: u64,
+    /// Print each record's line
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Search {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        let Self { kind, id, tier, fingerprint, from, oldest_first, .. } = self;
+        let Filter { since, until, agent, session, tool, verdict } = self.filter;
+        let mut request = SearchJournalRequest {
+            since,
+            until,
+            kind,
+            id,
+            agent,
+            session,
+            tool,
+            tier,
+            verdict,
+            fingerprint,
+            from,
+            oldest_first,
+            limit: None,
+        };
+        self.connection.run(async |client| {
+            let mut left = self.limit;
+            while left > 0 {
+                request.limit = Some(left.min(PAGE_RECORDS) as u32);
+                let page = client.call(request.clone()).await?;
+                page.records.iter().try_for_each(|record| print(record, self.json))?;
+                left = left.saturating_sub(page.records.len() as u64);
+                request.from = page.next;
+                if page.next.is_none() {
+                    break;
+                }
+            }
+            match request.from {
+                _ if left == self.limit => output::note("no record matches"),
+                Some(next) if left == 0 => output::note(format!("there may be more: add --from {next}")),
+                _ => {}
+            }
+            Ok(Exit::Yes)
+        })
+    }
+}
+
+fn print(JournalRecord { seq, record: line }: &JournalRecord, json: bool) -> anyhow::Result<()> {
+    if json {
+        return Ok(output::raw(&format!("{line}\n"))?);
+    }
+    // Only the top level is read, since the rest can be nested past the parser's limit.
+    let record: std::collections::BTreeMap<&str, &serde_json::value::RawValue> = serde_json::from_str(line)?;
+    let field = |name: &str| {
+        let json = record.get(name)?.get();
+        Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
+    };
+    let [ts, kind] = ["ts", "kind"].map(|name| field(name).unwrap_or_default());
+    let words: Vec<String> = if kind == "decision" {
+        ["verdict", "tier", "agent", "session", "tool", "hold", "failed"]
+            .into_iter()
+            .filter_map(field)
+            .collect()
+    } else {
+        TELLING.into_iter().filter_map(|name| Some(format!("{name}={}", field(name)?))).collect()
+    };
+    Ok(output::say(output::visible(&format!("{seq:>7}  {ts}  {kind:<10}  {}", words.join("  "))))?)
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// The decision's place in the journal
+    seq: u64,
+    /// Print its formula in SMT-LIB 2: unsat means that every rule holds
+    #[arg(long)]
+    smt2: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Explain {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        let request = ExplainRequest { seq: self.seq, smt2: self.smt2 };
+        let explained = self.connection.run(async |client| Ok(client.call(request).await?))?;
+        match &explained.smt2 {
+            _ if self.json => output::json(&explained)?,
+            Some(formula) => output::raw(formula)?,
+            None => output::say(&explained.text)?,
+        }
+        Ok(Exit::Yes)
+    }
+}
+
+#[derive(Args)]
+pub struct Match {
+    /// The decision's place in the journal
+    seq: u64,
+    /// The arguments, as a JSON object
+    #[arg(value_name = "ARGS_JSON")]
+    args: String,
+    /// The tool's name, if the record hides it
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Match {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        let Self { seq, args, tool, .. } = self;
+        serde_json::from_str::<Map<String, Value>>(&args).context("the arguments are not a JSON object")?;
+        let answer = self
+            .connection
+            .run(async |client| Ok(client.call(MatchArgsRequest { seq, args, tool }).await?))?;
+        if self.json {
+            output::json(&answer)?;
+        } else {
+            let which = if answer.matches { "these" } else { "other" };
+            output::say(format!("decision {seq} was made on {which} arguments"))?;
+        }
+        Ok(answer.matches.into())
+    }
+}

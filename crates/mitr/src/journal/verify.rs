@@ -1,0 +1,197 @@
+//! `mitr journal verify`. It speaks as the scripts in `verify/` do.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+use clap::Args;
+use hex::FromHex;
+use mitr_ledger::Hash;
+use mitr_ledger::verify::{self, Fault, Report, Sealed, Trusted};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::files::{self, HeadersFile};
+use super::replay::Replay;
+use crate::output::{self, Exit};
+
+pub const AFTER_HELP: &str = "\
+Example:
+  mitr journal verify --replay gate_actions.jsonl
+
+Exit status: 0 it holds, 1 tampered, 2 unreadable, 3 it holds as far as it is signed.";
+
+#[derive(Args)]
+pub struct Verify {
+    /// A node's gate_actions.jsonl, an export, or an extract
+    file: PathBuf,
+    /// Derive every verdict again, and recount budgets, rounds and signatures
+    #[arg(long)]
+    replay: bool,
+    /// The genesis record's sha256, learnt from elsewhere; repeat it to accept a restore
+    #[arg(long, value_name = "HASH", value_parser = |text: &str| Hash::from_hex(text))]
+    trust: Vec<Hash>,
+    /// A checkpoint kept from earlier, which the file must still reach
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    #[command(flatten)]
+    headers: HeadersFile,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Summary {
+    /// holds, tampered, unreadable or unsigned.
+    status: &'static str,
+    /// The first record that is bad or unsigned.
+    seq: Option<u64>,
+    message: String,
+    records: u64,
+    genesis: Option<String>,
+    seals: Vec<Value>,
+    proved: Vec<String>,
+    not_proved: Vec<String>,
+}
+
+impl Verify {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        let kept = |path: &PathBuf| {
+            let note = format!("{}\n", files::read_text(path)?.trim()).parse();
+            note.map_err(|why| anyhow!("cannot read {}: {why}", path.display()))
+        };
+        let checkpoint = self.checkpoint.as_ref().map(kept).transpose()?;
+        let trusted = Trusted { hashes: self.trust, checkpoint, headers: self.headers.read()? };
+        let mut replay = self.replay.then(Replay::default);
+        let progress =
+            files::progress(self.file.metadata().map_or(0, |file| file.len()), "{bytes} of {total_bytes}")?;
+        let file = File::open(&self.file)
+            .map_err(|error| Fault::Unreadable(format!("{}: {error}", self.file.display())));
+        let checked = file.and_then(|file| {
+            let input = BufReader::new(progress.wrap_read(file));
+            verify::verify(input, &trusted, replay.as_mut().map(|replay| replay as _))
+        });
+        progress.finish_and_clear();
+
+        let (exit, summary) = match checked {
+            Ok(report) => (if report.is_signed() { 0 } else { 3 }, Summary::new(&report, &trusted, replay)),
+            Err(fault) => {
+                let (exit, status, seq) = match fault {
+                    Fault::Tampered { seq, .. } => (1, "tampered", Some(seq)),
+                    Fault::Unreadable(_) => (2, "unreadable", None),
+                };
+                (exit, Summary { status, seq, message: fault.to_string(), ..Summary::default() })
+            }
+        };
+        if self.json {
+            output::json(&summary)?;
+        } else {
+            summary.print()?;
+        }
+        Ok(Exit::Status(exit))
+    }
+}
+
+impl Summary {
+    fn new(report: &Report, trusted: &Trusted, replay: Option<Replay>) -> Self {
+        let genesis = hex::encode(report.genesis);
+        let (status, seq, message) = match (report.unvouched_restore, report.first_unsigned) {
+            (Some((seq, leaf)), _) => {
+                let why = "a restore brought keys that the earlier voters did not sign";
+                let advice = format!(
+                    "if they are the cluster's, pass --trust {genesis} --trust {}",
+                    hex::encode(leaf)
+                );
+                ("unsigned", Some(seq), format!("UNSIGNED from seq {seq}: {why}; {advice}"))
+            }
+            (None, Some(seq)) => {
+                let why = "it holds until then, but no checkpoint covers the rest";
+                ("unsigned", Some(seq), format!("UNSIGNED from seq {seq}: {why}"))
+            }
+            (None, None) => ("holds", None, "HOLDS".into()),
+        };
+        let mut summary = Self { status, seq, message, records: report.records, ..Self::default() };
+        match &report.export {
+            Some(export) => summary.extract(&serde_json::from_str(export).unwrap_or_default()),
+            None => summary.journal(report, trusted, replay),
+        }
+        if report.genesis_trusted {
+            summary.proved.push("it is the trusted cluster's".into());
+        } else {
+            summary
+                .not_proved
+                .push(format!("whose it is: ask the cluster's owner, and pass --trust {genesis}"));
+        }
+        report.seals.iter().for_each(|seal| summary.seal(seal));
+        if report.seals.is_empty() {
+            summary.not_proved.push("how old it is: it holds no seal".into());
+        }
+        Self { genesis: Some(genesis), ..summary }
+    }
+
+    fn journal(&mut self, report: &Report, trusted: &Trusted, replay: Option<Replay>) {
+        let (Self { proved, not_proved, .. }, Report { records, signed, checkpoints, .. }) = (self, report);
+        proved.push(format!("{records} records are in order and chained under SHA-256 and Streebog-256"));
+        proved.push(format!(
+            "a majority of the voters signed the first {signed}, in {checkpoints} checkpoints"
+        ));
+        match trusted.checkpoint.as_ref().map(|note| note.checkpoint.size) {
+            Some(size) => proved.push(format!("the first {size} records are those of the kept checkpoint")),
+            None => not_proved
+                .push("that its tail was not cut, nor the whole signed anew: pass --checkpoint".into()),
+        }
+        if let Some(Replay { decisions, .. }) = replay {
+            proved
+                .push(format!("{decisions} verdicts follow from the policy, budgets, rounds and signatures"));
+            not_proved.push("that the recorded facts and built-in checks are true to the calls".into());
+        } else {
+            not_proved.push("that the verdicts follow from the policy: pass --replay".into());
+        }
+    }
+
+    fn extract(&mut self, export: &Value) {
+        let [count, by, ts, filter] = ["count", "by", "ts", "filter"]
+            .map(|name| export.get(name).unwrap_or_default())
+            .map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
+        self.proved.push(format!("{count} decisions are in a journal that a majority of its voters signed"));
+        self.proved.push(format!("they are all that {by} exported at {ts} with the filter {filter}"));
+        self.not_proved.push(
+            "that no other decision fits the filter, or that the verdicts follow from the policy".into(),
+        );
+    }
+
+    fn seal(&mut self, seal: &Sealed) {
+        let (name, size, status) = (&seal.name, seal.note.checkpoint.size, seal.status());
+        let subject = format!("that the first {size} records are as old as seal {name}");
+        let delay_s = seal.verified.map(|block| block.time_s - seal.ts_micros / 1_000_000);
+        let height = seal.verified.map(|block| block.height).or(seal.attested_height);
+        match (height, delay_s.map(|seconds| seconds as f64 / 3600.0)) {
+            (Some(height), Some(hours)) => {
+                self.proved.push(format!(
+                    "{subject}: verified in Bitcoin block {height}, {hours:.1} hours after the seal"
+                ));
+            }
+            (Some(height), None) => {
+                self.not_proved
+                    .push(format!("{subject}: attested in Bitcoin block {height}; pass --headers"));
+            }
+            _ => self.not_proved.push(format!("{subject}: {status}")),
+        }
+        self.seals.push(
+            json!({"name": name, "size": size, "status": status, "height": height, "delay_s": delay_s}),
+        );
+    }
+
+    fn print(&self) -> std::io::Result<()> {
+        output::say(output::visible(&self.message))?;
+        for (heading, lines) in [("Proved:", &self.proved), ("Not proved:", &self.not_proved)] {
+            if !lines.is_empty() {
+                output::say(heading)?;
+            }
+            lines.iter().try_for_each(|line| output::say(format!("  {}", output::visible(line))))?;
+        }
+        Ok(())
+    }
+}
