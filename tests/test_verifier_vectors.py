@@ -3,24 +3,21 @@
 import base64
 import hashlib
 import json
-import os
 import random
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from evidence.forger import key_of
 from evidence.verifiers import VERIFY, WHOLE, load
+from harness import shared
 
 script = load(WHOLE)
 
 
 def vectors(name):
-    if "MITR_TESTDATA" not in os.environ:
-        pytest.skip("MITR_TESTDATA is not set")
-    return Path(os.environ["MITR_TESTDATA"]) / "vectors" / name
+    return shared(f"vectors/{name}")
 
 
 def test_the_scripts_are_built_from_their_sources():

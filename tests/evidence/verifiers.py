@@ -1,6 +1,7 @@
 """Running the verifiers."""
 
 import contextlib
+import dataclasses
 import functools
 import importlib.util
 import io
@@ -10,14 +11,16 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
 from unittest import mock
 
-VERIFY = Path(__file__).parents[2] / "verify"
+from harness import ROOT, mitr
+
+VERIFY = ROOT / "verify"
 WHOLE, EXTRACT = "verify_chain_standalone", "iss_verifier"
 
 
-class Finding(NamedTuple):
+@dataclasses.dataclass
+class Finding:
     status: int
     text: str
 
@@ -64,7 +67,6 @@ def in_process(script, path, *options):
     raise AssertionError("the script did not exit")
 
 
-def in_rust(binary, path, *options):
-    command = [binary, "journal", "verify", path, *map(str, options)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+def in_rust(path, *options):
+    done = mitr("journal", "verify", path, *options, status=None)
     return Finding(done.returncode, done.stdout + done.stderr)

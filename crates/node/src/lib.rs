@@ -1,6 +1,7 @@
 //! A node of the gate. It is the only crate that joins the others: it applies commits and serves the API.
 
 mod api;
+mod audit;
 mod commit;
 mod config;
 mod folder;

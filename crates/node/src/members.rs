@@ -66,12 +66,19 @@ pub(crate) async fn run(node: Arc<Node>) {
     }
 }
 
-async fn step(node: &Node, healthy: &BTreeSet<NodeId>, preferred: &BTreeSet<NodeId>) {
+async fn step(node: &Arc<Node>, healthy: &BTreeSet<NodeId>, preferred: &BTreeSet<NodeId>) {
     let now = node.cluster.membership();
     if wanted(&node.state.read()) != now {
         // A new leader's state may still be behind Raft's members.
         node.cluster.catch_up().await;
-        let wanted = wanted(&node.state.read());
+        let (wanted, seq) = {
+            let state = node.state.read();
+            (wanted(&state), state.members_seq())
+        };
+        // The earlier voters must sign past the change while they are all still there.
+        if let Err(error) = crate::audit::covering(node, seq + 1).await {
+            return tracing::warn!(%error, "cannot change the members yet");
+        }
         if wanted != node.cluster.membership()
             && let Err(error) = node.cluster.approach(&wanted).await
         {

@@ -4,10 +4,10 @@ use std::time::Duration;
 use ed25519_dalek::SigningKey;
 use mitr_client::{Error, ErrorKind};
 use mitr_gate::{Gate, Loaded};
-use mitr_ledger::{Head, Index};
+use mitr_ledger::{Head, History, Index};
 use mitr_raft::{Cluster, Peers};
 use mitr_state::{Limit, State, StoredPolicy, Time};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use crate::api::{Admission, blocking, from_gate};
@@ -21,11 +21,12 @@ pub(crate) struct Node {
     pub name: String,
     pub folder: Folder,
     pub config: Config,
-    #[expect(dead_code, reason = "for checkpoints")]
     pub signing_key: SigningKey,
     pub cluster_key: [u8; 32],
     pub state: Arc<RwLock<State>>,
     pub index: Arc<Index>,
+    /// Read it through [`crate::audit::with_history`].
+    pub history: Mutex<History>,
     pub head: watch::Receiver<Head>,
     pub replica: Arc<Replica>,
     pub cluster: Arc<Cluster>,
@@ -56,6 +57,7 @@ impl Node {
             cluster_key: secrets.cluster_key,
             state: replica.state.clone(),
             index: replica.index.clone(),
+            history: Mutex::default(),
             head: replica.head.subscribe(),
             replica,
             cluster,
@@ -88,7 +90,6 @@ impl Node {
     }
 
     /// This replica is wrong: it stops serving and voting, and answers every request with the reason.
-    #[expect(dead_code, reason = "for checkpoints")]
     pub fn stop(&self, reason: String) {
         self.wrong.send_replace(Some(reason));
     }

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use mitr_raft::{NodeId, node_id};
 use serde::{Deserialize, Serialize};
 
-use crate::mend;
 use crate::node::Node;
+use crate::{audit, mend};
 
 /// New variants go at the end.
 #[derive(Serialize, Deserialize)]
@@ -28,7 +28,6 @@ impl Question {
 }
 
 impl Node {
-    #[expect(dead_code, reason = "for checkpoints")]
     pub async fn ask_peer(&self, name: &str, question: Question) -> Result<Bytes, String> {
         self.peers.ask(node_id(name).ok_or("no such node")?, question.encode(), false).await
     }
@@ -39,6 +38,6 @@ pub(crate) async fn answer(node: Arc<Node>, _from: NodeId, question: Bytes) -> R
         Question::Journal { offset, end } => {
             mend::piece(&node, offset, end, None).await.map_err(|e| e.to_string())
         }
-        Question::Audit(_) => Err("this node signs no checkpoints".into()),
+        Question::Audit(question) => audit::answer(&node, question).await,
     }
 }

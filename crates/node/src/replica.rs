@@ -9,10 +9,11 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use mitr_ledger::{Head, Index, Journal};
 use mitr_raft::{Capture, Machine, NodeId, Packed, Packer, Peers};
-use mitr_state::{Command, Image, Receipt, State, Time};
+use mitr_state::{Command, Image, Outcome, Receipt, State, Time};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
+use crate::audit::Probes;
 use crate::folder::Folder;
 use crate::mend::Mending;
 
@@ -25,6 +26,7 @@ pub(crate) struct Replica {
     /// The journal's file is written up to here.
     pub head: watch::Sender<Head>,
     pub mending: Arc<Mending>,
+    pub probes: Probes,
     journal: Mutex<Journal>,
     folder: Folder,
     peers: Arc<Peers>,
@@ -81,6 +83,7 @@ impl Replica {
             index: Arc::new(Index::open(&folder.journal(), &folder.index(), &head)?),
             head: watch::Sender::new(head),
             mending,
+            probes: Probes::default(),
             journal: Mutex::new(journal),
             folder: folder.clone(),
             peers,
@@ -111,6 +114,9 @@ impl Machine for Replica {
             let mut state = self.state.write();
             let outcome = state.apply(Time(time), command, &mut Lines(&mut journal));
             drop(state);
+            if let Outcome::Probed(number) = outcome {
+                self.probes.take((time, number), &self.state.read(), journal.head());
+            }
             if let Some(outcomes) = &mut outcomes {
                 outcomes.push(&outcome.encode().map_err(io::Error::other)?);
             }

@@ -25,7 +25,7 @@ use crate::front::{self, Front};
 use crate::mend::{self, Mending};
 use crate::node::Node;
 use crate::replica::{self, Replica};
-use crate::{api, members, peer, workers};
+use crate::{api, audit, members, peer, workers};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const STEP_DOWN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -146,6 +146,7 @@ impl Life {
         let answerer = Box::new(move |from, question| peer::answer(asked.clone(), from, question).boxed());
         let peer_server = tokio::spawn(node.cluster.clone().serve(listener, answerer));
         tokio::spawn(members::run(node.clone()));
+        tokio::spawn(audit::run(node.clone()));
         tokio::spawn(mend::scrub(node.clone()));
         front.open(api::router(&node));
 

@@ -41,8 +41,8 @@ pub enum Action {
     Report(Report),
     /// Writes a record of the change's kind, with `fields` (`"a":1,"b":2`) as its text.
     Change { change: Change, fields: String },
-    /// Writes nothing. It marks a position at which the replicas compare their states.
-    Probe,
+    /// Writes nothing. It marks a position at which the replicas compare their states, and its number tells it from others.
+    Probe(u64),
 }
 
 /// The first 128 bits of a keyed hash.

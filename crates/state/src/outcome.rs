@@ -17,7 +17,7 @@ pub enum Outcome {
         dropped: Option<Limit>,
     },
     Changed(Receipt),
-    Probed,
+    Probed(u64),
 }
 
 impl Outcome {

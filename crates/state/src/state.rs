@@ -112,7 +112,7 @@ impl State {
             Action::Repeat { agent, identity } => self.repeat(&agent, &identity),
             Action::Report(report) => self.report(report, journal),
             Action::Change { change, fields } => Ok(self.change(change, &fields, journal)),
-            Action::Probe => Ok(Outcome::Probed),
+            Action::Probe(number) => Ok(Outcome::Probed(number)),
         };
         outcome.unwrap_or_else(Outcome::Rejected)
     }

@@ -40,6 +40,7 @@ pub(crate) fn router(node: &Arc<Node>) -> Router {
     stops::routes(&mut routes);
     settings::routes(&mut routes);
     cluster::routes(&mut routes);
+    crate::audit::routes(&mut routes);
     let unknown = |request: Request| {
         refuse(request, ErrorKind::NotFound.error("no_such_route", "no such route; /openapi.json lists them"))
     };
@@ -93,6 +94,6 @@ fn receipt(receipt: Receipt) -> api::Receipt {
     api::Receipt { seq: receipt.seq, sha256: hex::encode(receipt.sha256) }
 }
 
-fn timestamp(time: Time) -> String {
+pub(crate) fn timestamp(time: Time) -> String {
     format!("{:.6}", jiff::Timestamp::from_microsecond(time.0).unwrap_or(jiff::Timestamp::MAX))
 }
