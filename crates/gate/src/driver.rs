@@ -19,7 +19,7 @@ const SOLVER_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Driver {
     gate: Gate,
-    loaded: Loaded,
+    loaded: Arc<Loaded>,
     prover: Prover,
     state: RwLock<State>,
     records: Records,
@@ -48,7 +48,8 @@ struct Records {
 }
 
 impl Driver {
-    pub fn new(loaded: Loaded, now: Timestamp) -> Self {
+    pub fn new(loaded: impl Into<Arc<Loaded>>, now: Timestamp) -> Self {
+        let loaded = loaded.into();
         let (gate, prover) = (Gate::new("offline", b"offline"), Prover::new(SOLVER_TIMEOUT));
         let stored = loaded.stored();
         let mut driver = Self {
@@ -69,7 +70,7 @@ impl Driver {
 
     pub fn activate(&mut self, loaded: Loaded) {
         self.change(Change::Policy(loaded.stored()));
-        self.loaded = loaded;
+        self.loaded = loaded.into();
     }
 
     pub fn now(&self) -> Timestamp {

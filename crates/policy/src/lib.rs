@@ -28,6 +28,7 @@ pub use call::{Call, TIER_NAMES, World};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span, printable};
 pub use document::schema::{PLAIN_KEYWORDS, SCHEMA_KEYWORDS, SCHEMA_MAP_KEYWORDS};
 pub use explain::{Explanation, Violation, cut};
+pub use expr::time::parse_span;
 pub use judge::Judgement;
 pub use policy::{PersonalData, Policy, Tool};
 pub use remember::Lesson;

@@ -122,6 +122,11 @@ impl Policy {
         &self.zone
     }
 
+    /// Reads a time as `timestamp()` does: RFC 3339, or else a date or a local time in the policy's zone.
+    pub fn time(&self, text: &str) -> Option<jiff::Timestamp> {
+        crate::expr::time::parse_time(text, &self.zone)
+    }
+
     pub fn matrix(&self) -> &Arc<Matrix> {
         &self.matrix
     }

@@ -151,5 +151,8 @@ async fn verify(journal: &Path, trust: &str) -> anyhow::Result<()> {
     if !checked.status.success() {
         bail!("the journal does not verify: {said}{}", String::from_utf8_lossy(&checked.stderr));
     }
-    Ok(said.lines().take_while(|line| *line != "Not proved:").try_for_each(|line| say(format!("     {line}")))?)
+    Ok(said
+        .lines()
+        .take_while(|line| *line != "Not proved:")
+        .try_for_each(|line| say(format!("     {line}")))?)
 }

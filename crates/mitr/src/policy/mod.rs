@@ -1,7 +1,13 @@
 //! `mitr policy`.
 
+mod cases;
+mod check;
 mod diff;
+mod init;
+mod listing;
 mod live;
+mod replay;
+mod starter;
 
 use clap::Subcommand;
 
@@ -12,6 +18,17 @@ use crate::output::Exit;
 pub enum Command {
     /// Show what a new policy allows or refuses that the old one does not
     Diff(diff::Diff),
+    /// Write a starting policy, from a server's tools or from a pack
+    Init(init::Init),
+    /// Find a policy's mistakes, prove its guarantees, and warn of weak spots
+    Check(check::Check),
+    /// Run the cases in NAME.test.yaml against NAME.yaml
+    Test(cases::Test),
+    /// Show what a policy would have refused in recorded sessions
+    Replay(replay::Replay),
+    /// Print a JSON Schema of policy files, for editors
+    #[command(after_help = "Example:\n  mitr policy schema > mitr-policy.schema.json")]
+    Schema,
     /// Activate a policy on all nodes, and show how it differs from the last
     Apply(live::Apply),
     /// Print the cluster's active policy
@@ -22,6 +39,11 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
             Command::Diff(command) => command.run(),
+            Command::Init(command) => command.run(),
+            Command::Check(command) => command.run(),
+            Command::Test(command) => command.run(),
+            Command::Replay(command) => command.run(),
+            Command::Schema => init::print_schema(),
             Command::Apply(command) => command.run(),
             Command::Show(command) => command.run(),
         }

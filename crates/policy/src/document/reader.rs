@@ -8,9 +8,6 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{self, Syntax, time};
 use crate::yaml::{Body, Field, Node};
 
-/// Keeps every sum of a time and a span in range.
-const SPAN_MAX_S: i64 = 36_500 * 86_400;
-
 pub(super) struct Reader<'a> {
     pub(super) source: &'a str,
     pub(super) errors: &'a mut Vec<Diagnostic>,
@@ -120,14 +117,8 @@ impl Reader<'_> {
 
     pub(super) fn span_of_time(&mut self, node: &Node) -> Option<Duration> {
         let Named { name, span } = self.text(node)?;
-        match time::parse_duration(&name).and_then(|seconds| seconds.to_i64()) {
-            Some(seconds @ 1..=SPAN_MAX_S) => Some(Duration::from_secs(seconds.unsigned_abs())),
-            _ => self.fail(
-                span,
-                format!("`{name}` is no span of time"),
-                "write whole seconds, up to a century: `90s`, `24h`, `7d`",
-            ),
-        }
+        let help = "write whole seconds, up to a century: `90s`, `24h`, `7d`";
+        time::parse_span(&name).or_else(|| self.fail(span, format!("`{name}` is no span of time"), help))
     }
 
     /// One that does not parse stands as an unknown, which fits wherever it is used.

@@ -29,7 +29,7 @@ pub(crate) fn parse_time(text: &str, zone: &TimeZone) -> Option<Timestamp> {
 }
 
 /// CEL's form, such as `1h30m` or `-1.5s`, with `d` for 24 hours.
-pub fn parse_duration(text: &str) -> Option<Number> {
+pub(crate) fn parse_duration(text: &str) -> Option<Number> {
     let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
     if rest == "0" {
         return Some(Number::ZERO);
@@ -55,6 +55,13 @@ pub fn parse_duration(text: &str) -> Option<Number> {
         }
         rest = after;
     }
+}
+
+/// A span such as `90s`, `24h` or `7d`, in whole seconds from one to a century.
+pub fn parse_span(text: &str) -> Option<std::time::Duration> {
+    // The bound keeps every sum of a time and a span in range.
+    let seconds = parse_duration(text)?.to_i64().filter(|seconds| (1..=36_500 * 86_400).contains(seconds))?;
+    Some(std::time::Duration::from_secs(seconds.unsigned_abs()))
 }
 
 /// The largest of `h`, `m` and `s` that shows the duration exactly.
