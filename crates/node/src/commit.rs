@@ -8,6 +8,7 @@ use mitr_raft::{COMMAND_BYTES_MAX, Unavailable};
 use mitr_state::{Action, Caller, Command, Limit, Outcome, Receipt, Rejection, Time, View};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::metrics;
 use crate::node::Node;
 use crate::record::{self, Act};
 
@@ -77,6 +78,7 @@ impl Tries<'_> {
             let message = format!("its record would be over the limit command_bytes ({COMMAND_BYTES_MAX})");
             return Err(ErrorKind::TooLarge.error("command_bytes", message));
         }
+        let timer = metrics::COMMIT_TIME.timer();
         let committed = match self.in_time(self.node.cluster.propose(bytes)).await? {
             Ok(committed) => committed,
             Err(_) if self.node.abandoned.read().is_some() => return Err(self.node.late()),
@@ -87,9 +89,13 @@ impl Tries<'_> {
                 );
             }
         };
+        drop(timer);
         self.entries = committed.entries;
         match Outcome::decode(&committed.outcome).map_err(internal)? {
-            Outcome::Stale => self.applied_here().await.map(|()| None),
+            Outcome::Stale => {
+                metrics::CONFLICTS.add(1);
+                self.applied_here().await.map(|()| None)
+            }
             Outcome::Rejected(rejection) => Err(rejected(rejection)),
             outcome => Ok(Some(outcome)),
         }

@@ -1,11 +1,9 @@
 //! The client port: HTTP/1.1 and HTTP/2, with or without TLS. While the node cannot serve, it says why.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::response::IntoResponse;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -21,14 +19,14 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
 
-use crate::api;
+use crate::{api, console};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 /// Above `calls_in_flight_max`, so that a busy client is refused rather than queued unseen.
 const STREAMS_MAX: u32 = 8192;
 
-pub(crate) struct Front(RwLock<Result<Router, Error>>);
+pub(crate) struct Front(RwLock<Router>);
 
 #[expect(
     deprecated,
@@ -47,21 +45,20 @@ pub(crate) fn acceptor(tls: &Tls) -> anyhow::Result<TlsAcceptor> {
 
 impl Front {
     pub fn start(listener: TcpListener, tls: Option<TlsAcceptor>) -> Arc<Front> {
-        let front = Arc::new(Front(RwLock::new(Err(
-            ErrorKind::Unavailable.error("starting", "this node is starting")
-        ))));
+        let starting = ErrorKind::Unavailable.error("starting", "this node is starting");
+        let front = Arc::new(Front(RwLock::new(api::closed_router(starting))));
         tokio::spawn(front.clone().accept(listener, tls));
         front
     }
 
     pub fn open(&self, router: Router) {
-        *self.0.write() = Ok(router);
+        *self.0.write() = router;
     }
 
     /// Answers 503 from now on. Requests under way go on.
     pub fn close(&self, code: &str, why: impl ToString) -> Error {
         let error = ErrorKind::Unavailable.error(code, why);
-        *self.0.write() = Err(error.clone());
+        self.open(api::closed_router(error.clone()));
         error
     }
 
@@ -90,12 +87,9 @@ impl Front {
         let service = service_fn(move |request: http::Request<Incoming>| {
             let router = self.0.read().clone();
             async move {
-                match router {
-                    Ok(router) => router.oneshot(request).await,
-                    Err(_) if request.uri().path() == "/healthz" => Ok("ok\n".into_response()),
-                    Err(error) => {
-                        Ok::<_, Infallible>(api::refuse(request.map(axum::body::Body::new), error).await)
-                    }
+                match console::check_origin(&request) {
+                    Ok(()) => router.oneshot(request).await,
+                    Err(error) => Ok(api::refuse(request.map(axum::body::Body::new), error).await),
                 }
             }
         });

@@ -19,6 +19,7 @@ use tonic_prost::ProstCodec;
 use super::routes::Entry;
 use super::{Routes, from_gate, internal, malformed, receipt, refuse};
 use crate::commit::{Moment, still_valid};
+use crate::metrics;
 use crate::node::Node;
 
 /// The body holds arguments and context.
@@ -84,6 +85,7 @@ async fn decide(
     agent: Arc<Caller>,
     request: DecideRequest,
 ) -> Result<DecideResponse, Error> {
+    let _timer = metrics::CALL_TIME.timer();
     let DecideRequest { id, session, tool, args, context, queue, hold } = request;
     let id = if id.is_empty() { mitr_client::fresh_id() } else { id };
     let work =
@@ -96,13 +98,18 @@ async fn decide(
         let mut built = work.build(moment, &loaded, None);
         if matches!(built, Ok(Built::NeedsProver)) {
             let (work, loaded) = (work.clone(), loaded.clone());
-            let prove = move |prover: &mut Prover| work.build(moment, &loaded, Some(prover));
+            let prove = move |prover: &mut Prover| {
+                let _timer = metrics::SOLVER_TIME.timer();
+                work.build(moment, &loaded, Some(prover))
+            };
             built = tries.in_time(node.workers.run(node.timeout(Limit::SolverTimeoutMs), prove)).await?;
         }
         match built {
             Ok(Built::Proposal(command, ticket)) => {
+                metrics::DISAGREEMENTS.add(ticket.disagreed.into());
                 if let Some(Outcome::Decided(decided)) = tries.commit(command, true).await? {
                     loaded.committed(ticket, &decided);
+                    metrics::count_decision(&decided);
                     return answer(work.request.id.clone(), &decided);
                 }
             }
@@ -164,7 +171,8 @@ async fn decide_streamed(
     };
     Ok(match decided.await {
         Ok(decision) => DecideEvent { id: decision.id.clone(), decision: Some(decision), error: None },
-        Err(Error { code, message, .. }) => {
+        Err(Error { kind, code, message }) => {
+            metrics::count_error(kind);
             DecideEvent { id, decision: None, error: Some(api::Error { code, message }) }
         }
     })

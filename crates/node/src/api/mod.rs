@@ -6,7 +6,9 @@ mod callers;
 mod calls;
 mod cluster;
 mod holds;
+mod openapi;
 mod policy;
+mod public;
 mod routes;
 mod settings;
 mod stops;
@@ -19,6 +21,8 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
 use mitr_client::{Error, ErrorKind, api};
 use mitr_state::{Receipt, Time};
 use tokio::time::timeout;
@@ -41,16 +45,24 @@ pub(crate) fn router(node: &Arc<Node>) -> Router {
     settings::routes(&mut routes);
     cluster::routes(&mut routes);
     crate::audit::routes(&mut routes);
+    crate::console::routes(&mut routes);
+    let openapi = Bytes::from(format!("{:#}\n", openapi::document(&routes.kinds)));
     let unknown = |request: Request| {
         refuse(request, ErrorKind::NotFound.error("no_such_route", "no such route; /openapi.json lists them"))
     };
     routes
         .router
-        .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
+        .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], openapi)))
+        .with_state(node.clone())
+        .merge(public::router(Some(node)))
         .fallback(unknown)
         .method_not_allowed_fallback(unknown)
-        .with_state(node.clone())
+}
+
+/// For a node that serves no calls.
+pub(crate) fn closed_router(why: Error) -> Router {
+    public::router(None).fallback(move |request: Request| refuse(request, why.clone()))
 }
 
 async fn ready(State(node): State<Arc<Node>>, request: Request) -> Response {

@@ -19,6 +19,7 @@ const ENVELOPE_BYTES: u64 = 64 << 10;
 #[derive(Default)]
 pub(crate) struct Routes {
     pub router: Router<Arc<Node>>,
+    pub(super) kinds: super::openapi::Kinds,
 }
 
 /// How an RPC is let in.
@@ -88,6 +89,7 @@ impl Routes {
             Some(path) => (MethodFilter::GET, path),
             None => (MethodFilter::POST, R::ROUTE.trim_start_matches("POST ")),
         };
+        self.kinds.insert(R::PATH, entry.kinds);
         self.router = std::mem::take(&mut self.router)
             .route(path, on(method, serve(false)))
             .route(R::PATH, post(serve(true)));

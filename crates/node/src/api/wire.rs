@@ -108,6 +108,7 @@ pub(super) fn to_http(message: &impl Serialize) -> Result<Response, Error> {
 
 /// Answers with an error, in the request's own protocol.
 pub(crate) async fn refuse(request: Request, mut error: Error) -> Response {
+    crate::metrics::count_error(error.kind);
     if is_grpc(request.headers()) {
         if let Some((cut, _)) = error.message.char_indices().nth(STATUS_CHARS_MAX) {
             error.message.replace_range(cut.., "…");

@@ -1,0 +1,102 @@
+// The nodes, the journal's evidence, and the stops.
+
+import { absent, follow, get, post } from "./api.js";
+import { badge, card, confirm, empty, field, h, pairs, table, textInput } from "./dom.js";
+import { counted, number, time } from "./values.js";
+
+const EVERY_MS = 3000;
+const SEALS_SHOWN = 14;
+const SEAL_TONES = { unstamped: "plain", pending: "hold", attested: "allow" };
+
+function members(status) {
+  const role = ({ name, voter }) => (name === status.leader ? "leader" : voter ? "voter" : "non-voter");
+  const row = (member) => [
+    [h("strong", member.name), " ", h("small", role(member)), h("small.below", member.region && [member.region, " · "], member.address)],
+    member.reachable ? badge("up", "allow") : badge("no answer", "deny"),
+    member.size !== undefined && number(member.size),
+    member.name === status.node ? "this node" : member.round_trip_ms !== undefined && `${Number(member.round_trip_ms).toFixed(1)} ms`,
+  ];
+  return [
+    !status.leader && h("p.notice.deny", "This node knows no leader. Until a majority answers, no call runs."),
+    table(["Node", "State", "Records", "Round trip"], status.members.map(row)),
+    h("p.faint", `Term ${status.term} · policy `, h("code", status.policy.slice(0, 12)), ` · mitr ${status.version}`),
+  ];
+}
+
+function checkpoint(last) {
+  if (!last) return empty("No checkpoint is signed yet.");
+  const signers = [...last.note.matchAll(/^— \S*\/(\S+) /gmu)].map(([, name]) => name);
+  return pairs([
+    ["Covers", counted(last.size, "record")],
+    ["Up to", time(last.ts)],
+    ["Signed by", signers.join(", ")],
+    ["Root", h("code", last.root)],
+  ]);
+}
+
+function seals(all, shown) {
+  if (all.length === 0) return empty("No day is sealed yet. The first seal comes after midnight, UTC.");
+  const block = ({ anchors }) => anchors.find(({ height }) => height !== undefined)?.height;
+  const row = (seal) => [h("strong", seal.name), badge(seal.status, SEAL_TONES[seal.status]), number(seal.size), block(seal)];
+  return [
+    table(["Seal", "Anchor", "Records", "Bitcoin block"], all.slice(-shown).reverse().map(row)),
+    all.length > shown && h("p", h("a", { href: "#/cluster?seals=all" }, `All ${all.length} seals`)),
+  ];
+}
+
+function scope({ agent, tool }) {
+  if (agent === undefined && tool === undefined) return "all calls";
+  return [agent === undefined ? "the tool " : "the agent ", h("bdi", agent ?? tool)];
+}
+
+/** `change` posts to a route and draws the stops again. It is absent for a reader who may change nothing. */
+function stops({ freezes, halts }, change) {
+  const button = (verb, title, route, body) => change && h("button", { onclick: () => confirm({ title, verb, act: () => change(route, body) }) }, verb);
+  const freeze = (one) => h(
+    "li",
+    badge("frozen", "deny"),
+    h("span", scope(one)),
+    button("Unfreeze", ["Unfreeze ", scope(one), "?"], "unfreeze", one),
+  );
+  const halt = ({ until, ...one }) => h(
+    "li",
+    badge("halted", "halt"),
+    h("span", h("bdi", one.tool), " for ", h("bdi", one.agent), h("small.below", "session ", h("bdi", one.session), ", until ", time(until))),
+    button("Release", ["Release ", h("bdi", one.tool), "?"], "release", one),
+  );
+  const all = [...freezes.map(freeze), ...halts.map(halt)];
+  return all.length ? h("ul.checks", all) : empty("Nothing is frozen or halted.");
+}
+
+function freezing(change) {
+  const ask = (title, act, ...content) => () => confirm(
+    { title, verb: "Freeze", tone: "danger", act },
+    content,
+    h("p.faint", "Every node refuses these calls until they are unfrozen."),
+  );
+  const freeze = (body) => change("freeze", body);
+  const named = (label, name) => field(label, textInput({ name, required: true }));
+  return h(
+    "div.actions",
+    h("button", { onclick: ask("Freeze an agent", freeze, named("Agent", "agent")) }, "Freeze an agent"),
+    h("button", { onclick: ask("Freeze a tool", freeze, named("Tool", "tool")) }, "Freeze a tool"),
+    h("button.danger", { onclick: ask("Freeze all calls?", () => freeze({ all: true })) }, "Freeze all"),
+  );
+}
+
+export function cluster({ me, query, signal }) {
+  // Each part loads by itself: the status still answers when there is no quorum.
+  const part = (load, render) => {
+    const region = h("div");
+    return [region, follow(region, { signal, everyMs: EVERY_MS }, load, render)];
+  };
+  const change = me.kind === "admin" && ((route, body) => post(route, body).then(refreshStops));
+  const [stopped, refreshStops] = part(() => get("stops"), (data) => stops(data, change));
+  const [nodes] = part(() => get("status"), members);
+  const [signed] = part(() => get("journal/checkpoint").catch(absent), checkpoint);
+  const [sealed] = part(() => get("anchors"), (data) => seals(data.seals, query.seals ? Infinity : SEALS_SHOWN));
+  return [
+    h("h1", "Cluster"),
+    h("div.columns", card("Nodes", nodes), card("Freezes and halts", stopped, change && freezing(change)), card("Last checkpoint", signed), card("Daily anchors", sealed)),
+  ];
+}
