@@ -3,7 +3,7 @@ PYTHON := $(VENV)/bin/python
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH):$(CURDIR)/.tools/bin
 export MITR_CALENDARS := none
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench dist
 
 demo:
 	@scripts/need build
@@ -30,6 +30,11 @@ bench:
 	$(MAKE) $(VENV)/installed
 	cargo build --locked --release --workspace --bins --examples
 	$(PYTHON) bench/compare.py
+
+dist:
+	scripts/need dist
+	cargo build --locked --release --bin mitr
+	scripts/dist target/release/mitr dist
 
 $(VENV)/installed: requirements-dev.txt
 	python3 -m venv $(VENV)

@@ -3,22 +3,27 @@
 //! The counts are the process's, so they outlast a run that a failing disk ends.
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use mitr_client::ErrorKind;
-use mitr_state::{Decided, Proof, Verdict};
+use mitr_ledger::Record;
+use mitr_state::{Decided, Proof, Time, Verdict};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::registry::Registry;
+use tokio::time::timeout;
 
+use crate::audit::with_history;
 use crate::node::Node;
 
+const INDEX_TIMEOUT: Duration = Duration::from_secs(2);
 const VERDICTS: [Verdict; 4] = [Verdict::Allow, Verdict::Deny, Verdict::Hold, Verdict::Halt];
 const STATUSES: [u16; 8] = [400, 401, 403, 404, 409, 413, 429, 503];
 const BOUNDS_MICROS: [u64; 17] = [
@@ -110,9 +115,12 @@ pub(crate) fn count_error(kind: ErrorKind) {
 }
 
 /// With no node, the process serves no calls, and only its counts are known.
-pub(crate) fn scrape(node: Option<&Node>) -> Response {
+pub(crate) async fn scrape(node: Option<Arc<Node>>) -> Response {
     let mut gauges = vec![("serving", "Whether this node takes calls.", flag(node.is_some()))];
-    gauges.extend(node.into_iter().flat_map(node_gauges));
+    if let Some(node) = node {
+        gauges.extend(node_gauges(&node));
+        gauges.extend(evidence_gauges(&node).await.unwrap_or_default());
+    }
     let (mut registry, mut body) = (Registry::with_prefix("mitr"), String::new());
     registry.register_collector(Box::new(Scrape(gauges)));
     // Writing to a `String` cannot fail.
@@ -127,15 +135,18 @@ fn flag(is_set: bool) -> f64 {
     u8::from(is_set).into()
 }
 
+fn age(now: Time, micros: i64) -> f64 {
+    (now.0 - micros).max(0) as f64 / 1e6
+}
+
 fn node_gauges(node: &Node) -> Vec<Gauge> {
     let (now, size) = (node.now(), node.head.borrow().records);
-    let age = |micros: i64| (now.0 - micros).max(0) as f64 / 1e6;
     let (peers, voters) = (node.peers.reachable(), node.cluster.membership().voters);
     let heard = voters.iter().filter(|id| peers.contains_key(id) || mitr_raft::node_name(**id) == node.name);
     let lag = peers.values().map(|peer| peer.size.saturating_sub(size)).max().unwrap_or(0);
     let state = node.state.read();
     let open_holds = || state.holds().filter(|hold| hold.expires > now);
-    let oldest_hold = open_holds().next().map_or(0.0, |hold| age(hold.created.0));
+    let oldest_hold = open_holds().next().map_or(0.0, |hold| age(now, hold.created.0));
     let (open_holds, freezes) = (open_holds().count(), state.freezes().count());
     drop(state);
     vec![
@@ -149,7 +160,35 @@ fn node_gauges(node: &Node) -> Vec<Gauge> {
         ("open_holds", "Calls in the queue.", open_holds as f64),
         ("oldest_hold_age_seconds", "How long the oldest of them has waited.", oldest_hold),
         ("freezes", "Freezes in force.", freezes as f64),
+        (
+            "calendars",
+            "OpenTimestamps calendars that this node is set to use.",
+            node.config.calendars.len() as f64,
+        ),
     ]
+}
+
+/// `None` while the journal's index is being rebuilt.
+async fn evidence_gauges(node: &Arc<Node>) -> Option<Vec<Gauge>> {
+    let now = node.now();
+    let read = with_history(node, move |history, index| {
+        let unsigned = if history.covers(history.size) { 0 } else { history.size - history.signed() };
+        let unanchored = history.seals.iter().filter(|seal| seal.anchors.is_empty()).count();
+        let mut gauges = vec![
+            ("unsigned_records", "Records that no checkpoint covers yet.", unsigned as f64),
+            ("unanchored_seals", "Seals that no calendar has taken.", unanchored as f64),
+        ];
+        if let Some((seq, _)) = history.checkpoint {
+            let time = Record { seq, line: index.line(seq)? }.start()?.ts_micros;
+            gauges.push(("checkpoint_age_seconds", "The time since the last checkpoint.", age(now, time)));
+        }
+        let anchors = history.seals.iter().flat_map(|seal| seal.anchors.values());
+        if let Some(time) = anchors.map(|anchor| anchor.ts_micros).max() {
+            gauges.push(("anchor_age_seconds", "The time since the last anchor.", age(now, time)));
+        }
+        Ok(gauges)
+    });
+    timeout(INDEX_TIMEOUT, read).await.ok()?.ok()
 }
 
 #[derive(Debug)]

@@ -30,7 +30,7 @@ pub(crate) fn router(node: Option<&Arc<Node>>) -> Router {
     let node = node.map_or_else(Weak::new, Arc::downgrade);
     let mut router = with_grpc(console::pages(), HealthServer::new(Readiness(node.clone())))
         .route("/healthz", get("ok\n"))
-        .route("/metrics", get(async move || metrics::scrape(node.upgrade().as_deref())));
+        .route("/metrics", get(move || metrics::scrape(node.upgrade())));
     let reflection = || {
         Builder::configure()
             .register_encoded_file_descriptor_set(DESCRIPTORS)
