@@ -24,5 +24,6 @@ def bars(groups: Mapping[str, Mapping[str, list[float]]], shown: Callable[[float
                 f'<text x="{most + 8:.0f}" y="{y}">{shown(median)}</text>',
             ]
         y += ROW // 2
-    start = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {y + 8}" font-family="sans-serif" font-size="13">'
+    look = f'viewBox="0 0 {WIDTH} {y + 8}" font-family="sans-serif" font-size="13"'
+    start = f'<svg xmlns="http://www.w3.org/2000/svg" {look}>'
     return "\n".join([start, '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>\n"])
