@@ -1,0 +1,41 @@
+"""The README's commands do what it says. Its lines for Docker Compose are run by test_compose.py."""
+
+import os
+import re
+import subprocess
+
+from harness import BINARY, ROOT, mitr, reserve_ports
+from harness.process import environment
+
+README = (ROOT / "README.md").read_text()
+# The block's own background jobs, however it ends.
+STOP_NODES = "trap 'kill $(jobs -p); wait' EXIT\n"
+
+
+def test_the_first_cluster_refuses_holds_allows_and_verifies(tmp_path):
+    block = next(block for block in re.findall(r"```sh\n(.*?)```", README, re.S) if "mitr serve" in block)
+    with reserve_ports() as port:
+        block = re.sub(r":740(\d)", lambda found: f":{port + int(found[1])}", block)
+        script = STOP_NODES + block.replace("mitr init cluster", f"mitr init cluster --port {port}")
+        env = environment(PATH=f"{BINARY.parent}:{os.environ['PATH']}")
+        done = subprocess.run(["bash", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert (done.returncode, "error" in done.stderr) == (0, False), done.stderr
+    assert re.findall(r"^(deny|hold|allow)\b.*: R\d", done.stdout, re.M) == ["deny", "hold", "allow"]
+    assert "HOLDS" in done.stdout
+
+
+def test_the_demo_tells_its_story_within_a_screen(tmp_path):
+    said = mitr("demo", env={"TMPDIR": str(tmp_path)}).stdout
+    assert re.findall("ALLOW|DENY|HOLDS?", said) == ["ALLOW", "DENY", "HOLD", "ALLOW", "DENY", "ALLOW", "HOLDS"]
+    assert "single_signature" in said and "500000" in said
+    assert len(said.splitlines()) <= 24
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_every_link_in_the_docs_leads_to_a_file_and_every_page_is_listed():
+    pages = sorted(ROOT.glob("docs/*.md"))
+    for page in [ROOT / "README.md", *pages]:
+        prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.S)
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    assert [page.name for page in pages if f"docs/{page.name}" not in README] == []
