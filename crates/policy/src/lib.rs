@@ -9,6 +9,7 @@ mod call;
 mod compile;
 mod diagnostic;
 mod document;
+mod exact;
 mod explain;
 mod expr;
 pub mod glob;

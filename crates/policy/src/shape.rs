@@ -6,6 +6,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::{Map, Value as Json, json};
 
+use crate::exact::with_exact_numbers;
 use crate::explain::cut;
 use crate::expr::Type;
 use crate::json::has_wild_number;
@@ -44,7 +45,7 @@ pub(crate) fn validator(schema: &Json, checks_formats: bool) -> Result<Validator
     if has_wild_number(schema) {
         return Err((String::new(), "it holds a number that is too long or too large".into()));
     }
-    let options = jsonschema::options().offline().should_validate_formats(checks_formats);
+    let options = with_exact_numbers(jsonschema::options()).offline().should_validate_formats(checks_formats);
     let built = options.should_ignore_unknown_formats(!checks_formats).build(schema);
     built.map_err(|error| {
         (error.instance_path().as_str().to_owned(), cut(&error.to_string(), PROBLEM_CHARS_MAX))

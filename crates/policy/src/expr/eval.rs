@@ -11,6 +11,9 @@ use serde_json::Value as Json;
 use super::{Expr, Kind, Loop, LoopKind, Map, Name, Op, Text, Val, time};
 use crate::call::{Call, TIER_NAMES};
 
+/// What reading one more key of `seen` costs. Each becomes a guard, so this bounds the size of a proposal.
+const RECALL_STEPS: u64 = 200;
+
 /// Evaluates expressions for one call. Once its steps are spent, everything is unknown.
 pub(crate) struct Eval<'a, 'z> {
     pub(crate) call: Call<'a>,
@@ -70,7 +73,7 @@ impl<'a, 'z> Eval<'a, 'z> {
         match &expr.kind {
             Kind::Const(value, _) => Some(value.clone()),
             Kind::Name(name) => Some(self.name(*name)),
-            Kind::Collection(name) => Some(self.recall(name, None)),
+            Kind::Collection(name) => self.recall(name, None),
             Kind::Variable(slot, _) => self.variables.borrow().get(*slot).cloned(),
             Kind::Select { target, key, .. } => self.select(target, key),
             Kind::Has(operand) => Some(Val::Bool(self.is_present(operand)?)),
@@ -137,8 +140,7 @@ impl<'a, 'z> Eval<'a, 'z> {
     /// `Some(Val::Unknown)` is an entry that is there but cannot be read; `None` is any other failure.
     fn select(&self, target: &Expr, key: &Expr) -> Option<Val<'a>> {
         if let Kind::Collection(name) = &target.kind {
-            let entry =
-                self.known(key).and_then(|key| Some(self.recall(name, Some(self.key(&key)?.into_owned()))));
+            let entry = self.known(key).and_then(|key| self.recall(name, Some(self.key(&key)?.into_owned())));
             if matches!(entry, None | Some(Val::Missing)) {
                 self.unseen.borrow_mut().insert(name.clone());
             }
@@ -158,18 +160,24 @@ impl<'a, 'z> Eval<'a, 'z> {
         }
     }
 
-    fn recall(&self, collection: &Arc<str>, key: Option<String>) -> Val<'a> {
+    fn recall(&self, collection: &Arc<str>, key: Option<String>) -> Option<Val<'a>> {
         if key.is_none() {
             self.unseen.borrow_mut().insert(collection.clone());
         }
-        let world = self.call.world;
-        let read = |(collection, key): &Recalled| match key {
+        let (world, mut recalled) = (self.call.world, self.recalled.borrow_mut());
+        let wanted = (collection.clone(), key);
+        if let Some(value) = recalled.get(&wanted) {
+            return Some(value.clone());
+        }
+        self.spend(RECALL_STEPS + wanted.1.as_ref().map_or(0, String::len) as u64)?;
+        let value = match &wanted.1 {
             Some(key) => world.remembered(collection, key).map_or(Val::Missing, |value| Val::copied(&value)),
             None => Val::map(
                 world.collection(collection).iter().map(|(k, v)| (k.as_str().into(), Val::copied(v))),
             ),
         };
-        self.recalled.borrow_mut().entry((collection.clone(), key)).or_insert_with_key(read).clone()
+        recalled.insert(wanted, value.clone());
+        Some(value)
     }
 
     fn contains(&self, within: &Expr, item: &Expr) -> Option<bool> {

@@ -1,0 +1,110 @@
+mod budgets;
+mod facts;
+mod holds;
+mod receipts;
+mod refusals;
+mod treasury;
+
+use std::time::Duration;
+
+use mitr_gate::{Bundle, Call, Driver, DriverError, Loaded, Reported};
+use mitr_state::{CallerKind, Change, Decided, HoldId, Limit, Settings};
+use serde_json::Value as Json;
+
+/// A gate with one agent, a treasurer, who calls in one session.
+struct Desk {
+    driver: Driver,
+    session: &'static str,
+    calls: usize,
+}
+
+struct Answer {
+    call: Call,
+    decided: Decided,
+    retry_of: Json,
+    record: Json,
+}
+
+fn load(source: &str) -> Loaded {
+    Loaded::new(Bundle::new("test.yaml", source), &Settings::default())
+        .unwrap_or_else(|errors| panic!("{errors}"))
+}
+
+fn json(text: &str) -> Json {
+    mitr_policy::json::parse(text, 128).unwrap()
+}
+
+impl Desk {
+    fn new(source: &str) -> Self {
+        let mut driver = Driver::new(load(source), "2026-03-02T09:00:00Z".parse().unwrap());
+        driver.admit("bot", CallerKind::Agent, r#"{"role": "treasurer", "accounts": ["A-1", "A-2"]}"#);
+        Self { driver, session: "s-1", calls: 0 }
+    }
+
+    fn send(&mut self, mut call: Call) -> Result<Answer, DriverError> {
+        self.calls += 1;
+        if call.id.is_empty() {
+            (call.id, call.session) = (format!("c-{}", self.calls), self.session.into());
+        }
+        let decided = self.driver.decide("bot", &call)?;
+        let retry_of = mitr_gate::retry_of(&decided).map_or(Json::Null, |text| json(&text));
+        Ok(Answer { call, decided, retry_of, record: json(&self.driver.last_record()) })
+    }
+
+    fn call(&mut self, tool: &str, args: &str) -> Answer {
+        self.send(Call { tool: tool.into(), args: args.into(), ..Call::default() }).unwrap()
+    }
+
+    fn queue(&mut self, tool: &str, args: &str) -> Answer {
+        self.send(Call { tool: tool.into(), args: args.into(), queue: true, ..Call::default() }).unwrap()
+    }
+
+    fn resume(&mut self, hold: HoldId) -> Result<Answer, DriverError> {
+        self.send(Call { hold: Some(hold.to_string()), ..Call::default() })
+    }
+
+    fn report(&mut self, answer: &Answer, ok: bool, result: &str) {
+        let Call { id, args, .. } = answer.call.clone();
+        self.driver
+            .report("bot", &Reported { id, args, ok, result: result.into(), result_too_large: false })
+            .unwrap();
+    }
+
+    /// Calls a tool and reports its result.
+    fn learn(&mut self, tool: &str, args: &str, result: &str) {
+        let answer = self.call(tool, args);
+        self.report(&answer, true, result);
+    }
+
+    fn sign(&mut self, hold: HoldId, signer: &str, role: &str) -> Result<(), DriverError> {
+        self.driver.admit(signer, CallerKind::Signer, &format!(r#"{{"role": "{role}"}}"#));
+        self.driver.sign(signer, hold)
+    }
+
+    fn wait(&mut self, minutes: u64) {
+        self.driver.advance_to(self.driver.now().checked_add(Duration::from_secs(60 * minutes)).unwrap());
+    }
+
+    fn set(&mut self, limit: Limit, value: u64) {
+        let mut settings = Settings::default();
+        settings.set(limit, value).unwrap();
+        self.driver.change(Change::Settings(settings));
+    }
+}
+
+impl Answer {
+    /// The verdict and the failed rules: `deny schema limit`.
+    fn gist(&self) -> String {
+        let rules =
+            self.retry_of["violated"].as_array().into_iter().flatten().map(|it| it["rule"].as_str().unwrap());
+        [self.decided.verdict.name()].into_iter().chain(rules).collect::<Vec<_>>().join(" ")
+    }
+
+    fn repairs(&self) -> &Json {
+        &self.retry_of["repairs"]
+    }
+
+    fn hold(&self) -> HoldId {
+        self.decided.hold.unwrap()
+    }
+}
