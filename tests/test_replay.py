@@ -41,7 +41,7 @@ class Generator(random.Random):
                 "mode": self.choice(["enforce"] * 4 + ["shadow"]),
                 "args": {name: {"type": kind} for name, kind in types.items()},
                 "optional": ["b", "t"],
-                "redact": self.choice([[], [], ["b"], ["a", "s"]]),
+                "redact": self.choice([[], [], ["b"], ["b", "s"]]),
                 "rules": {f"r{n}": self.condition(2) + self.choice(["", " || signed() >= 1"]) for n in range(2)},
             }
 

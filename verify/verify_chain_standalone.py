@@ -879,6 +879,7 @@ class Call:
 
 SECOND = 10**6
 NEVER = 2**63 - 1
+USE_MAX = 2**127 - 1  # Only shadow mode, which spends past any limit, can reach it.
 # The longest that a calendar window can be, with a day to spare where a change of clocks can stretch it.
 WINDOW_MAX_S = {"minute": 60, "hour": 2 * 3600, "day": 2 * 86400, "month": 32 * 86400}
 
@@ -895,35 +896,43 @@ class Expiring(dict[Any, Any]):
             self.kept = max(len(self), 512)
 
 
+class Usage:
+    def __init__(self) -> None:
+        self.used = 0
+        self.parts: dict[int, int] = {}  # What was spent, by the time at which it stops counting, earliest first.
+
+
 class Budgets:
     def __init__(self) -> None:
-        self.parts = Expiring()  # By key: what was spent, by the time at which it stops counting.
+        self.by_key = Expiring()
         self.refundable = Expiring()  # By a decision's seq: its time, and its spends that a failure gives back.
 
     def used(self, key: str, now: int) -> int:
-        if key in self.parts:
-            self.parts[key] = {until: amount for until, amount in self.parts[key].items() if until > now}
-        return sum(self.parts.get(key, {}).values())
+        usage: Usage = self.by_key.get(key, Usage())
+        for until in list(itertools.takewhile(lambda until: until <= now, usage.parts)):
+            usage.used -= usage.parts.pop(until)
+        usage.used = usage.used if usage.parts else 0
+        return usage.used
 
     def spend(self, decision: Record, entry: Record, budget: Record, settings: Record) -> None:
         now, until, window = decision["micros"], entry["until"], budget["window"]
-        parts = self.parts.setdefault(entry["key"], {})
+        usage = self.by_key.setdefault(entry["key"], Usage())
         if window == "forever":
             fits = until == NEVER
         elif window == "session":
-            fits = until == now + settings["taint_s"] * SECOND
-            parts = self.parts[entry["key"]] = {until: sum(parts.values())}
+            fits, usage.parts = until == now + settings["taint_s"] * SECOND, {until: usage.used}
         elif window in WINDOW_MAX_S:
-            fits = until in parts if parts else 0 < until - now <= WINDOW_MAX_S[window] * SECOND
+            fits = until in usage.parts if usage.parts else 0 < until - now <= WINDOW_MAX_S[window] * SECOND
             fits = fits and until % (60 * SECOND) == 0
         else:
             fits = until - now >= scaled(window.removesuffix("s")) // 10**12
         require(fits, f"its spend leaves budget {budget['name']} at the wrong time")
-        parts[until] = parts.get(until, 0) + scaled(entry["spend"])
+        usage.used = min(usage.used + scaled(entry["spend"]), USE_MAX)
+        usage.parts[until] = min(usage.parts.get(until, 0) + scaled(entry["spend"]), USE_MAX)
         if budget["refund_failures"]:
             refund = {name: entry[name] for name in ("key", "spend", "until")}
             self.refundable.setdefault(decision["seq"], (now, []))[1].append(refund)
-        self.parts.sweep(lambda parts: max(parts, default=0) <= now)
+        self.by_key.sweep(lambda usage: max(usage.parts, default=0) <= now)
         self.refundable.sweep(lambda spent: spent[0] + settings["ids_s"] * SECOND < now)
 
     def refund(self, outcome: Record) -> None:
@@ -931,9 +940,11 @@ class Budgets:
         for refund in outcome.get("refunds", []):
             require(refund in spends and outcome["ok"] is False, "it refunds what was not spent, or did not fail")
             spends.remove(refund)
-            parts = self.parts.get(refund["key"], {})
-            for until in sorted(until for until in parts if until >= refund["until"])[:1]:
-                parts[until] = max(0, parts[until] - scaled(refund["spend"]))
+            usage = self.by_key.get(refund["key"], Usage())
+            for until in [until for until in usage.parts if until >= refund["until"]][:1]:
+                amount = min(usage.parts[until], scaled(refund["spend"]))
+                usage.parts[until] -= amount
+                usage.used -= amount
 
 
 class Streak:

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use mitr_policy::matrix::{Budget, Number};
+use mitr_state::Amount;
 
 use super::expiring::Expiring;
 use super::records::{Decision, Entry, Outcome, Refund, Settings, after};
@@ -29,6 +30,9 @@ impl Usage {
         while let Some(part) = self.parts.first_entry().filter(|part| *part.key() <= now) {
             self.used = self.used.saturating_sub(part.remove());
         }
+        if self.parts.is_empty() {
+            self.used = 0;
+        }
     }
 }
 
@@ -49,7 +53,7 @@ impl Budgets {
         if passed && !fits {
             return Err(format!("it overspends budget {name}"));
         }
-        if used != entry.used.scaled() {
+        if Amount(used).to_string() != entry.used {
             return Err(format!("its use of budget {name} is miscounted"));
         }
         if fits && !passed {

@@ -1,6 +1,6 @@
 //! Deriving each verdict again from the policy's matrix, the recorded facts and the records before it.
 //!
-//! It shares no code with the state machine that it checks. `verify/src/replay.py` makes the same checks.
+//! It shares no logic with the state machine that it checks. `verify/src/replay.py` makes the same checks.
 
 mod budgets;
 mod expiring;

@@ -57,7 +57,8 @@ pub struct Entry {
     pub key: String,
     pub spend: Number,
     pub limit: Number,
-    pub used: Number,
+    /// Shadow mode can take it past the range of a [`Number`].
+    pub used: String,
     pub until: Option<i64>,
 }
 
