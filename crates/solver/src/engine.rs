@@ -7,10 +7,13 @@ use std::time::Duration;
 use z3::ast::Bool;
 use z3::{Model, Params, SatResult, Solver};
 
+use crate::formula::all;
+
 /// Z3's memory grows a little with every check, so a solver is replaced after this many.
 const CHECKS_PER_SOLVER: u32 = 20_000;
 /// About how many of Z3's resource units one core gets through in a millisecond.
 const UNITS_PER_MS: u128 = 4_000;
+const RULES_AT_ONCE: usize = 16;
 /// How many conflicts among wishes are settled before any model will do.
 const WISH_ROUNDS_MAX: usize = 64;
 /// The oldest release that the `z3` crate supports.
@@ -55,16 +58,46 @@ impl Engine {
         self.ask(formula, Solver::get_model)
     }
 
-    /// A model in which as many of the wishes hold as a few tries allow, the earlier ones first.
-    pub(crate) fn solve_wishing(
+    /// A model of the formula and all the rules. Of many rules it takes in only those that its models break,
+    /// since Z3's time grows faster than their number, and few of them matter to one question.
+    pub(crate) fn solve_among(
         &mut self,
         formula: &Bool,
-        wishes: impl FnOnce() -> Vec<Bool>,
+        rules: &[Bool],
+        wishes: impl Fn() -> Vec<Bool>,
     ) -> Answer<Model> {
+        let (mut formula, mut left, mut batch) = (formula.clone(), rules.to_vec(), RULES_AT_ONCE);
+        if left.len() <= 2 * batch {
+            return self.solve_wishing(&all(left.into_iter().chain([formula])), wishes);
+        }
+        loop {
+            let model = match self.solve_wishing(&formula, &wishes) {
+                Answer::Sat(model) => model,
+                other => return other,
+            };
+            let is_broken =
+                |rule: &mut Bool| model.eval(rule, true).and_then(|holds| holds.as_bool()) != Some(true);
+            let mut taken: Vec<_> = left.extract_if(.., is_broken).take(batch).collect();
+            if taken.is_empty() {
+                return Answer::Sat(model);
+            }
+            // Each model may break just one more, so the batches also take unbroken rules in the end.
+            if batch > RULES_AT_ONCE << 3 && taken.len() < batch {
+                taken.extend(left.drain(..left.len().min(batch)));
+            }
+            formula = all(taken.into_iter().chain([formula]));
+            batch *= 2;
+        }
+    }
+
+    /// A model in which as many of the wishes hold as a few tries allow, the earlier ones first.
+    fn solve_wishing(&mut self, formula: &Bool, wishes: impl FnOnce() -> Vec<Bool>) -> Answer<Model> {
         self.ask(formula, |solver| {
-            let plain = solver.get_model();
             let mut wishes = wishes();
             wishes.retain(|wish| wish.as_bool().is_none());
+            if wishes.is_empty() {
+                return solver.get_model();
+            }
             for round in 0..WISH_ROUNDS_MAX {
                 match solver.check_assumptions(&wishes) {
                     SatResult::Sat => return solver.get_model(),
@@ -77,7 +110,7 @@ impl Engine {
                     _ => wishes.retain(|wish| !core.contains(wish)),
                 }
             }
-            plain
+            (solver.check() == SatResult::Sat).then(|| solver.get_model())?
         })
     }
 

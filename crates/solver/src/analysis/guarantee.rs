@@ -13,7 +13,7 @@ use super::question::{Outcome, doubt};
 use super::side::{Side, Subject};
 use super::space::Space;
 use super::texts::Constants;
-use crate::formula::{all, both, not};
+use crate::formula::not;
 
 /// How one guarantee fares on one tool.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -32,10 +32,10 @@ pub fn guarantees(policy: &Policy) -> Vec<Guaranteed> {
     let mut constants = Constants::default();
     let subject = Subject::new(policy, &mut constants);
     let tools: Vec<_> = policy.tools().iter().filter(|tool| !tool.guarantee_spans.is_empty()).collect();
-    let results = for_each(&tools, |engine, tool| {
+    let results = for_each(&tools, tools.len(), |engine, tool| {
         let (side, name) = (Side::new(&subject, tool, None), Name::of(policy, tool));
         let (space, [mut encoder]) = Space::new([&side], &name, &constants);
-        let is_allowed = all(encoder.rules());
+        let rules = encoder.rules();
         let guarantees = side.matrix.guarantees.iter().enumerate();
         let results = guarantees.map(|(index, guarantee)| {
             let breaks = |call: &Sketch| {
@@ -48,11 +48,7 @@ pub fn guarantees(policy: &Policy) -> Vec<Guaranteed> {
                 name: guarantee.name.clone(),
                 tool: side.matrix.name.clone(),
                 enforced: !side.matrix.shadow,
-                outcome: space.ask(
-                    engine,
-                    &both(&is_allowed, &not(&encoder.truth(&guarantee.never).no)),
-                    breaks,
-                ),
+                outcome: space.ask(engine, &not(&encoder.truth(&guarantee.never).no), &rules, breaks),
                 span: tool.guarantee_spans.get(index).copied().unwrap_or_default(),
             }
         });

@@ -16,6 +16,7 @@ mod validity;
 mod warning;
 
 use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -28,33 +29,47 @@ use crate::engine::Engine;
 
 /// How long Z3 may work on one question.
 const QUESTION_LIMIT: Duration = Duration::from_secs(5);
-/// Starting Z3 on another thread costs about as much as this many tools.
-const TOOLS_A_THREAD: usize = 32;
+/// Starting Z3 on another thread costs about as much as this many questions.
+const QUESTIONS_A_THREAD: usize = 64;
 /// Z3 recurses over formulas, as on a main thread.
 const STACK_BYTES: usize = 8 << 20;
 
-/// The results of `work`, in the order of `items`, computed on all cores if there are many.
-fn for_each<T: Sync, R: Send>(items: &[T], work: impl Fn(&mut Engine, &T) -> R + Sync) -> Vec<R> {
-    let run = |items: &[T]| {
-        let mut engine = Engine::new(QUESTION_LIMIT);
-        items.iter().map(|item| work(&mut engine, item)).collect::<Vec<_>>()
+/// How many threads about this many questions are worth.
+fn threads_for(questions: usize) -> usize {
+    match questions / QUESTIONS_A_THREAD {
+        0 | 1 => 1,
+        wanted => thread::available_parallelism().map_or(1, NonZero::get).min(wanted),
+    }
+}
+
+/// The results of `work`, in the order of `items`.
+fn for_each<T: Sync, R: Send>(
+    items: &[T],
+    questions: usize,
+    work: impl Fn(&mut Engine, &T) -> R + Sync,
+) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let run = || {
+        let mut engine = None;
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let taken = indices.map_while(|index| Some((index, items.get(index)?)));
+        let results = taken.map(|(index, item)| {
+            (index, work(engine.get_or_insert_with(|| Engine::new(QUESTION_LIMIT)), item))
+        });
+        results.collect::<Vec<_>>()
     };
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    let mut shares = items.chunks(items.len().div_ceil(cores).max(TOOLS_A_THREAD));
-    let Some(first) = shares.next() else { return Vec::new() };
-    thread::scope(|scope| {
-        let start =
-            |share| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || run(share));
-        let others: Vec<_> = shares.map(|share| (share, start(share))).collect();
-        let mut results = run(first);
-        for (share, started) in others {
-            results.extend(match started {
-                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                Err(_) => run(share),
-            });
+    let mut results = thread::scope(|scope| {
+        // A thread that cannot be started leaves its share to the others.
+        let start = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).ok();
+        let others: Vec<_> = (1..threads_for(questions)).filter_map(start).collect();
+        let mut results = run();
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
         results
-    })
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Names in backquotes, the first few of them.

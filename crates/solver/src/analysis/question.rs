@@ -1,5 +1,6 @@
 //! Asks Z3 for a call, and has the evaluator confirm it.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -33,23 +34,24 @@ pub enum Outcome {
 }
 
 impl Space<'_> {
-    /// Looks for a call of which `formula` holds. `confirm` asks the same of the evaluator.
+    /// Looks for a call of which `formula` and all the `rules` hold. `confirm` asks the same of the evaluator.
     pub(super) fn ask(
         &self,
         engine: &mut Engine,
         formula: &Bool,
+        rules: &[Bool],
         confirm: impl Fn(&Sketch) -> bool,
     ) -> Outcome {
         if formula.as_bool() == Some(false) {
             return Outcome::Proved;
         }
         let mut formula = both(&self.axioms(), formula);
-        let mut hints = Vec::new();
+        let (mut hints, wishes) = (Vec::new(), OnceCell::new());
         let mut doubts = BTreeSet::new();
         for round in 0..ROUNDS_MAX {
-            let model = match engine
-                .solve_wishing(&formula, || [std::mem::take(&mut hints), self.wishes()].concat())
-            {
+            let model = match engine.solve_among(&formula, rules, || {
+                [hints.as_slice(), wishes.get_or_init(|| self.wishes())].concat()
+            }) {
                 Answer::Sat(model) => model,
                 // Later rounds rest on lessons, which are only guesses.
                 Answer::Unsat if round == 0 => return Outcome::Proved,
@@ -67,6 +69,7 @@ impl Space<'_> {
             let steered = self.opaque_values(&call).into_iter().zip(&wanted).enumerate();
             doubts.extend(steered.filter(|(_, (value, wanted))| value != *wanted).map(|(index, _)| index));
             let mut lessons = vec![formula];
+            hints.clear();
             for ((opaque, wanted), found) in self.opaque.iter().zip(&wanted).zip(&found) {
                 // Z3 gives values to facts that do not matter too, and steering to those may have done the harm.
                 hints.extend(reading.fact_is(&opaque.value, found).filter(|_| round % 2 == 0));

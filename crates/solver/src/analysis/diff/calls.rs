@@ -27,7 +27,6 @@ struct Version<'a> {
     side: &'a Side<'a>,
     encoder: RefCell<Encoder<'a>>,
     rules: Vec<Bool>,
-    allows: Bool,
 }
 
 /// Asks in what `lax` is laxer than `strict`.
@@ -61,14 +60,15 @@ pub(super) fn compare<'a>(
         (None, None) => return Vec::new(),
     };
     let (space, [mut encoder]) = Space::new([side], name, constants);
-    let outcome = space.ask(engine, &all(encoder.rules()), |call| side.allows(call) == Some(true));
+    let outcome =
+        space.ask(engine, &Bool::from_bool(true), &encoder.rules(), |call| side.allows(call) == Some(true));
     finding(outcome, change, reason, |_| None).into_iter().collect()
 }
 
 impl<'a> Version<'a> {
     fn new(side: &'a Side<'a>, mut encoder: Encoder<'a>) -> Self {
         let rules = encoder.rules();
-        Self { side, encoder: RefCell::new(encoder), allows: all(rules.clone()), rules }
+        Self { side, encoder: RefCell::new(encoder), rules }
     }
 
     fn tiers(&self) -> BTreeSet<u8> {
@@ -110,22 +110,32 @@ impl Contrast<'_, '_> {
         let shared: HashSet<_> = lax.rules.iter().collect();
         let mut changed: Vec<_> = strict.side.matrix.rules.iter().zip(&strict.rules).collect();
         changed.retain(|(_, formula)| !shared.contains(formula));
-        if changed.len() > CHANGED_RULES_AT_ONCE {
-            let namesakes: HashMap<_, _> =
-                lax.side.matrix.rules.iter().map(|rule| &rule.name).zip(&lax.rules).collect();
-            // One rule that really differs is enough to look for a call with.
-            let is_implied = |(rule, formula): &(&mitr_policy::matrix::Rule, &Bool)| {
-                let namesake = namesakes.get(&rule.name);
-                namesake.is_some_and(|namesake| {
-                    matches!(engine.check(&both(namesake, &not(formula))), Answer::Unsat)
-                })
-            };
-            changed = changed.into_iter().skip_while(is_implied).collect();
-        }
-        let refuses = any(changed.iter().map(|(_, formula)| not(formula)));
         let differs =
             |call: &Sketch| lax.side.allows(call) == Some(true) && strict.side.allows(call) == Some(false);
-        let outcome = self.space.ask(engine, &both(&lax.allows, &refuses), differs);
+        let mut outcome = Outcome::Proved;
+        let mut refusals = Vec::new();
+        let is_many = changed.len() > CHANGED_RULES_AT_ONCE;
+        let namesakes: HashMap<_, _> =
+            lax.side.matrix.rules.iter().map(|rule| &rule.name).zip(&lax.rules).collect();
+        for (rule, formula) in changed {
+            let namesake = namesakes.get(&rule.name).filter(|_| is_many);
+            if namesake
+                .is_some_and(|namesake| matches!(engine.check(&both(namesake, &not(formula))), Answer::Unsat))
+            {
+                continue;
+            }
+            refusals.push(not(formula));
+            // One rule that really differs settles it.
+            if is_many && refusals.len() <= CHANGED_RULES_AT_ONCE {
+                outcome = self.space.ask(engine, &not(formula), &lax.rules, differs);
+                if matches!(outcome, Outcome::Refuted { .. }) {
+                    break;
+                }
+            }
+        }
+        if !matches!(outcome, Outcome::Refuted { .. }) {
+            outcome = self.space.ask(engine, &any(refusals), &lax.rules, differs);
+        }
         let [doubted, confirmed] = self.choose(
             ["it may allow a call that the old policy refuses", "it allows a call that was refused by"],
             ["it may refuse a call that the old policy allows", "it refuses a call that was allowed, by"],
@@ -225,9 +235,11 @@ impl Contrast<'_, '_> {
             let (lax, strict) = (self.lax.side.judge(call)?, self.strict.side.judge(call)?);
             describe(&lax, &strict).filter(|_| lax.evaluator().passes() && strict.evaluator().passes())
         };
-        let formula = all([formula.clone(), self.lax.allows.clone(), self.strict.allows.clone()]);
+        let rules =
+            [&self.lax.rules, &self.strict.rules].into_iter().filter(|_| formula.as_bool() != Some(false));
+        let rules: Vec<_> = rules.flatten().cloned().collect();
         finding(
-            self.space.ask(engine, &formula, |call| describe(call).is_some()),
+            self.space.ask(engine, formula, &rules, |call| describe(call).is_some()),
             self.change,
             doubted,
             describe,

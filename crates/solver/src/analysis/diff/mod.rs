@@ -61,7 +61,7 @@ pub fn diff(old: &Policy, new: &Policy) -> Diff {
     let subjects = [old, new].map(|policy| Subject::new(policy, &mut constants));
     let memory = settings::Memory::of(old, new);
     let (regions, is_complete) = regions([old, new]);
-    let mut tools = for_each(&regions, |engine, Region { name, tools }| {
+    let mut tools = for_each(&regions, regions.len(), |engine, Region { name, tools }| {
         let ([old, new], [was, is]) = (&subjects, *tools);
         let exact = name.is_exact.then_some(name.example.as_str());
         let (was, is) =

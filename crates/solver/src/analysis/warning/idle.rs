@@ -1,6 +1,7 @@
 //! Rules that change no verdict, and tools that allow no call. Each warning rests on an UNSAT.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use mitr_policy::Diagnostic;
 use mitr_policy::matrix::{Rule, RuleKind};
@@ -13,7 +14,9 @@ use crate::engine::{Answer, Engine};
 use crate::formula::{all, both, not};
 
 /// A rule is compared with this many that read one of its facts, the nearest first, which keeps the work linear.
-const NEIGHBOURS_MAX: usize = 16;
+const NEIGHBOURS_MAX: usize = 32;
+/// In a tool with more rules than this, it is a quarter as many.
+const LARGE_TOOL_RULES: usize = 200;
 
 struct Entry<'a> {
     index: usize,
@@ -33,11 +36,13 @@ struct Rules<'r, 'a> {
     firsts: HashMap<&'r Bool, usize>,
 }
 
+/// Looks at the rules in `part`. The part that starts a tool also speaks of the whole.
 pub(super) fn find<'a>(
     engine: &mut Engine,
     space: &Space<'a>,
     side: &Side<'a>,
     formulas: &[Bool],
+    part: Range<usize>,
 ) -> Vec<Diagnostic> {
     let rules = side.matrix.rules.iter().zip(formulas).enumerate();
     let entries: Vec<_> = rules
@@ -50,14 +55,11 @@ pub(super) fn find<'a>(
         entry.facts.iter().for_each(|fact| rules.readers.entry(*fact).or_default().push(entry.index));
         rules.firsts.entry(entry.holds).or_insert(entry.index);
     }
-    match rules.conflict() {
-        Some(warning) => vec![warning],
-        None => entries
-            .iter()
-            .filter(|entry| is_written(entry.rule))
-            .filter_map(|entry| rules.idle(entry))
-            .collect(),
+    if let Some(warning) = rules.conflict() {
+        return Some(warning).filter(|_| part.start == 0).into_iter().collect();
     }
+    let written = entries.iter().filter(|entry| part.contains(&entry.index) && is_written(entry.rule));
+    written.filter_map(|entry| rules.idle(entry)).collect()
 }
 
 fn is_written(rule: &Rule) -> bool {
@@ -72,10 +74,10 @@ impl<'r> Rules<'r, '_> {
         let (schema, others): (Vec<_>, Vec<_>) =
             all.iter().partition(|entry| entry.rule.kind == RuleKind::Schema);
         let given = both(&axioms, &conjunction(&schema));
-        if !self.is_impossible(&both(&given, &conjunction(&others))) {
+        if !self.cannot_hold(&given, &others) {
             return None;
         }
-        let core = self.core(&given, &others);
+        let core = self.core(&given, &[], &others);
         let help = match core.as_slice() {
             [] => "no call passes its schemas".to_owned(),
             _ if core.iter().any(|entry| entry.rule.kind == RuleKind::NoRules) => {
@@ -93,17 +95,27 @@ impl<'r> Rules<'r, '_> {
         ))
     }
 
-    /// A minimal part of `entries` that cannot hold with `given`, if the whole cannot. It prefers the first.
-    fn core(&mut self, given: &Bool, entries: &[&'r Entry<'r>]) -> Vec<&'r Entry<'r>> {
-        if self.is_impossible(given) {
+    /// A minimal part of `entries` that cannot hold with `kept`, if the whole cannot. It prefers the first.
+    fn core(
+        &mut self,
+        given: &Bool,
+        kept: &[&'r Entry<'r>],
+        entries: &[&'r Entry<'r>],
+    ) -> Vec<&'r Entry<'r>> {
+        if self.cannot_hold(given, kept) {
             return Vec::new();
         }
         if entries.len() < 2 {
             return entries.to_vec();
         }
         let (left, right) = entries.split_at(entries.len() / 2);
-        let right = self.core(&both(given, &conjunction(left)), right);
-        [self.core(&both(given, &conjunction(&right)), left), right].concat()
+        let right = self.core(given, &[kept, left].concat(), right);
+        [self.core(given, &[kept, &right].concat(), left), right].concat()
+    }
+
+    fn cannot_hold(&mut self, given: &Bool, entries: &[&Entry<'_>]) -> bool {
+        let rules: Vec<_> = entries.iter().map(|entry| entry.holds.clone()).collect();
+        matches!(self.engine.solve_among(given, &rules, Vec::new), Answer::Unsat)
     }
 
     fn idle(&mut self, entry: &Entry<'_>) -> Option<Diagnostic> {
@@ -144,15 +156,16 @@ impl<'r> Rules<'r, '_> {
     }
 
     fn neighbours(&self, entry: &Entry<'_>) -> Vec<&'r Entry<'r>> {
+        let most = if self.entries.len() > LARGE_TOOL_RULES { NEIGHBOURS_MAX / 4 } else { NEIGHBOURS_MAX };
         let near = entry.facts.iter().filter_map(|fact| self.readers.get(fact)).flat_map(|readers| {
             let at = readers.partition_point(|index| *index < entry.index);
-            readers.iter().skip(at.saturating_sub(NEIGHBOURS_MAX)).take(2 * NEIGHBOURS_MAX + 1).copied()
+            readers.iter().skip(at.saturating_sub(most)).take(2 * most + 1).copied()
         });
         let twin = self.firsts.get(entry.holds).copied();
         let mut near: Vec<_> = near.chain(twin).filter(|index| *index != entry.index).collect();
         near.sort_by_key(|index| (Some(*index) != twin, index.abs_diff(entry.index), *index));
         near.dedup();
-        near.into_iter().take(NEIGHBOURS_MAX).filter_map(|index| self.entries.get(index)).collect()
+        near.into_iter().take(most).filter_map(|index| self.entries.get(index)).collect()
     }
 
     fn assumptions(&self, entries: &[&Entry<'_>]) -> Bool {
