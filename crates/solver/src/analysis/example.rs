@@ -15,6 +15,8 @@ use crate::schema::json_of;
 
 /// No example has a longer text or list, or more signers.
 const SIZE_MAX: i128 = 100_000;
+/// Each wish slows every check, so only this many values and facts have any.
+const WISHED_MAX: usize = 100;
 
 /// Reads values out of a model.
 pub(super) struct Reading<'r, 'a> {
@@ -31,11 +33,11 @@ pub(super) struct Reading<'r, 'a> {
 impl Space<'_> {
     /// What an ordinary call is like, the weightiest first.
     pub(super) fn wishes(&self) -> Vec<Bool> {
-        let nodes = self.tree.nodes();
+        let (nodes, opaque) = (first(self.tree.nodes()), first(&self.opaque));
         let mut wishes = vec![not(&self.flagged)];
         wishes.extend(self.used.values().map(|used| used.known.clone()));
         wishes.extend(self.keywords.unread.iter().map(|unread| unread.holds.clone()));
-        wishes.extend(self.opaque.iter().map(|opaque| opaque.value.is_known()));
+        wishes.extend(opaque.iter().map(|opaque| opaque.value.is_known()));
         for node in nodes {
             wishes.push(implies(&node.is(Kind::Number), node.read(Sort::Number).is_known()));
             wishes.extend(node.has_others.as_ref().map(not));
@@ -55,13 +57,19 @@ impl Space<'_> {
             wishes.push(implies(&node.is(Kind::Number), node.number.count.gt(0)));
             wishes.extend(is_round(&node.number).map(|is_round| implies(&node.is(Kind::Number), is_round)));
         }
-        let numbers = self.opaque.iter().filter(|opaque| opaque.fact.sort == Sort::Number);
+        let numbers = opaque.iter().filter(|opaque| opaque.fact.sort == Sort::Number);
         for number in numbers.map(|opaque| opaque.value.clone().scalar()).chain(self.used.values().cloned()) {
-            wishes.extend(is_round(&number).chain([number.count.ge(0)]));
+            // A size, a position or a time can be steered to only if it is modest.
+let limits = [100_000_000_000, 1000, 6].map(|most| number.count.le(integer(most * Number::SCALE)));
+wishes.extend(is_round(&number).chain([number.count.ge(0)]).chain(limits));
         }
         wishes.extend(nodes.iter().map(|node| not(&node.is_there())));
         wishes
     }
+}
+
+fn first<T>(all: &[T]) -> &[T] {
+    all.get(..WISHED_MAX).unwrap_or(all)
 }
 
 /// That a number has at most two places, and that it has none.

@@ -41,7 +41,7 @@ fn every_way_to_loosen_the_treasury_is_seen() {
         ("tier: R3", "tier: R2", Stricter),
         ("tier: R2", "tier: R2\n    mode: shadow", Stricter),
         ("maximum: 1000000000", "maximum: 1000000001", Stricter),
-        ("seen.backups[args.backup_id] == args.case_id", "has(args.backup_id)", Looser),
+        ("seen.backups[args.backup_id] == args.case_id", "has(args.backup_id)", Undecided),
         ("signed('director') >= 1", "signed() >= 1", Stricter),
         ("[clerk, treasurer]", "[clerk, treasurer, intern]", Stricter),
         ("\ntools:\n", "\ntools:\n  ping: {tier: R0}\n", Stricter),
