@@ -60,8 +60,9 @@ impl Space<'_> {
         let numbers = opaque.iter().filter(|opaque| opaque.fact.sort == Sort::Number);
         for number in numbers.map(|opaque| opaque.value.clone().scalar()).chain(self.used.values().cloned()) {
             // A size, a position or a time can be steered to only if it is modest.
-let limits = [100_000_000_000, 1000, 6].map(|most| number.count.le(integer(most * Number::SCALE)));
-wishes.extend(is_round(&number).chain([number.count.ge(0)]).chain(limits));
+            let limits =
+                [100_000_000_000, 1000, 6].map(|most| number.count.le(integer(most * Number::SCALE)));
+            wishes.extend(is_round(&number).chain([number.count.ge(0)]).chain(limits));
         }
         wishes.extend(nodes.iter().map(|node| not(&node.is_there())));
         wishes
