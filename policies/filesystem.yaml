@@ -52,7 +52,7 @@ tools:
 
   edit_file:
     tier:
-      - {when: args.?dryRun.orValue(false), is: R0}
+      - {when: "args.?dryRun.orValue(false)", is: R0}
       - {is: R3}
     args:
       path: *path
