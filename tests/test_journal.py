@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 from evidence import forger, story
-from evidence.verifiers import EXTRACT, WHOLE, alone, load
-from harness import BINARY, mitr, shared, wait_for
-from harness.process import ROOT, environment
+from evidence.verifiers import WHOLE, all_verifiers_hold, load
+from harness import BINARY, mitr, wait_for
+from harness.process import environment
 
 
 @pytest.fixture(scope="module")
@@ -26,20 +26,6 @@ def cluster(make_module_cluster):
 
 def found(cluster, *args):
     return [json.loads(line)["seq"] for line in cluster.run("journal", *args, "--json").stdout.splitlines()]
-
-
-def all_verifiers_hold(cluster, folder):
-    """Returns the journal's records."""
-    journal, extract = folder / "journal.jsonl", folder / "audit.jsonl"
-    cluster.run("audit", "export", "-o", extract)
-    cluster.run("journal", "export", "-o", journal)
-    mitr("journal", "verify", "--replay", journal)
-    mitr("journal", "verify", extract)
-    whole = alone(WHOLE, "gate_actions.jsonl", journal.read_bytes(), "--replay")
-    assert whole.status == 0, whole.text
-    chosen = alone(EXTRACT, "audit.jsonl", extract.read_bytes())
-    assert chosen.status == 0, chosen.text
-    return [json.loads(line) for line in journal.read_bytes().splitlines()]
 
 
 def test_an_idle_nodes_own_file_is_signed_and_is_what_an_export_gives(cluster):
@@ -151,24 +137,22 @@ def test_exports_hold_under_load_and_across_leader_policy_and_membership_changes
     assert re.findall(r"— \S+/(n\d)", records[-1]["note"]) == ["n3", "n4"]
 
 
-def test_the_recorded_conversations_leave_a_journal_that_holds(make_cluster, tmp_path):
-    cluster, calls = make_cluster(story.POLICY, nodes=1), 0
-    agent = cluster.nodes[0].api(cluster.token("assistant", role="clerk"))
-
-    def converse(trace):
-        for call in trace["calls"]:
-            answer = agent.decide(call["tool"], call["args"], trace["id"]).ok()
-            if answer["proceed"]:
-                agent.report(answer, call["args"], call.get("result"), ok=not call.get("error")).ok()
-        return len(trace["calls"])
-
-    for name in ["retail", "airline"]:
-        traces = map(json.loads, shared(f"workloads/tau/{name}.jsonl").read_bytes().splitlines())
-        cluster.apply((ROOT / f"policies/examples/{name}.yaml").read_text())
-        with concurrent.futures.ThreadPoolExecutor(8) as pool:
-            calls += sum(pool.map(converse, traces))
-    decisions = [record for record in all_verifiers_hold(cluster, tmp_path) if record["kind"] == "decision"]
-    assert (len(decisions), len({record["session"] for record in decisions})) == (calls, 384)
+def test_a_cluster_that_shrinks_to_one_node_and_is_restored_needs_only_the_restores_hash(make_cluster, tmp_path):
+    cluster = make_cluster(story.POLICY, nodes=2)
+    story.tell(cluster)
+    cluster.run("cluster", "remove", "n2")
+    cluster.run("cluster", "backup", tmp_path / "backup")
+    genesis = all_verifiers_hold(cluster, tmp_path)[0]["sha256"]
+    for node in cluster.nodes:
+        node.kill()
+    folder = cluster.folder = tmp_path / "restored"
+    printed = mitr("cluster", "restore", tmp_path / "backup", folder, "--nodes", 1, "--port", cluster.port).stdout
+    cluster.nodes, cluster.admin_token = [], (folder / "admin.token").read_text().strip()
+    cluster.adopt("n1").start().wait_ready()
+    assert cluster["n1"].api(cluster.token("late", role="clerk")).decide("look").violated == ["frozen"]
+    [restore] = re.findall("[0-9a-f]{64}", printed)
+    all_verifiers_hold(cluster, tmp_path, "--trust", genesis, "--trust", restore)
+    mitr("journal", "verify", tmp_path / "audit.jsonl", status=3)
 
 
 def flip_bit(node, pattern):

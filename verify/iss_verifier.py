@@ -407,8 +407,8 @@ class Note:
         lines = [line.split(" ") for line in parts[5].split("\n")[:-1]]
         self.signatures = [(name, from_base64(signature)) for _, name, signature in lines]
 
-    def signers(self, voters: Voters) -> list[bytes]:
-        """The keys that signed: exactly a majority, in order of name, so that the note has no part to spare."""
+    def check(self, voters: Voters) -> None:
+        """Exactly a majority must have signed, in order of name, so that the note has no part to spare."""
         keys = {f"{self.origin}/{node}": key for node, key in voters.items()}
         names = [name for name, _ in self.signatures]
         require(
@@ -417,7 +417,6 @@ class Note:
             and all(note_signature_holds(name, keys[name], self.text, data) for name, data in self.signatures),
             "the checkpoint is not signed by a majority of the voters",
         )
-        return [keys[name] for name in names]
 
 
 def read_voters(record: Record) -> Voters:
@@ -433,16 +432,11 @@ class Keys:
         self.voters: Voters = {}
         self.floor = 0  # The next checkpoint must be larger.
         self.pending: list[tuple[int, Voters]] = []  # After each member record that no checkpoint covers.
-        self.unvouched: Optional[tuple[int, bytes]] = None  # A restore's seq and leaf hash.
-        self.predecessors: Optional[Voters] = None  # Who could vouch for it, until its first checkpoint.
+        self.unvouched: Optional[tuple[int, bytes]] = None  # The last restore's seq and leaf hash, unless trusted.
 
     def found(self, record: Record, leaf: bytes, trusted: bool) -> None:
         """Takes in a genesis or a restore."""
-        if trusted:
-            self.unvouched = self.predecessors = None
-        else:
-            self.predecessors = self.predecessors if self.unvouched else self.voters
-            self.unvouched = record["seq"], leaf
+        self.unvouched = None if trusted else (record["seq"], leaf)
         self.origin, self.voters = record["origin"], read_voters(record)
         self.floor, self.pending = record["seq"], []
 
@@ -450,10 +444,8 @@ class Keys:
         """Checks a checkpoint's signatures, and hands over to the members that it covers."""
         require(note.origin == self.origin, "the checkpoint is of another origin")
         require(note.size > self.floor, "the checkpoint covers nothing new")
-        signers = note.signers(self.voters)
-        earlier, self.predecessors, self.floor = self.predecessors, None, note.size
-        if earlier and sum(key in signers for key in earlier.values()) > len(earlier) // 2:
-            self.unvouched = None
+        note.check(self.voters)
+        self.floor = note.size
         while self.pending and self.pending[0][0] < note.size:
             self.voters = self.pending.pop(0)[1]
 

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import importlib.util
 import io
+import json
 import re
 import shutil
 import subprocess
@@ -70,3 +71,17 @@ def in_process(script, path, *options):
 def in_rust(path, *options):
     done = mitr("journal", "verify", path, *options, status=None)
     return Finding(done.returncode, done.stdout + done.stderr)
+
+
+def all_verifiers_hold(cluster, folder, *options):
+    """Exports the journal and an extract of all decisions. Returns the journal's records."""
+    journal, extract = folder / "journal.jsonl", folder / "audit.jsonl"
+    cluster.run("audit", "export", "-o", extract)
+    cluster.run("journal", "export", "-o", journal)
+    mitr("journal", "verify", "--replay", journal, *options)
+    mitr("journal", "verify", extract, *options)
+    whole = alone(WHOLE, "gate_actions.jsonl", journal.read_bytes(), "--replay", *options)
+    assert whole.status == 0, whole.text
+    chosen = alone(EXTRACT, "audit.jsonl", extract.read_bytes(), *options)
+    assert chosen.status == 0, chosen.text
+    return [json.loads(line) for line in journal.read_bytes().splitlines()]

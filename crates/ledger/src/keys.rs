@@ -69,13 +69,6 @@ struct Member {
     voter: bool,
 }
 
-/// A `restore` record whose keys neither the user nor the earlier voters have vouched for.
-#[derive(Clone, Copy)]
-pub(crate) struct Restore {
-    pub(crate) seq: u64,
-    pub(crate) leaf: Hash,
-}
-
 #[derive(Default)]
 pub(crate) struct Keys {
     pub(crate) origin: String,
@@ -84,9 +77,8 @@ pub(crate) struct Keys {
     pending: VecDeque<(u64, Voters)>,
     /// The next checkpoint must be larger than this.
     floor: u64,
-    /// Who could vouch for the last restore, until its first checkpoint.
-    predecessors: Option<Voters>,
-    pub(crate) unvouched: Option<Restore>,
+    /// The `seq` and leaf hash of the last `restore` record, unless the user trusts it.
+    pub(crate) unvouched: Option<(u64, Hash)>,
 }
 
 impl Keys {
@@ -104,16 +96,11 @@ impl Keys {
             return Ok(());
         }
         (self.origin, self.floor) = (records::read::<Founding>(line)?.origin, seq);
-        let earlier = std::mem::replace(&mut self.voters, voters);
+        self.voters = voters;
         self.pending.clear();
         let leaf = tree::leaf(line);
-        if kind == "genesis" || trust.contains(&leaf) {
-            (self.predecessors, self.unvouched) = (None, None);
-        } else {
-            // Keys that nobody vouched for cannot vouch for others.
-            self.predecessors = self.unvouched.is_none().then_some(earlier).or(self.predecessors.take());
-            self.unvouched = Some(Restore { seq, leaf });
-        }
+        // Trusted keys sign the whole tree, earlier restores included.
+        self.unvouched = (kind == "restore" && !trust.contains(&leaf)).then_some((seq, leaf));
         Ok(())
     }
 
@@ -128,13 +115,6 @@ impl Keys {
         }
         if !self.voters.signed(note) {
             return Err("the checkpoint is not signed by a majority of the voters".into());
-        }
-        if let Some(earlier) = self.predecessors.take() {
-            let keys: Vec<_> =
-                note.signatures.iter().filter_map(|line| self.voters.key(checkpoint, line)).collect();
-            if earlier.0.values().filter(|key| keys.contains(key)).count() >= earlier.majority() {
-                self.unvouched = None;
-            }
         }
         self.hand_over(checkpoint.size);
         Ok(())

@@ -108,7 +108,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn finish(mut self) -> Report {
-        self.report.unvouched_restore = self.keys.unvouched.map(|restore| (restore.seq, restore.leaf));
+        self.report.unvouched_restore = self.keys.unvouched;
         self.report
     }
 }

@@ -10,7 +10,7 @@ use crate::connection::Connection;
 use crate::output::{self, Exit};
 
 /// A node waits for a checkpoint, and then for the calendars.
-pub const PATIENCE: Duration = Duration::from_secs(45);
+const PATIENCE: Duration = Duration::from_secs(45);
 
 #[derive(Args)]
 pub struct Checkpoint {

@@ -58,7 +58,7 @@ impl Journal {
             let progress = files::progress(size, "{pos} of {len} records")?;
             while written < size {
                 let mut lines = String::new();
-                for record in read::page_from(&client, written, size - written).await? {
+                for record in read::page_from(&client, written, Some(size)).await? {
                     lines.extend([&record.record, "\n"]);
                     (written, last) = (written + 1, record.record);
                 }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::connection::Connection;
 use crate::output::{self, Exit};
 
-pub const PAGE_RECORDS: u64 = 1000;
+const PAGE_RECORDS: u64 = 1000;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(250);
 /// What says most of a record that is no decision, if it has them.
 const TELLING: [&str; 13] = [
@@ -62,8 +62,7 @@ impl Tail {
             let end = client.call(SearchJournalRequest { limit: Some(1), ..Default::default() }).await?.size;
             let mut from = end.saturating_sub(self.limit);
             while self.follow || from < end {
-                let wanted = if self.follow { PAGE_RECORDS } else { end - from };
-                let records = page_from(&client, from, wanted).await?;
+                let records = page_from(&client, from, (!self.follow).then_some(end)).await?;
                 records.iter().try_for_each(|record| print(record, self.json))?;
                 from += records.len() as u64;
             }
@@ -72,12 +71,14 @@ impl Tail {
     }
 }
 
-/// The next records in order, at most `wanted`. If this node has none yet, it pauses.
-pub async fn page_from(client: &Client, from: u64, wanted: u64) -> anyhow::Result<Vec<JournalRecord>> {
-    let (from, limit) = (Some(from), Some(wanted.min(PAGE_RECORDS) as u32));
+/// The next records in order, up to `end`. With no end there may be none yet, and then it pauses.
+pub async fn page_from(client: &Client, from: u64, end: Option<u64>) -> anyhow::Result<Vec<JournalRecord>> {
+    let (from, limit) =
+        (Some(from), Some(end.map_or(PAGE_RECORDS, |end| PAGE_RECORDS.min(end - from)) as u32));
     let page =
         client.call(SearchJournalRequest { from, limit, oldest_first: true, ..Default::default() }).await?;
     if page.records.is_empty() {
+        anyhow::ensure!(end.is_none(), "the node that answers lacks some records, and cannot catch up");
         tokio::time::sleep(FOLLOW_PAUSE).await;
     }
     Ok(page.records)
