@@ -32,8 +32,8 @@ const STEP_DOWN_TIMEOUT: Duration = Duration::from_secs(3);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// Lets the last answers reach their sockets, and peers finish what they forwarded.
 const LAST_ANSWERS: Duration = Duration::from_millis(100);
-const REPLACE: &str = "a node that lost its log cannot come back under its name; \
-    run `mitr cluster remove` for it, and `mitr cluster add` for a new one";
+const REPLACE: &str = "this node cannot come back under its name; \
+    replace it with `mitr cluster remove`, if it is still a member, and `mitr cluster add`";
 
 /// Why a run ended, unless it was asked to.
 enum End {

@@ -1,6 +1,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -63,9 +64,12 @@ impl Snapshots {
         if let Some(newer) = self.current().filter(|current| current.meta.last_log_id > meta.last_log_id) {
             return Ok(newer);
         }
+        let started = Instant::now();
         let written = SnapshotFile::write(&self.path, &(&meta).into(), body);
         let snapshot =
             written.map_err(|error| io::Error::other(format!("cannot write a snapshot: {error}")))?;
+        let took_ms = started.elapsed().as_millis() as u64;
+        tracing::info!(bytes = snapshot.bytes, took_ms, "wrote a snapshot");
         Ok(self.current.lock().insert(Snapshot { meta, snapshot }).clone())
     }
 }

@@ -45,8 +45,9 @@ pub(crate) struct Greeting {
     pub cluster: String,
     /// Random, and new each time that the sender opens its storage.
     pub boot: u64,
-    /// What its storage held then.
-    pub held: Position,
+    /// What its storage held then. Left out once the receiver has let this run in: the receiver may forget that
+    /// in a crash, go on sending entries, and would then take the run for a stale copy.
+    pub held: Option<Position>,
     pub address: String,
     pub marks: Marks,
 }

@@ -43,7 +43,7 @@ impl Peers {
         let greeting = Call::Greet(Greeting {
             cluster: self.me.cluster.clone(),
             boot: self.boot,
-            held: self.held,
+            held: (!link.is_welcomed()).then_some(self.held),
             address: self.me.address.clone(),
             marks: self.marks(),
         });
@@ -81,7 +81,7 @@ impl Peers {
         }
         let mut witness = self.witness.lock();
         let seen = witness.0.entry(from).or_default();
-        if seen.shows_stale(greeting.boot, greeting.held) {
+        if greeting.held.is_some_and(|held| seen.shows_stale(greeting.boot, held)) {
             tracing::warn!(peer = node_name(from), "refused a peer whose folder is a stale copy");
             return Err(Refusal::Stale);
         }

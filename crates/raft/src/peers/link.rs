@@ -71,8 +71,12 @@ impl Link {
         self.welcomed.store(true, Ordering::Relaxed);
     }
 
+    pub(super) fn is_welcomed(&self) -> bool {
+        self.welcomed.load(Ordering::Relaxed)
+    }
+
     pub fn check_welcomed(&self) -> Result<(), Status> {
-        if self.welcomed.load(Ordering::Relaxed) {
+        if self.is_welcomed() {
             return Ok(());
         }
         self.greet_now.notify_one();
