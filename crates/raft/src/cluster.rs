@@ -186,6 +186,13 @@ impl Cluster {
         }
     }
 
+    /// The voters as of the last change that is complete. Until then a majority of the earlier ones is needed too.
+    pub fn settled_voters(&self) -> BTreeSet<NodeId> {
+        let metrics = self.raft.server_metrics();
+        let members = metrics.borrow_watched().committed_membership_config.clone();
+        members.get_joint_config().first().cloned().unwrap_or_default()
+    }
+
     /// Takes one step towards these members, on the leader.
     pub async fn approach(&self, wanted: &Membership) -> Result<(), Unavailable> {
         let now = self.membership();

@@ -33,7 +33,7 @@ pub(super) fn routes(routes: &mut Routes) {
 }
 
 async fn status(node: Arc<Node>, _: Arc<Caller>, _: StatusRequest) -> Result<StatusResponse, Error> {
-    let (reachable, voters) = (node.peers.reachable(), node.cluster.membership().voters);
+    let (reachable, voters) = (node.peers.reachable(), node.cluster.settled_voters());
     let size = node.head.borrow().records;
     let state = node.state.read();
     let ids =
@@ -84,6 +84,10 @@ async fn add(node: Arc<Node>, admin: Arc<Caller>, request: AddMemberRequest) -> 
     let key = key.ok_or_else(|| malformed("`key` must be an Ed25519 public key in hex"))?;
     let added = node.change_by(&admin, |view| {
         let members = view.members();
+        // A client that got no answer sends the same request again.
+        if let Some(added) = members.get(&name).filter(|member| member.key == key && !member.removed) {
+            return Ok(record::member("add", &name, added.clone(), members));
+        }
         if name != next_name(&members) || members.values().any(|member| member.key == key) {
             let message = format!("the next member is {}, with a key of its own", next_name(&members));
             return Err(ErrorKind::Conflict.error("name_taken", message));
@@ -103,8 +107,8 @@ async fn remove(
     let name = &request.name;
     let removed = node.change_by(&admin, |view| {
         let (members, reachable) = (view.members(), node.peers.reachable());
-        let member =
-            members.get(name).filter(|member| !member.removed).cloned().ok_or_else(no_such_member)?;
+        // Removing twice is no error, since a client that got no answer asks again.
+        let member = members.get(name).cloned().ok_or_else(no_such_member)?;
         let others: Vec<&String> =
             members.iter().filter(|(other, m)| m.voter && *other != name).map(|(n, _)| n).collect();
         let answers = |other: &&&String| {
