@@ -1,0 +1,113 @@
+"""The real Dockerfile and docker-compose.yml, on a base image that is made here so that nothing is pulled.
+
+The base holds this machine's own programs and libraries. In it `apt-get` does nothing, and `cargo` only copies the
+binary that the other tests use.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import uuid
+from pathlib import Path
+
+import pytest
+from harness import BINARY, ROOT, reserve_ports, wait_for
+from harness.process import environment
+
+PROGRAMS = ["sh", "cat", "curl", "install", "rm"]
+STAND_INS = {"apt-get": "", "cargo": "install -D /built/mitr target/release/mitr"}
+
+
+def make_base(name, folder):
+    programs = {f"bin/{program}": shutil.which(program) for program in PROGRAMS} | {"built/mitr": folder / "mitr"}
+    subprocess.run(["strip", "-o", folder / "mitr", BINARY], check=True)
+    libraries = re.findall(r"\s(/\S+) \(0x", subprocess.check_output(["ldd", *programs.values()], text=True))
+    for program, script in STAND_INS.items():
+        programs[f"bin/{program}"] = folder / program
+        (folder / program).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / program).chmod(0o755)
+    with tarfile.open(folder / "base.tar", "w") as archive:
+        for inside, path in (programs | {library[1:]: library for library in libraries}).items():
+            archive.add(Path(path).resolve(), inside)
+    subprocess.run(["docker", "import", "--change", f"LABEL mitr.test={name}", folder / "base.tar", name], check=True)
+
+
+@pytest.fixture(scope="module")
+def shell(tmp_path_factory):
+    """Runs shell lines in a scratch folder, against a compose project of its own."""
+    if not shutil.which("docker") or subprocess.run(["docker", "info"], capture_output=True).returncode:
+        pytest.skip("no Docker engine answers")
+    folder, name = tmp_path_factory.mktemp("compose"), f"mitr-test-{uuid.uuid4().hex[:8]}"
+    # Where Docker has no Compose of its own, `scripts/need` has put one here.
+    plugins = {"cliPluginsExtraDirs": [str(ROOT / ".tools/bin")]}
+    (folder / "config.json").write_text(json.dumps(plugins))
+    make_base(f"{name}-base", folder)
+
+    with reserve_ports() as port:
+        env = environment(
+            DOCKER_CONFIG=str(folder),
+            DOCKER_BUILDKIT="0",
+            COMPOSE_FILE=str(ROOT / "docker-compose.yml"),
+            COMPOSE_PROJECT_NAME=name,
+            MITR_IMAGE=name,
+            BUILD_IMAGE=f"{name}-base",
+            BASE_IMAGE=f"{name}-base",
+            **{f"MITR_N{number}_PORT": str(port + number - 1) for number in (1, 2, 3)},
+        )
+
+        def run(lines):
+            command = ["bash", "-ec", lines.replace("localhost:7400", f"localhost:{port}")]
+            return subprocess.check_output(command, cwd=folder, env=env, text=True, stdin=subprocess.DEVNULL)
+
+        try:
+            yield run
+        finally:
+            print(run("docker compose logs"))
+            run("docker compose down --volumes --timeout 1")
+            run(f"docker image rm --force $(docker image ls --quiet --filter label=mitr.test={name}-base)")
+
+
+def first_call():
+    """The lines that the docs show."""
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)
+    return next(block for block in blocks if block.startswith("docker compose up"))
+
+
+@pytest.fixture(scope="module")
+def answer(shell):
+    return json.loads(shell(first_call()).splitlines()[-1])
+
+
+def test_the_first_call_is_allowed(answer):
+    assert (answer["verdict"], answer["proof"]) == ("allow", {"by": "z3", "result": "unsat"})
+
+
+def test_the_nodes_are_healthy_unprivileged_and_published_on_loopback_only(shell, answer):
+    containers = json.loads(shell("docker inspect $(docker compose ps --quiet)"))
+    assert len(containers) == 3
+    for container in containers:
+        assert container["State"]["Health"]["Status"] == "healthy"
+        assert container["Config"]["User"] == "10001:10001"
+        assert [mount["Destination"] for mount in container["Mounts"]] == ["/node"]
+        published = [bound for bounds in container["NetworkSettings"]["Ports"].values() for bound in bounds or []]
+        assert [bound["HostIp"] for bound in published] == ["127.0.0.1"]
+    assert "ready" not in shell("curl --silent http://localhost:7400/readyz || true")
+
+
+def test_new_containers_go_on_from_the_volumes(shell, answer):
+    shell("docker compose down; docker compose up --detach --wait; docker compose kill n1")
+    search = f"docker compose run --rm --no-deps -T admin journal search --json --id {answer['id']}"
+    assert json.loads(shell(search))["sha256"] == answer["sha256"]
+    wait_for(lambda: "record" in shell("docker compose run --rm -T admin freeze --all || true"), 60)
+
+
+def test_the_systemd_unit_is_sound(tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("systemd is not installed")
+    unit = tmp_path / "mitr@n1.service"
+    unit.write_text((ROOT / "cluster/mitr@.service").read_text().replace("/usr/local/bin/mitr", os.fspath(BINARY)))
+    checked = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, check=True)
+    assert unit.name not in checked.stderr
