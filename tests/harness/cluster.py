@@ -78,7 +78,10 @@ class Node:
 
 
 class Cluster(contextlib.ExitStack):
-    """Made by `mitr init`. `policy` is a path or YAML text. With `links`, peers talk through relays."""
+    """Made by `mitr init` from `policy`, a path or YAML text, or else by calling `policy(folder, port)`.
+
+    With `links`, peers talk through relays.
+    """
 
     def __init__(self, folder, policy, nodes=3, init=(), env=None, links=False):
         super().__init__()
@@ -87,7 +90,10 @@ class Cluster(contextlib.ExitStack):
         if isinstance(policy, str):
             text, policy = policy, self.folder.with_suffix(".yaml")
             policy.write_text(text)
-        mitr("init", self.folder, "--policy", policy, "--nodes", nodes, "--port", self.port, *init, env=self.env)
+        if callable(policy):
+            policy(self.folder, self.port)
+        else:
+            mitr("init", self.folder, "--policy", policy, "--nodes", nodes, "--port", self.port, *init, env=self.env)
         self.admin_token = (self.folder / "admin.token").read_text().strip()
         self.links = self.enter_context(contextlib.closing(Links())) if links else None
         self.nodes = []

@@ -1,0 +1,1 @@
+"""The fault run, its checker, and a disk that loses and refuses writes."""
