@@ -1,0 +1,55 @@
+"""Plays a host's part towards `mitr hook`."""
+
+import json
+import subprocess
+
+EVENTS = {
+    "claude-code": ("PreToolUse", "PostToolUse"),
+    "codex": ("PreToolUse", "PostToolUse"),
+    "gemini": ("BeforeTool", "AfterTool"),
+}
+
+
+class Hook:
+    def __init__(self, binary, host, env, *options):
+        self.host, self._command, self._env = host, [binary, "hook", host, *options], env
+
+    def run(self, text):
+        return subprocess.run(
+            self._command, input=text.encode(), env=self._env, capture_output=True, check=False, timeout=30
+        )
+
+    def event(self, name, tool, args, **fields):
+        event = {"hook_event_name": name, "session_id": "s-1", "cwd": "/project", "tool_name": tool, "tool_input": args}
+        ran = self.run(json.dumps(event | fields | ({} if self.host == "gemini" else {"tool_use_id": "t-1"})))
+        assert ran.returncode == 0, ran.stderr
+        return json.loads(ran.stdout) if ran.stdout else None
+
+    def before(self, tool, args):
+        return self.event(EVENTS[self.host][0], tool, args)
+
+    def after(self, tool, args, text):
+        response = {
+            "claude-code": [{"type": "text", "text": text}],
+            "codex": {"content": [{"type": "text", "text": text}]},
+            "gemini": {"llmContent": [{"text": text}], "returnDisplay": "shown"},
+        }
+        assert self.event(EVENTS[self.host][1], tool, args, tool_response=response[self.host]) is None
+
+    def failed(self, tool, args, why):
+        name, fields = {
+            "claude-code": ("PostToolUseFailure", {"error": why}),
+            "codex": ("PostToolUse", {"tool_response": {"content": [{"type": "text", "text": why}], "isError": True}}),
+            "gemini": ("AfterTool", {"tool_response": {"llmContent": why, "error": {"message": why}}}),
+        }[self.host]
+        assert self.event(name, tool, args, **fields) is None
+
+    def refusal(self, tool, args):
+        """Asserts that the call is refused in the host's terms, and gives the reason."""
+        answer = self.before(tool, args)
+        if self.host == "gemini":
+            assert answer["decision"] == "deny"
+            return answer["reason"]
+        answer = answer["hookSpecificOutput"]
+        assert (answer["hookEventName"], answer["permissionDecision"]) == ("PreToolUse", "deny")
+        return answer["permissionDecisionReason"]
