@@ -100,7 +100,10 @@ pub(crate) fn parse(source: &str, errors: &mut Vec<Diagnostic>) -> Option<Rc<Nod
         Ok((event, span)) => builder.event(event, span),
         Err(error) => {
             let at = error.marker().byte_offset().unwrap_or(0).min(source.len());
-            let help = "check the indentation, and quote a value that holds `: ` or starts with a symbol";
+            let help = match source.contains('\u{a0}') {
+                true => "the file holds no-break spaces (U+00A0), which YAML does not take for spaces",
+                false => "check the indentation, and quote a value that holds `: ` or starts with a symbol",
+            };
             Err(Diagnostic::error((at..at).into(), format!("malformed YAML: {}", error.info()), help))
         }
     });

@@ -1,6 +1,9 @@
+#![cfg(test)]
+
 mod budgets;
 mod facts;
 mod holds;
+mod proposals;
 mod receipts;
 mod refusals;
 mod treasury;

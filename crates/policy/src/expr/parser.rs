@@ -38,6 +38,10 @@ pub(super) enum Form {
 /// Reads a YAML scalar as an expression, and a YAML list or map as a literal made of expressions.
 pub(crate) fn parse(node: &Node, source: &str) -> Result<Syntax, Diagnostic> {
     match &node.body {
+        // YAML also spells these `True` and `TRUE`.
+        Body::Scalar { .. } if node.to_json().is_boolean() => {
+            Ok(Syntax::literal(node.span, Val::copied(&node.to_json())))
+        }
         Body::Scalar { text, .. } if node.is_null() || text.trim().is_empty() => Err(Diagnostic::error(
             node.span,
             "an expression is missing here",

@@ -134,6 +134,12 @@ fn a_file_saved_on_windows_is_the_same_policy() {
 }
 
 #[test]
+fn a_boolean_may_be_spelt_as_yaml_spells_it() {
+    let policy = compile("policy: p\ntools: {t: {tier: R0, rules: {a: True, b: FALSE, c: 'true'}}}");
+    assert_eq!(failed(&policy, "t", "{}"), ["b"]);
+}
+
+#[test]
 fn json_that_could_be_read_two_ways_is_refused() {
     assert_eq!(parse(r#"{"a": {"b": 1, "\u0062": 2}}"#, 64), Err(JsonError::RepeatedKey { at: 15 }));
     assert_eq!(parse(&"[".repeat(100_000), 64), Err(JsonError::TooDeep { limit: 64 }));

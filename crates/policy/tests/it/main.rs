@@ -1,3 +1,5 @@
+#![cfg(test)]
+
 mod diagnostics;
 mod expressions;
 mod files;
