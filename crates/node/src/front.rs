@@ -25,6 +25,9 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 /// Above `calls_in_flight_max`, so that a busy client is refused rather than queued unseen.
 const STREAMS_MAX: u32 = 8192;
+/// h2 ends a connection whose unread small frames, at 256 bytes each, pass half of this. So it must be many times a
+/// stream's window of 1 MiB, or a client that streams small calls faster than they are decided is cut off.
+const CONNECTION_WINDOW_BYTES: u32 = 32 << 20;
 
 pub(crate) struct Front(RwLock<Router>);
 
@@ -99,6 +102,7 @@ impl Front {
             .http2()
             .timer(TokioTimer::new())
             .keep_alive_interval(KEEP_ALIVE)
+            .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
             .max_concurrent_streams(STREAMS_MAX);
         // A client that goes away is no event.
         let _ = server.serve_connection(TokioIo::new(stream), service).await;
