@@ -223,7 +223,7 @@ impl Collector for Scrape {
             ("solver_duration_seconds", "A call's time on a solver thread.", &SOLVER_TIME),
             ("commit_duration_seconds", "From a proposal to its commit.", &COMMIT_TIME),
         ] {
-            let bounds = BOUNDS_MICROS.iter().map(|micros| *micros as f64 / 1e6).chain([f64::MAX]);
+            let bounds = BOUNDS_MICROS.iter().map(|micros| *micros as f64 / 1e6).chain([f64::INFINITY]);
             let buckets: Vec<_> = bounds.zip(histogram.buckets.iter().map(Count::value)).collect();
             let count = buckets.iter().map(|(_, count)| count).sum();
             let sum = histogram.sum_nanos.value() as f64 / 1e9;

@@ -41,8 +41,15 @@ export function post(path, body = {}) {
   return request(path, { method: "POST", body: JSON.stringify(body) });
 }
 
-export function whoIs(bearer) {
-  return request("whoami", {}, bearer);
+/** Without a quorum the node cannot say who a caller is, but it still shows any caller its status. */
+export async function whoIs(bearer) {
+  try {
+    return await request("whoami", {}, bearer);
+  } catch (error) {
+    if (error.status !== 503) throw error;
+    await request("status", {}, bearer);
+    return { name: "No quorum", kind: "unknown" };
+  }
 }
 
 /** For `catch`: what is not found is null. */

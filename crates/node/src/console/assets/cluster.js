@@ -10,15 +10,17 @@ const SEAL_TONES = { unstamped: "plain", pending: "hold", attested: "allow" };
 
 function members(status) {
   const role = ({ name, voter }) => (name === status.leader ? "leader" : voter ? "voter" : "non-voter");
+  const distance = ({ name, round_trip_ms: ms }) => (name === status.node ? "this node" : `${Number(ms).toFixed(1)} ms`);
+  const voters = status.members.filter(({ voter }) => voter);
+  const hasQuorum = status.leader && voters.filter(({ reachable }) => reachable).length > voters.length / 2;
   const row = (member) => [
     [h("strong", member.name), " ", h("small", role(member)), h("small.below", member.region && [member.region, " · "], member.address)],
-    member.reachable ? badge("up", "allow") : badge("no answer", "deny"),
+    member.reachable ? [badge("up", "allow"), h("small.below", distance(member))] : badge("no answer", "deny"),
     member.size !== undefined && number(member.size),
-    member.name === status.node ? "this node" : member.round_trip_ms !== undefined && `${Number(member.round_trip_ms).toFixed(1)} ms`,
   ];
   return [
-    !status.leader && h("p.notice.deny", "This node knows no leader. Until a majority answers, no call runs."),
-    table(["Node", "State", "Records", "Round trip"], status.members.map(row)),
+    !hasQuorum && h("p.notice.deny", "No quorum: until a majority has a leader, this node lets no call run."),
+    table(["Node", "State", "Records"], status.members.map(row)),
     h("p.faint", `Term ${status.term} · policy `, h("code", status.policy.slice(0, 12)), ` · mitr ${status.version}`),
   ];
 }
@@ -36,10 +38,12 @@ function checkpoint(last) {
 
 function seals(all, shown) {
   if (all.length === 0) return empty("No day is sealed yet. The first seal comes after midnight, UTC.");
-  const block = ({ anchors }) => anchors.find(({ height }) => height !== undefined)?.height;
-  const row = (seal) => [h("strong", seal.name), badge(seal.status, SEAL_TONES[seal.status]), number(seal.size), block(seal)];
+  const row = ({ name, status, size, anchors }) => {
+    const block = anchors.find(({ height }) => height !== undefined);
+    return [name, [badge(status, SEAL_TONES[status]), block && h("small.below", `Bitcoin block ${block.height}`)], number(size)];
+  };
   return [
-    table(["Seal", "Anchor", "Records", "Bitcoin block"], all.slice(-shown).reverse().map(row)),
+    table(["Seal", "Anchor", "Records"], all.slice(-shown).reverse().map(row)),
     all.length > shown && h("p", h("a", { href: "#/cluster?seals=all" }, `All ${all.length} seals`)),
   ];
 }
@@ -54,14 +58,16 @@ function stops({ freezes, halts }, change) {
   const button = (verb, title, route, body) => change && h("button", { onclick: () => confirm({ title, verb, act: () => change(route, body) }) }, verb);
   const freeze = (one) => h(
     "li",
-    badge("frozen", "deny"),
-    h("span", scope(one)),
+    h("span", badge("frozen", "deny"), " ", scope(one)),
     button("Unfreeze", ["Unfreeze ", scope(one), "?"], "unfreeze", one),
   );
   const halt = ({ until, ...one }) => h(
     "li",
-    badge("halted", "halt"),
-    h("span", h("bdi", one.tool), " for ", h("bdi", one.agent), h("small.below", "session ", h("bdi", one.session), ", until ", time(until))),
+    h(
+      "span",
+      [badge("halted", "halt"), " ", h("bdi", one.tool)],
+      h("small.below", h("bdi", one.agent), ", session ", h("bdi", one.session), ", until ", time(until)),
+    ),
     button("Release", ["Release ", h("bdi", one.tool), "?"], "release", one),
   );
   const all = [...freezes.map(freeze), ...halts.map(halt)];

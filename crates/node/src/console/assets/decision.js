@@ -71,10 +71,10 @@ function facts(record, tool, texts) {
     if (fact === null) return h("span.literal", "unknown");
     if (typeof fact === "object") return h("span.literal", "withheld");
     if (sort === "number") return number(fact);
-    return typeof fact === "string" ? h("span.literal", `hashed text ${fact}`) : value(sort === "text" ? texts[fact] : fact);
+    return typeof fact === "string" ? h("span.literal", `hashed, ${fact.slice(0, 9)}`) : value(sort === "text" ? texts[fact] : fact);
   };
   const rows = (record.facts ?? []).map((fact, index) => [h("code", tool.facts[index].name), shown(fact, tool.facts[index].sort)]);
-  return card("Facts", rows.length ? table(["Fact", "Value"], rows) : empty("It was decided on no facts."));
+  return card("Facts", rows.length ? h("div.facts", pairs(rows)) : empty("It was decided on no facts."));
 }
 
 function budgets({ budgets: drawn }) {
@@ -99,7 +99,7 @@ function render({ record, policy, texts, tool, chain, acts }) {
     ["Tier", record.tool_tier ? `${record.tier}, for a tool of ${record.tool_tier}` : record.tier],
     ["May run", record.proceed ? "yes" : "no"],
     ["Proof", proof(record.proof)],
-    ["Refusal in a row", record.round],
+    ["Round", record.round],
     ["Masked", record.masked?.join(", ")],
     ["Flagged", record.flags?.join(", ")],
     ["Hold", record.hold && h("a", { href: `#/queue/${record.hold}` }, record.hold)],
@@ -110,7 +110,11 @@ function render({ record, policy, texts, tool, chain, acts }) {
   ]);
   return [
     h("div.title", h("h1", h("bdi", record.tool)), verdict(record)),
-    h("div.columns", card("Decision", summary), card("Arguments, masked", value(record.args ?? null)), rules(record, tool), facts(record, tool, texts)),
+    h(
+      "div.columns",
+      h("div", card("Decision", summary), rules(record, tool)),
+      h("div", card("Arguments, masked", value(record.args)), facts(record, tool, texts)),
+    ),
     budgets(record),
     chain.length > 1 && card("Chain of retries", h("div.rows.chain", chain.map((one) => decisionRow(one, one === record)))),
     line,

@@ -110,4 +110,6 @@ export function confirm({ title, verb, tone = "primary", act }, ...content) {
   const dialog = h("dialog", { onclose: () => dialog.remove() }, question);
   document.body.append(dialog);
   dialog.showModal();
+  // Focus on Cancel has scrolled a long question to its end.
+  dialog.scrollTop = 0;
 }

@@ -13,7 +13,7 @@ const PAGES = [
   { name: "overview", title: "Overview", kinds: READERS, all: overview },
   { name: "queue", title: "Queue", kinds: [...READERS, "signer", "agent"], all: queue, one: hold },
   { name: "decisions", title: "Decisions", kinds: READERS, all: decisions, one: decision },
-  { name: "cluster", title: "Cluster", kinds: READERS, all: cluster },
+  { name: "cluster", title: "Cluster", kinds: [...READERS, "unknown"], all: cluster },
 ];
 
 const [header, main] = ["header", "main"].map((tag) => document.querySelector(tag));
@@ -45,7 +45,7 @@ function route() {
     header,
     brand(),
     pages.length > 1 && h("nav", pages.map(link)),
-    h("span.me", h("bdi", me.name), h("small", role || me.kind)),
+    h("span.me", h("bdi", me.name), h("small", role || (me.kind === "unknown" ? "reload to try again" : me.kind))),
     h("button.quiet", { onclick: () => signOut() }, "Sign out"),
   );
   const view = (id && page.name === name && page.one) || page.all;

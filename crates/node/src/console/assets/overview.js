@@ -43,8 +43,9 @@ function verdicts({ buckets }, minutes) {
   return h("div.plot", h("small.top", number(top)), h("div.stacks", buckets.map(column)), h("div.axis", [0, 0.25, 0.5, 0.75, 1].map(label)));
 }
 
-function bar({ href, label, figure, width, tone }) {
-  return h("a.bar", { href }, h("span", label), h("span.figure", figure), h("span.track", h(`i.${tone}`, { style: { width } })));
+function bar({ href, label, figure, width, tone, note }) {
+  const track = h("span.track", h(`i.${tone}`, { style: { width } }));
+  return h("a.bar", { href }, h("span", label), h("span.figure", figure), track, note && h("small.note", note));
 }
 
 function tiers({ tiers: counts, buckets }) {
@@ -52,7 +53,7 @@ function tiers({ tiers: counts, buckets }) {
   const tier = (count, index) => bar({
     href: decisionsLink({ tier: `R${index}`, since: buckets[0].start }),
     label: [h("strong", `R${index}`), " ", h("small", TIERS[index])],
-    figure: [number(count), " ", h("small", `${Math.round((100 * count) / all)}%`)],
+    figure: [number(count), h("small", ` · ${Math.round((100 * count) / all)}%`)],
     width: percent(count, all),
     tone: "accent",
   });
@@ -73,7 +74,8 @@ function refusals(rules, tone, nothing) {
 function budgets(used) {
   const budget = (one) => bar({
     href: `#/decisions/${one.last}`,
-    label: [h("strong", h("bdi", one.name)), " ", h("small", one.window, " · key ", one.key.slice(0, 6), " · ", h("bdi", one.agent))],
+    label: h("strong", h("bdi", one.name)),
+    note: [one.window, " · key ", one.key.slice(0, 6), " · last drawn on by ", h("bdi", one.agent)],
     figure: [number(one.used), h("small", " of ", number(one.limit))],
     width: percent(Number(one.used), Number(one.limit)),
     tone: one.used >= 0.9 * one.limit ? "deny" : "accent",

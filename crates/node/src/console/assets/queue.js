@@ -63,7 +63,7 @@ export function hold({ me, id, signal }) {
   };
   const sign = (held) => confirm(
     { title: ["Sign ", h("bdi", held.tool), "?"], verb: "Sign", act: acting("sign", `You signed ${id}.`) },
-    h("p", brief(held.args)),
+    value(held.args),
     h("p.faint", "Once it has its signatures, the agent can run this call, once. Your name goes into the journal."),
   );
   const reject = (held) => confirm(

@@ -7,7 +7,8 @@ import { isContainer, stringify } from "./json.js";
 const VALUES_MAX = 2000;
 const DEPTH_MAX = 3;
 const PIECES_MAX = 2000;
-const BRIEF_CHARACTERS = 160;
+const BRIEF_CHARACTERS = 60;
+const BRIEF_ARGUMENTS = 5;
 const EXPONENT_MAX = 60;
 // A line end, a word with letters that pass for Latin ones, or a space at either end.
 const NOTABLE = /(\n|(?<!\p{L})\p{L}*[\p{sc=Cyrillic}\p{sc=Greek}]\p{L}*|^ | $)/u;
@@ -61,12 +62,17 @@ export function number(shown) {
   return h("span.number", sign, groups.map((group) => h("span", group)), fraction && `.${fraction}`);
 }
 
-/** The start of a call's arguments, for a list. */
-export function brief(args) {
-  const one = (item) => (typeof item === "string" ? item : stringify(item));
-  const whole = isContainer(args) ? Object.entries(args).map(([key, item]) => `${key}: ${one(item)}`).join(" · ") : args;
-  const start = [...(whole ?? "").slice(0, 2 * BRIEF_CHARACTERS)].slice(0, BRIEF_CHARACTERS).join("");
-  return h("bdi.brief", start, start.length < whole?.length && "…");
+/** The start of a call's arguments, for a list. A record holds long ones as a text. */
+export function brief(args = {}) {
+  const cut = (whole) => h("bdi", whole.slice(0, BRIEF_CHARACTERS), whole.length > BRIEF_CHARACTERS && "…");
+  if (!isContainer(args)) return h("span.brief", cut(args));
+  const one = (item) => {
+    const whole = typeof item === "string" ? item : stringify(item);
+    return typeof item !== "string" && /^-?[\d.]{1,30}$/.test(whole) ? number(item) : cut(whole);
+  };
+  const entries = Object.entries(args);
+  const shown = entries.slice(0, BRIEF_ARGUMENTS).map(([key, item]) => [h("span", h("small", cut(key)), " ", one(item)), " "]);
+  return h("span.brief", shown, entries.length > BRIEF_ARGUMENTS && "…");
 }
 
 /** `2026-01-15 09:30:00`, in the reader's zone. */
@@ -78,7 +84,8 @@ export function localTime(when) {
 export function time(when) {
   // A hold may be set to outlast the calendar.
   if (!(new Date(when).getUTCFullYear() < 9999)) return "never";
-  return h("time", { dateTime: when, title: when }, localTime(when));
+  const [day, clock] = localTime(when).split(" ");
+  return h("time", { dateTime: when, title: when }, h("span", day), " ", h("span", clock));
 }
 
 export function counted(amount, noun) {

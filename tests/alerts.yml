@@ -1,0 +1,49 @@
+# For `promtool test rules`. Each case lists every alert that fires.
+rule_files: [../cluster/alerts.yml]
+tests:
+  - name: an idle cluster with no calendars is quiet
+    interval: 1m
+    input_series:
+      - {series: 'up{job="mitr", instance="n1"}', values: 1x90}
+      - {series: 'mitr_has_leader{job="mitr", instance="n1"}', values: 1x90}
+      - {series: 'mitr_voters{job="mitr", instance="n1"}', values: 3x90}
+      - {series: 'mitr_voters_reachable{job="mitr", instance="n1"}', values: 3x90}
+      - {series: 'mitr_checkpoint_age_seconds{job="mitr", instance="n1"}', values: 0+60x90}
+      - {series: 'mitr_unsigned_records{job="mitr", instance="n1"}', values: 0x90}
+      - {series: 'mitr_unanchored_seals{job="mitr", instance="n1"}', values: 4x90}
+      - {series: 'mitr_calendars{job="mitr", instance="n1"}', values: 0x90}
+    promql_expr_test:
+      - {expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 80m, exp_samples: []}
+
+  - name: a leader that is cut off has no quorum, and signs and anchors nothing
+    interval: 1m
+    input_series:
+      - {series: 'up{job="mitr", instance="n1"}', values: 1x90}
+      - {series: 'mitr_has_leader{job="mitr", instance="n1"}', values: 1x90}
+      - {series: 'mitr_voters{job="mitr", instance="n1"}', values: 3x90}
+      - {series: 'mitr_voters_reachable{job="mitr", instance="n1"}', values: 1x90}
+      - {series: 'mitr_checkpoint_age_seconds{job="mitr", instance="n1"}', values: 0+60x90}
+      - {series: 'mitr_unsigned_records{job="mitr", instance="n1"}', values: 2x90}
+      - {series: 'mitr_unanchored_seals{job="mitr", instance="n1"}', values: 1x90}
+      - {series: 'mitr_calendars{job="mitr", instance="n1"}', values: 4x90}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 80m
+        exp_samples:
+          - {labels: '{alertname="MitrNoQuorum"}', value: 1}
+          - {labels: '{alertname="MitrVoterUnreachable"}', value: 1}
+          - {labels: '{alertname="MitrCheckpointLate"}', value: 1}
+          - {labels: '{alertname="MitrAnchorLate"}', value: 1}
+
+  - name: with every node down there is no quorum, and an earlier disagreement still shows
+    interval: 1m
+    input_series:
+      - {series: 'up{job="mitr", instance="n1"}', values: 1x4 0x10}
+      - {series: 'mitr_disagreements_total{job="mitr", instance="n1"}', values: 0 0 1 1 1}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="MitrNoQuorum"}', value: 1}
+          - {labels: '{alertname="MitrNodeDown"}', value: 1}
+          - {labels: '{alertname="MitrDecidersDisagree"}', value: 1}
