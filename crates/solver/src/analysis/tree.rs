@@ -250,7 +250,8 @@ impl<'a> Shape<'a> {
     pub(super) fn target(self) -> Option<Self> {
         let pointer =
             self.schema.get("$ref")?.as_str()?.strip_prefix('#').filter(|pointer| !pointer.contains('%'))?;
-        self.base.pointer(pointer).map(|schema| self.at(schema))
+        // The top treats nulls in its own way, which a reference to it does not.
+        self.base.pointer(pointer).map(|schema| self.at(schema)).filter(|target| !target.is_top())
     }
 
     /// Some drafts ignore what stands beside a `$ref`, so only its target surely applies.

@@ -206,6 +206,8 @@ fn names_are_compared_wherever_they_fall() {
         Looser,
         Stricter,
     );
+    let in_shadow = |tools| policy(tools) + "mode: shadow\n";
+    assert_eq!(between(&in_shadow("a: {tier: R0, untrusted: true}"), &in_shadow("")).change, Looser);
     let by_name = "{tier: R0, rules: {not_b: \"tool != 'ab'\"}}";
     assert_changes(
         &policy(&format!("'a*': {by_name}")),

@@ -13,6 +13,7 @@ mod diff;
 mod exhaustive;
 mod generate;
 mod guarantees;
+mod schemas;
 mod warnings;
 
 use mitr_policy::{Bundle, Policy};

@@ -72,6 +72,12 @@ pub fn diff(old: &Policy, new: &Policy) -> Diff {
         let mut findings = match (is_shadow(&was, old.policy), is_shadow(&is, new.policy)) {
             (false, true) => vec![Finding::new(Change::Looser, "shadow mode lets refused calls proceed")],
             (true, false) => vec![Finding::new(Change::Stricter, "it leaves shadow mode")],
+            (true, true) if is.is_none() && was.as_ref().is_some_and(settings::has_effects) => {
+                vec![Finding::new(
+                    Change::Looser,
+                    "its calls still proceed in shadow mode, but no longer taint, spend, teach or forget",
+                )]
+            }
             _ => calls::compare(engine, name, &constants, was.as_ref(), is.as_ref()),
         };
         if let Some((was, is)) = was.zip(is) {

@@ -65,6 +65,15 @@ pub(super) fn compare(old: &Side<'_>, new: &Side<'_>, memory: &Memory<'_>) -> Ve
     findings
 }
 
+/// Whether its calls bear on those of other tools.
+pub(super) fn has_effects(side: &Side<'_>) -> bool {
+    let outline = side.subject.policy.outline(side.tool);
+    outline.untrusted != "false"
+        || !outline.forget.is_empty()
+        || side.tool.teaches()
+        || !side.tool.budgets.is_empty()
+}
+
 /// A budget that comes or goes, and its limit and spend, show on single calls.
 fn budgets(old: &Side<'_>, new: &Side<'_>) -> Vec<Finding> {
     let olds: HashMap<_, _> = old.matrix.budgets.iter().map(|budget| (&budget.name, budget)).collect();
