@@ -27,6 +27,8 @@ pub(super) fn host(url: &str) -> Option<String> {
     let is_doubtful = |c: char| c == '\\' || c.is_whitespace() || c.is_control();
     if authority.is_empty()
         || authority.contains(is_doubtful)
+        // Some end the user's name at the first `@`, and some at the last.
+        || authority.matches('@').count() > 1
         || scheme.contains(':')
         || scheme.contains(is_doubtful)
     {

@@ -141,6 +141,7 @@ fn places_that_could_be_read_two_ways_are_unknown() {
         ("host(_) == 'example.com'", "https://user@EXAMPLE.com.:8443/a", Some(true)),
         ("host(_) == 'example.com'", "https://example.com@example.net/", Some(false)),
         ("host(_) == 'example.com'", "https://example.com\\@example.net/", None),
+        ("host(_) == 'example.com'", "https://user@example.net@example.com/", None),
         ("host(_) == 'example.com'", "example.com/a", None),
         ("argv(_) == ['ls', 'a b', '$c']", "ls \"a b\" '$c'", Some(true)),
     ] {
