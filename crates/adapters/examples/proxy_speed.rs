@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
 const WARM_UP: usize = 200;
-const ROUNDS: usize = 3000;
+const ROUNDS: usize = 2000;
 const RESULT: &str = r#"{"status":"pending","total":120.5}"#;
 
 enum Server {

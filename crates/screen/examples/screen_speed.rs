@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 const SIZES: [usize; 3] = [16 << 10, 128 << 10, 1 << 20];
 /// Each is repeated up to the size. All but the first two aim at one finder's worst case.
-const TEXTS: [&str; 20] = [
+const TEXTS: [&str; 21] = [
     "Dear Anna, order 7751905257 ships on 2024-05-13. Write to help@example.com or call 415-555-0132. ",
     "Добрый день! Заказ 7751905257 отправлен 13.05.2024 — ваш ИНН 7707083893, телефон +7 916 123-45-67. ",
     "1",
     "1 ",
     "карта 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1 ",
     "1-",
+    "1 1.",
     "карта 1-",
     "４",
     "a@",

@@ -46,12 +46,12 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
 
 /// Where the group ends, if it is in the middle of a row such as `3 14 1 5`. No form starts there.
 fn inside_row(text: &str, start: usize, context: &mut Context) -> Option<usize> {
+    let [.., b'0'..=b'9', sign @ (b' ' | b'-')] = before(text, start).as_bytes() else { return None };
     let small_group = |at: usize| match text.as_bytes().get(at..)? {
-        [b'0'..=b'9', b' ', ..] => Some(at + 1),
-        [b'0'..=b'9', b'0'..=b'9', b' ', ..] => Some(at + 2),
+        [b'0'..=b'9', next, ..] if next == sign => Some(at + 1),
+        [b'0'..=b'9', b'0'..=b'9', next, ..] if next == sign => Some(at + 2),
         _ => None,
     };
-    let [.., b'0'..=b'9', b' '] = before(text, start).as_bytes() else { return None };
     let end = small_group(start).filter(|end| small_group(end + 1).is_some())?;
     context.advance(start);
     context.is_silent().then_some(end)
