@@ -15,10 +15,13 @@ Examples:
 
 Exits 0 if the call may run, 1 if it may not, and 2 if there is no verdict.")]
 pub struct Decide {
+    /// The tool's name
     #[arg(required_unless_present = "hold")]
     tool: Option<String>,
+    /// Its arguments, as a JSON object [default: {}]
     #[arg(value_name = "ARGS_JSON")]
     args: Option<String>,
+    /// Calls of one session share their facts, taint and count of refusals
     #[arg(long, default_value = "cli")]
     session: String,
     /// What an adapter would send beside the arguments
@@ -52,9 +55,9 @@ impl Decide {
             hold: self.hold,
         };
         // Whatever is no verdict is "could not tell", a forbidden token too.
-        let answer = self
-            .connection
-            .run(async |client| client.decide(request).await.map_err(|e| anyhow::anyhow!("{e}")))?;
+        let answer = self.connection.run(async |client| {
+            client.decide(request).await.map_err(|e| anyhow::anyhow!("{e}{}", output::advice(&e)))
+        })?;
         if self.json {
             output::json(&answer)?
         } else {

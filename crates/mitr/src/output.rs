@@ -28,13 +28,25 @@ pub fn finish(result: anyhow::Result<Exit>) -> ExitCode {
         Ok(Exit::Status(status)) => return ExitCode::from(status),
         Err(error) => error,
     };
+    let from_gate = error.downcast_ref::<mitr_client::Error>();
     // A reader that has had enough, such as `head`, needs no message.
     if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-        note(format!("error: {error:#}"));
+        note(format!("error: {error:#}{}", from_gate.map_or("", advice)));
     }
-    let kind = error.downcast_ref::<mitr_client::Error>().map(|error| error.kind);
+    let kind = from_gate.map(|error| error.kind);
     let refused = matches!(kind, Some(ErrorKind::Forbidden | ErrorKind::NotFound | ErrorKind::Conflict));
     ExitCode::from(if refused { 1 } else { 2 })
+}
+
+/// What to do about an error whose message cannot know that it came to a command.
+pub fn advice(error: &mitr_client::Error) -> &'static str {
+    match error.code.as_str() {
+        "unreachable" => "; check MITR_URL, and that a node runs there",
+        "unauthenticated" | "forbidden" => "; set MITR_TOKEN to one from `mitr token create`",
+        "no_such_hold" => "; `mitr queue list` shows the open ones",
+        "no_quorum" => "; `mitr cluster status` shows who answers",
+        _ => "",
+    }
 }
 
 /// Prints lines for people, with control and hidden characters made visible.

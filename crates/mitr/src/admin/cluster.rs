@@ -19,12 +19,6 @@ use crate::node::init::{Nodes, quoted, say_next_steps};
 use crate::output::{self, Exit};
 
 #[derive(Args)]
-#[command(after_help = "\
-Examples:
-  mitr cluster status
-  mitr cluster add cluster --host d.example.com
-  mitr cluster backup backup-1
-  mitr cluster restore backup-1 new-cluster")]
 pub struct Cluster {
     #[command(subcommand)]
     command: Command,
@@ -38,16 +32,22 @@ pub struct Cluster {
 #[derive(Subcommand)]
 enum Command {
     /// Show the members, as one node sees them; exits 1 if it sees no leader with a majority
+    #[command(after_help = "Example:\n  mitr cluster status")]
     Status,
     /// Write a new node's folder, with its certificate, and make it a member
+    #[command(after_help = "Example:\n  mitr cluster add cluster --host d.example.com")]
     Add(Add),
     /// Remove a member for good
+    #[command(after_help = "Example:\n  mitr cluster remove n2")]
     Remove { name: String },
     /// Hand the lead to a voter
+    #[command(after_help = "Example:\n  mitr cluster transfer n3")]
     Transfer { name: String },
     /// Copy the state, the cluster's key and the journal into a new folder
+    #[command(after_help = "Example:\n  mitr cluster backup backup-1")]
     Backup { dir: PathBuf },
     /// Write a new cluster from a backup; it comes up frozen, with no holds
+    #[command(after_help = "Example:\n  mitr cluster restore backup-1 new-cluster")]
     Restore {
         backup: PathBuf,
         /// Gets a folder for each node, and admin.token

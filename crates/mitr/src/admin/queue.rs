@@ -20,11 +20,6 @@ use crate::output::{self, Exit, visible};
 const WATCH_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
-#[command(after_help = "\
-Examples:
-  mitr queue list
-  mitr queue sign h-41
-  mitr queue watch --exec ./notify-a-director")]
 pub struct Queue {
     #[command(subcommand)]
     command: Command,
@@ -38,12 +33,16 @@ pub struct Queue {
 #[derive(Subcommand)]
 enum Command {
     /// List the open holds
+    #[command(after_help = "Example:\n  mitr queue list")]
     List,
     /// Show a hold's complete arguments, and why it is held
+    #[command(after_help = "Example:\n  mitr queue show h-41")]
     Show { id: String },
     /// Sign a hold, as a signer
+    #[command(after_help = "Example:\n  mitr queue sign h-41")]
     Sign { id: String },
     /// Close a hold, as a signer or an administrator
+    #[command(after_help = "Example:\n  mitr queue reject h-41 --reason 'Not our payee'")]
     Reject {
         id: String,
         /// Goes into the journal
@@ -51,8 +50,10 @@ enum Command {
         reason: Option<String>,
     },
     /// Close a hold, as its agent or an administrator
+    #[command(after_help = "Example:\n  mitr queue revoke h-41")]
     Revoke { id: String },
     /// Print each open hold once, and then each new one
+    #[command(after_help = "Example:\n  mitr queue watch --exec ./notify-a-director")]
     Watch {
         /// A shell command to run for each. It gets the hold as JSON on its standard input, and its id in MITR_HOLD
         #[arg(long, value_name = "CMD")]

@@ -1,7 +1,10 @@
 //! `mitr freeze`, `unfreeze`, `release` and `stops`.
 
 use clap::{ArgGroup, Args};
-use mitr_client::api::{FreezeRequest, ListStopsRequest, ReleaseRequest, UnfreezeRequest};
+use mitr_client::Client;
+use mitr_client::api::{
+    FreezeRequest, ListStopsRequest, ReleaseRequest, SearchJournalRequest, UnfreezeRequest,
+};
 
 use super::done;
 use crate::connection::Connection;
@@ -32,6 +35,15 @@ fn scope_in_words(agent: Option<&String>, tool: Option<&String>) -> String {
     named.unwrap_or_else(|| "all calls".into())
 }
 
+/// Any name can be frozen, so a misspelt one would pass for a freeze that holds.
+async fn doubt_spelling(client: &Client, tool: String) {
+    let (kind, limit) = (Some("decision".into()), Some(1));
+    let search = SearchJournalRequest { kind, tool: Some(tool.clone()), limit, ..Default::default() };
+    if client.call(search).await.is_ok_and(|page| page.records.is_empty()) {
+        output::note(format!("warning: no recent call is of a tool named {tool:?}; check the spelling"));
+    }
+}
+
 impl Freeze {
     pub fn run(self, on: bool) -> anyhow::Result<Exit> {
         let Freeze { agent, tool, all, json, connection } = self;
@@ -42,7 +54,11 @@ impl Freeze {
         );
         let receipt = connection.run(async |client| {
             Ok(if on {
-                client.call(FreezeRequest { agent, tool, all }).await?
+                let receipt = client.call(FreezeRequest { agent, tool: tool.clone(), all }).await?;
+                if let Some(tool) = tool {
+                    doubt_spelling(&client, tool).await;
+                }
+                receipt
             } else {
                 client.call(UnfreezeRequest { agent, tool, all }).await?
             })

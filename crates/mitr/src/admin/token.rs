@@ -8,10 +8,6 @@ use crate::connection::Connection;
 use crate::output::{self, Exit};
 
 #[derive(Args)]
-#[command(after_help = "\
-Examples:
-  mitr token create payments --kind agent --attrs '{\"role\": \"clerk\", \"accounts\": [\"A-1\"]}'
-  mitr token create director-1 --kind signer --attrs '{\"role\": \"director\"}'")]
 pub struct Token {
     #[command(subcommand)]
     command: Command,
@@ -25,6 +21,10 @@ pub struct Token {
 #[derive(Subcommand)]
 enum Command {
     /// Make a caller, and print its token, this once
+    #[command(after_help = "\
+Examples:
+  mitr token create payments --kind agent --attrs '{\"role\": \"clerk\", \"accounts\": [\"A-1\"]}'
+  mitr token create director-1 --kind signer --attrs '{\"role\": \"director\"}'")]
     Create {
         name: String,
         #[arg(long, value_parser = ["agent", "signer", "auditor", "admin"])]
@@ -34,8 +34,10 @@ enum Command {
         attrs: String,
     },
     /// List the callers
+    #[command(after_help = "Example:\n  mitr token list --json")]
     List,
     /// End a caller: its signatures stop counting, and its holds close
+    #[command(after_help = "Example:\n  mitr token revoke payments")]
     Revoke { name: String },
 }
 

@@ -32,6 +32,7 @@ Example:
 
 Each start activates the policy as it then is, looser or not.")]
 pub struct Dev {
+    /// The policy to run
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
     /// Where the node keeps its data

@@ -85,7 +85,7 @@ function freezing(change) {
   return h(
     "div.actions",
     h("button", { onclick: ask("Freeze an agent", freeze, named("Agent", "agent")) }, "Freeze an agent"),
-    h("button", { onclick: ask("Freeze a tool", freeze, named("Tool", "tool")) }, "Freeze a tool"),
+    h("button", { onclick: ask("Freeze a tool", freeze, named("The tool's exact name", "tool")) }, "Freeze a tool"),
     h("button.danger", { onclick: ask("Freeze all calls?", () => freeze({ all: true })) }, "Freeze all"),
   );
 }

@@ -25,7 +25,7 @@ export function value(shown, depth = 0) {
   const entries = Object.entries(shown);
   if (entries.length === 0) return h("span.literal", Array.isArray(shown) ? "empty list" : "none");
   if (depth > DEPTH_MAX || count(shown) > VALUES_MAX) return h("code", stringify(shown));
-  if (Array.isArray(shown)) return h("ol.values", shown.map((item) => h("li", value(item, depth + 1))));
+  if (Array.isArray(shown)) return h("ul.values", shown.map((item) => h("li", value(item, depth + 1))));
   const row = ([key, item]) => [h("dt", text(key)), h(isContainer(item) ? "dd.nested" : "dd", value(item, depth + 1))];
   return h("dl.values", entries.map(row));
 }
