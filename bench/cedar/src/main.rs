@@ -30,7 +30,8 @@ fn main() -> anyhow::Result<()> {
 
     let tool = "{tier: R0, args: {account: {type: string}}, rules: {own: args.account in agent.accounts}}";
     let tools: String = (0..TOOLS).map(|n| format!("  read_{n}: {tool}\n")).collect();
-    let source = format!("policy: p\nagent: {{accounts: {{type: array, items: {{type: string}}}}}}\ntools:\n{tools}");
+    let source =
+        format!("policy: p\nagent: {{accounts: {{type: array, items: {{type: string}}}}}}\ntools:\n{tools}");
     let policy = Policy::compile(&Bundle::new("p.yaml", &source))?;
     let attributes = json::parse(ATTRS, json::NESTING_MAX)?;
     let mitr = |_, args: &str| {
@@ -47,9 +48,17 @@ fn main() -> anyhow::Result<()> {
     let (bot, action, bank): (EntityUid, EntityUid, EntityUid) =
         (r#"Agent::"bot""#.parse()?, r#"Action::"read_3""#.parse()?, r#"Server::"bank""#.parse()?);
     let request = |args: &str| -> anyhow::Result<Request> {
-        Ok(Request::new(bot.clone(), action.clone(), bank.clone(), Context::from_json_str(args, None)?, None)?)
+        Ok(Request::new(
+            bot.clone(),
+            action.clone(),
+            bank.clone(),
+            Context::from_json_str(args, None)?,
+            None,
+        )?)
     };
-    let allows = |request: &Request| authorizer.is_authorized(request, &policies, &entities).decision() == Decision::Allow;
+    let allows = |request: &Request| {
+        authorizer.is_authorized(request, &policies, &entities).decision() == Decision::Allow
+    };
     let prepared = calls.iter().map(|args| request(args)).collect::<Result<Vec<_>, _>>()?;
 
     let deciders: [(&str, Decider<'_>); 3] = [
@@ -72,6 +81,9 @@ fn main() -> anyhow::Result<()> {
         times.sort_unstable();
         println!("{name:<26}{:>8}{:>8}{:>8}", times[TURNS / 2], times[TURNS / 10], times[TURNS * 9 / 10]);
     }
-    println!("MITR takes {:.3} of Cedar's time from JSON text", times[0][TURNS / 2] as f64 / times[1][TURNS / 2] as f64);
+    println!(
+        "MITR takes {:.3} of Cedar's time from JSON text",
+        times[0][TURNS / 2] as f64 / times[1][TURNS / 2] as f64
+    );
     Ok(())
 }
