@@ -6,6 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from evidence.verifiers import all_verifiers_hold
 from harness import ROOT, mitr, shared
 
 NOW = "2024-05-15T15:00:00"
@@ -67,3 +68,4 @@ def test_three_live_nodes_in_shadow_mode_give_the_verdicts_of_the_replay(make_cl
     live = converse(cluster, token, "retail")
     cluster.apply(shadow_policy("airline"))
     assert live | converse(cluster, token, "airline") == replayed
+    assert sum(record["kind"] == "decision" for record in all_verifiers_hold(cluster, tmp_path)) == len(replayed)
