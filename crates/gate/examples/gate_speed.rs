@@ -15,8 +15,8 @@ use serde_json::Value as Json;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const ATTRS: &str = r#"{"role": "treasurer", "accounts": ["A-0", "A-1", "A-2", "A-3", "A-4", "A-5", "A-6"]}"#;
-const CALLS: usize = 2000;
-const TURNS: usize = 201;
+const CALLS: usize = 20_000;
+const TURNS: usize = 31;
 
 /// A policy, and calls that go round all of its tools.
 struct Load {
