@@ -893,6 +893,10 @@ class Usage:
         self.used = 0
         self.parts: dict[int, int] = {}  # What was spent, by the time at which it stops counting, earliest first.
 
+    def lower(self, amount: int) -> None:
+        """Once the amount has left the parts. A sum that had stopped at the largest is made again."""
+        self.used = min(sum(self.parts.values()), USE_MAX) if self.used == USE_MAX else self.used - amount
+
 
 class Budgets:
     def __init__(self) -> None:
@@ -902,8 +906,7 @@ class Budgets:
     def used(self, key: str, now: int) -> int:
         usage: Usage = self.by_key.get(key, Usage())
         for until in list(itertools.takewhile(lambda until: until <= now, usage.parts)):
-            usage.used -= usage.parts.pop(until)
-        usage.used = usage.used if usage.parts else 0
+            usage.lower(usage.parts.pop(until))
         return usage.used
 
     def spend(self, decision: Record, entry: Record, budget: Record, settings: Record) -> None:
@@ -936,7 +939,7 @@ class Budgets:
             for until in [until for until in usage.parts if until >= refund["until"]][:1]:
                 amount = min(usage.parts[until], scaled(refund["spend"]))
                 usage.parts[until] -= amount
-                usage.used -= amount
+                usage.lower(amount)
 
 
 class Streak:

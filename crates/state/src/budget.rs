@@ -44,6 +44,17 @@ pub(crate) struct Usage {
     parts: VecDeque<(Time, Amount)>,
 }
 
+impl Usage {
+    /// Call it once `amount` has left the parts. Shadow mode can take a sum to the largest amount, where it
+    /// stops; such a sum is made again, or it would end up below what the parts hold.
+    fn lower(&mut self, amount: Amount) {
+        self.used.0 = match self.used.0 {
+            i128::MAX => self.parts.iter().fold(0, |sum, (_, part)| part.0.saturating_add(sum)),
+            used => used - amount.0,
+        };
+    }
+}
+
 /// A spend that a failure gives back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Refund {
@@ -110,7 +121,7 @@ impl State {
         };
         let amount = refund.amount.min(*part);
         part.0 -= amount.0;
-        usage.used.0 = usage.used.0.saturating_sub(amount.0);
+        usage.lower(amount);
         true
     }
 
@@ -120,8 +131,8 @@ impl State {
             if until > self.live.time {
                 return self.remind(until, Timer::Budget(key));
             }
-            usage.used.0 = usage.used.0.saturating_sub(amount.0);
             usage.parts.pop_front();
+            usage.lower(amount);
         }
         self.live.budgets.remove(&key);
     }

@@ -168,6 +168,19 @@ fn a_rolling_spend_leaves_no_earlier_than_its_span() {
 }
 
 #[test]
+fn huge_spends_in_shadow_mode_leave_no_room_that_was_not_there() {
+    let (mut replica, window) = (Replica::default(), Window::Rolling(Duration::from_secs(100)));
+    for (id, amount) in [(1, i128::MAX - 1), (2, i128::MAX - 1), (3, 7)] {
+        let mut observed = Decision { ruling: Ruling::Observe, ..spending(id, amount, window) };
+        observed.spends[0].fits = false;
+        replica.decide(observed);
+        replica.wait(10);
+    }
+    replica.wait(85);
+    assert_eq!(replica.used(), 7);
+}
+
+#[test]
 fn a_refund_goes_only_to_the_window_that_it_came_from() {
     let mut replica = Replica::default();
     for id in [1, 2] {

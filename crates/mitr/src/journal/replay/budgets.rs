@@ -28,11 +28,15 @@ struct Usage {
 impl Usage {
     fn expire(&mut self, now: i64) {
         while let Some(part) = self.parts.first_entry().filter(|part| *part.key() <= now) {
-            self.used = self.used.saturating_sub(part.remove());
+            let amount = part.remove();
+            self.lower(amount);
         }
-        if self.parts.is_empty() {
-            self.used = 0;
-        }
+    }
+
+    /// Call it once `amount` has left the parts. A sum that had stopped at the largest amount is made again.
+    fn lower(&mut self, amount: i128) {
+        let again = || self.parts.values().fold(0, |sum, part| part.saturating_add(sum));
+        self.used = if self.used == i128::MAX { again() } else { self.used - amount };
     }
 }
 
@@ -118,7 +122,7 @@ impl Budgets {
             {
                 let amount = refund.spend.scaled().min(*part);
                 *part -= amount;
-                usage.used = usage.used.saturating_sub(amount);
+                usage.lower(amount);
             }
         }
         Ok(())
