@@ -9,7 +9,13 @@ use http::uri::PathAndQuery;
 use tokio::task::JoinSet;
 use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
-use tonic_prost::ProstCodec;
+
+#[path = "../src/codec.rs"]
+mod codec;
+
+/// As in `mitr`.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const VALUE_BYTES: usize = 700;
 
@@ -30,7 +36,7 @@ async fn put_until(channel: Channel, end: Instant) -> Result<Vec<Duration>, Fail
         let put = Put { key: rand::random::<[u8; 16]>().into(), value: vec![rand::random(); VALUE_BYTES] };
         let (sent, path) = (Instant::now(), PathAndQuery::from_static("/etcdserverpb.KV/Put"));
         grpc.ready().await?;
-        grpc.unary::<_, (), _>(tonic::Request::new(put), path, ProstCodec::default()).await?;
+        grpc.unary::<_, (), _>(tonic::Request::new(put), path, codec::Unary::default()).await?;
         times.push(sent.elapsed());
     }
     Ok(times)

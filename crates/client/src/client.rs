@@ -12,6 +12,7 @@ use tonic::{Request, Status};
 use tonic_prost::ProstCodec;
 
 use crate::api::{DECIDE_STREAM_PATH, DecideEvent, DecideRequest, DecideResponse};
+use crate::codec::Unary;
 use crate::{Error, ErrorKind, Rpc};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -163,6 +164,6 @@ impl Node {
 
     async fn call<R: Rpc>(&self, request: Request<R>) -> Result<R::Response, Error> {
         let path = PathAndQuery::from_static(R::PATH);
-        Ok(self.ready().await?.unary(request, path, ProstCodec::default()).await?.into_inner())
+        Ok(self.ready().await?.unary(request, path, Unary::default()).await?.into_inner())
     }
 }

@@ -92,7 +92,7 @@ impl Front {
             async move {
                 match console::check_origin(&request) {
                     Ok(()) => router.oneshot(request).await,
-                    Err(error) => Ok(api::refuse(request.map(axum::body::Body::new), error).await),
+                    Err(error) => Ok(Box::pin(api::refuse(request.map(axum::body::Body::new), error)).await),
                 }
             }
         });

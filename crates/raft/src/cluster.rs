@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{Fatal, RaftError};
 use openraft::{ChangeMembers, Config, EmptyNode, ReadPolicy, SnapshotPolicy};
@@ -157,13 +158,16 @@ impl Cluster {
     }
 
     /// Waits until all that was committed before the call is applied here. The caller sets the deadline.
-    pub async fn catch_up(&self) {
-        loop {
-            match self.at_leader(Lane::Control, &Call::ReadIndex, self.read_index_here()).await {
-                Ok(entries) => return self.applied(entries).await,
-                Err(_) => sleep(RETRY_PAUSE).await,
+    /// The future is large, and boxed so that it does not swell those of calls, which seldom need it.
+    pub fn catch_up(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            loop {
+                match self.at_leader(Lane::Control, &Call::ReadIndex, self.read_index_here()).await {
+                    Ok(entries) => return self.applied(entries).await,
+                    Err(_) => sleep(RETRY_PAUSE).await,
+                }
             }
-        }
+        })
     }
 
     /// Makes a voter the leader, and waits until this node hears of it. The caller sets the deadline.

@@ -20,7 +20,7 @@ pub const COMMAND_BYTES_MAX: usize = 96 << 20;
 /// A batch takes no further command once it is this large.
 const BATCH_BYTES: usize = 1 << 20;
 /// How long a batch waits for the one before it. Between regions many are under way at once.
-const LINGER: Duration = Duration::from_millis(2);
+const LINGER: Duration = Duration::from_millis(5);
 const BATCHES_UNDER_WAY_MAX: usize = 256;
 /// How long a forwarding node waits to apply an entry itself, so that its caller's next read sees it.
 const OWN_APPLY_WAIT: Duration = Duration::from_millis(10);

@@ -81,7 +81,7 @@ impl Routes {
             move |State(node): State<Arc<Node>>, mut request: Request| async move {
                 match answer(node, entry, handler, grpc, &mut request).await {
                     Ok(response) => response,
-                    Err(error) => refuse(request, error).await,
+                    Err(error) => Box::pin(refuse(request, error)).await,
                 }
             }
         };
