@@ -20,6 +20,7 @@ test:
 
 lint: $(VENV)/installed
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 bench/cedar/src/main.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
@@ -30,6 +31,9 @@ bench:
 	$(MAKE) $(VENV)/installed
 	cargo build --locked --release --workspace --bins --examples
 	$(PYTHON) bench/compare.py
+	target/release/examples/gate_speed
+	target/release/examples/proof_speed
+	cargo run --release --manifest-path bench/cedar/Cargo.toml
 
 dist:
 	scripts/need dist

@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import statistics
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,10 +17,11 @@ from servers import BINARY, ROOT, Served, ask, output
 RULES = ROOT / "bench/rules"
 FINANCE = ROOT / "policies/finance.yaml"
 AGENT = {"role": "treasurer", "accounts": ["A-1", "A-2", "A-3"]}
-THREE, ONE_CALL, HTTP, BUDGET = (
+THREE, ONE_CALL, HTTP, TOOLS, BUDGET = (
     "Three nodes, 256 in flight (a second)",
     "One at a time through the leader (median ms)",
     "One process over HTTP, 64 connections (a second)",
+    "One node over HTTP, calls spread over all tools (a second)",
     "R5 only, three nodes, 256 in flight (a second)",
 )
 
@@ -48,18 +50,27 @@ def puts(seconds: int, concurrency: int, leader_only: bool = False) -> Any:
         )
 
 
-def wrk(seconds: int, url: str, template: str, token: str, verdict: str) -> float:
+def wrk(seconds: int, url: str, template: str, token: str, verdict: str, tools: int = 1) -> float:
     """First shows that the server allows a good transfer and refuses a bad one."""
     for amount, allowed in ((5, True), (500001, False)):
         args = json.dumps({"account": "A-1", "payee": "P-1", "currency": "RUB", "amount": amount})
-        if ask(url, json.loads(template % args), token)[verdict] is not allowed:
+        if ask(url, json.loads(template.replace("#", "1") % args), token)[verdict] is not allowed:
             raise RuntimeError(f"{url} is wrong about {args}")
     header = ["-H", f"Authorization: Bearer {token}"] if token else []
-    said = output("wrk", "-t1", "-c64", f"-d{seconds}s", *header, "-s", RULES / "transfer.lua", url, "--", template)
+    said = output(
+        "wrk", "-t1", "-c64", f"-d{seconds}s", *header, "-s", RULES / "transfer.lua", url, "--", template, tools
+    )
     rate = re.search(r"Requests/sec:\s+(\S+)", said)
     if rate is None or "Non-2xx" in said or "Socket errors" in said:
         raise RuntimeError(said)
     return float(rate[1])
+
+
+def over_http(seconds: int, policy: Path, tool: str, tools: int = 1) -> float:
+    with servers.mitr(policy, 1) as node:
+        token = ask(f"{node.leader}/v1/tokens", {"name": "a", "kind": "agent", "attrs": AGENT}, node.token)["token"]
+        template = f'{{"session":"s","tool":"{tool}","args":%s}}'
+        return wrk(seconds, f"{node.leader}/v1/decide", template, token, "proceed", tools)
 
 
 def one_round(seconds: int) -> Iterator[Figure]:
@@ -77,10 +88,13 @@ def one_round(seconds: int) -> Iterator[Figure]:
         template = f'{{"input":{{"agent":{json.dumps(AGENT)},"args":%s}}}}'
         yield HTTP, "OPA, no log", wrk(seconds, f"{opa.leader}/v1/data/transfer/allow", template, "", "result")
     for tier, name in (("r2", "MITR R2, journal synced"), ("r5", "MITR R5, proved and synced")):
-        with servers.mitr(RULES / "transfer.yaml", 1) as node:
-            token = ask(f"{node.leader}/v1/tokens", {"name": "a", "kind": "agent", "attrs": AGENT}, node.token)["token"]
-            template = f'{{"session":"s","tool":"transfer_{tier}","args":%s}}'
-            yield HTTP, name, wrk(seconds, f"{node.leader}/v1/decide", template, token, "proceed")
+        yield HTTP, name, over_http(seconds, RULES / "transfer.yaml", f"transfer_{tier}")
+
+    for tools in (10, 1000):
+        with tempfile.NamedTemporaryFile("w", suffix=".yaml") as policy:
+            copies = "".join(f"  transfer_{number + 1}: *transfer\n" for number in range(tools))
+            Path(policy.name).write_text((RULES / "transfer.yaml").read_text() + copies)
+            yield TOOLS, f"MITR R2, {tools:,} tools", over_http(seconds, Path(policy.name), "transfer_#", tools)
 
     yield BUDGET, "MITR, 96 budgets", decisions(seconds, "--tier", "R5")["rate"]
     yield BUDGET, "MITR, one budget", decisions(seconds, "--tier", "R5", "--shared-budget")["rate"]
