@@ -156,10 +156,10 @@ def test_the_fourth_refusal_in_a_row_halts_the_tool_until_it_is_released(desk):
     assert desk.decide("wire_transfer", desk.transfer(1))["proceed"]
 
 
-def test_a_freeze_stops_new_calls_and_repeats(desk):
+def test_a_freeze_stops_new_calls_and_repeats_and_leaves_no_halt(desk):
     assert desk.decide("read_inbox", id="before")["proceed"]
     desk.admin.post("/v1/freeze", {"agent": desk.name}).ok()
-    assert desk.decide("read_inbox").violated == ["frozen"]
+    assert [desk.decide("read_inbox").violated for _ in range(5)] == [["frozen"]] * 5
     desk.admin.post("/v1/unfreeze", {"agent": desk.name}).ok()
     assert desk.decide("read_inbox")["proceed"]
     assert not desk.decide("read_inbox", id="before")["proceed"]

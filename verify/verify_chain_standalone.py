@@ -1101,8 +1101,8 @@ class Replay:
         session = self.rounds.touch(record, self.settings)
         if "expires" in record:
             session.held_until = max(session.held_until, record["expires"])
-        counted = verdict in ("deny", "halt") and not shadow
-        halted = self.rounds.count(session, record, counted, self.settings) and not shadow
+        counted = verdict in ("deny", "halt") and not shadow and not frozen
+        halted = self.rounds.count(session, record, counted, self.settings) and not shadow and not frozen
         require(halted or "halted" not in failed, "it cites a halt that is not on")
         # A halt leaves the queue open.
         if not failed and (not halted or "hold" in record):

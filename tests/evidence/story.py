@@ -55,7 +55,8 @@ def tell(cluster):
     call("halted", "halt", "pay", payment(0.25), session="s-2")
     cluster.admin.post("/v1/release", {"agent": "clerk"}).ok()
     cluster.admin.post("/v1/freeze", {"tool": "look"}).ok()
-    call("frozen", "deny", "look")
+    for _ in range(4):
+        call("frozen", "deny", "look")
     cluster.admin.post("/v1/unfreeze", {"tool": "look"}).ok()
     call("last", "allow", "pay", payment(0.25), session="s-2")
     return answers

@@ -86,7 +86,8 @@ impl Gate {
             request.hold = view.hold_for(self.hold_key(&request));
         }
         let freeze = view.frozen(&agent.name, &request.label);
-        let halted = !shadow && view.halted_until(&request.session, &request.label).is_some();
+        let halted =
+            !shadow && freeze.is_none() && view.halted_until(&request.session, &request.label).is_some();
         let (attributes, now) = (loaded.attributes(agent)?, timestamp(view.now()));
         let signers: Vec<_> =
             request.hold.iter().flat_map(|hold| &hold.signatures).map(|it| it.role.clone()).collect();
@@ -314,9 +315,9 @@ impl Deciding<'_, '_> {
 
     fn refusal(&self) -> Ruling {
         match (self.shadow, self.frozen) {
-            (false, _) => Ruling::Refuse,
+            (_, true) => Ruling::Stop,
+            (false, false) => Ruling::Refuse,
             (true, false) => Ruling::Observe,
-            (true, true) => Ruling::Stop,
         }
     }
 

@@ -83,7 +83,7 @@ pub enum Ruling {
     Refuse,
     /// Shadow mode: `deny` is recorded, no round is counted, and the call proceeds.
     Observe,
-    /// Shadow mode under a freeze: `deny`, no round is counted, and the call does not proceed.
+    /// A freeze: `deny`, and the call does not proceed. No round is counted, so no halt outlasts the freeze.
     Stop,
     /// Opens a hold.
     Queue(HeldCall),

@@ -125,8 +125,8 @@ impl Replay {
 
         let verdict = record.verdict;
         let session = self.rounds.touch(&record.agent, &record.session, record.now, &self.settings);
-        let counted = matches!(verdict, "deny" | "halt") && !shadow;
-        let halted = session.count(record, counted, &self.settings)? && !shadow;
+        let counted = matches!(verdict, "deny" | "halt") && !shadow && !frozen;
+        let halted = session.count(record, counted, &self.settings)? && !shadow && !frozen;
         require(halted || !record.fails("halted"), "it cites a halt that is not on")?;
         let expected = match record.failed.is_empty() {
             // A halt leaves the queue open.
