@@ -71,8 +71,8 @@ def shell(tmp_path_factory):
 
 
 def first_call():
-    """The lines that the docs show."""
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)
+    """The lines that the README shows."""
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     return next(block for block in blocks if block.startswith("docker compose up"))
 
 
