@@ -30,7 +30,8 @@ def test_the_history_is_linearizable_under_faults(make_cluster, tmp_path):
         """So that every fault strikes a cluster at work, however busy the machine is."""
         start = len(clients.history)
         wait_for(lambda: sum(bool(op.seq) for op in clients.history[start:]) >= count, 120, "the cluster to heal")
-        assert cluster.running == cluster.nodes, "a node ended by itself"
+        statuses = {node.name: node.process.poll() for node in cluster.nodes}
+        assert cluster.running == cluster.nodes, f"a node ended by itself: {statuses}"
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         working = [pool.submit(clients.work, f"{seed}-{number}", stop) for number in range(CLIENTS)]
