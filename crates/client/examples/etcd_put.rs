@@ -3,6 +3,7 @@
 //! Usage: `etcd_put URL[,URL…] SECONDS CONCURRENCY`. It prints the rate and the median as JSON.
 
 use std::error::Error;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use http::uri::PathAndQuery;
@@ -18,6 +19,7 @@ mod codec;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const VALUE_BYTES: usize = 700;
+static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
 
 /// The first fields of `etcdserverpb.PutRequest`.
 #[derive(prost::Message)]
@@ -33,7 +35,9 @@ type Failure = Box<dyn Error + Send + Sync>;
 async fn put_until(channel: Channel, end: Instant) -> Result<Vec<Duration>, Failure> {
     let (mut grpc, mut times) = (Grpc::new(channel), Vec::new());
     while Instant::now() < end {
-        let put = Put { key: rand::random::<[u8; 16]>().into(), value: vec![rand::random(); VALUE_BYTES] };
+        // Rising keys, as a journal has, are the cheapest for etcd's B+ tree.
+        let key = NEXT_KEY.fetch_add(1, Ordering::Relaxed).to_be_bytes().into();
+        let put = Put { key, value: vec![rand::random(); VALUE_BYTES] };
         let (sent, path) = (Instant::now(), PathAndQuery::from_static("/etcdserverpb.KV/Put"));
         grpc.ready().await?;
         grpc.unary::<_, (), _>(tonic::Request::new(put), path, codec::Unary::default()).await?;
