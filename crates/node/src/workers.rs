@@ -2,12 +2,12 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use mitr_client::{Error, ErrorKind};
 use mitr_gate::Prover;
-use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 /// Z3 and the evaluator recurse.
@@ -19,20 +19,23 @@ struct Job {
 }
 
 /// The threads end when this is dropped. Admission bounds their queue.
-pub(crate) struct Workers(mpsc::Sender<Job>);
+pub(crate) struct Workers(Vec<Worker>);
+
+struct Worker {
+    jobs: mpsc::Sender<Job>,
+    /// Its jobs, the running one included.
+    load: Arc<AtomicUsize>,
+}
 
 impl Workers {
     pub fn start(threads: usize) -> io::Result<Workers> {
-        let (sender, jobs) = mpsc::channel();
-        let jobs = Arc::new(Mutex::new(jobs));
-        for _ in 0..threads {
-            let jobs = jobs.clone();
-            std::thread::Builder::new()
-                .name("solver".into())
-                .stack_size(STACK_BYTES)
-                .spawn(move || work(&jobs))?;
-        }
-        Ok(Workers(sender))
+        let start = |_| {
+            let ((jobs, queue), load) = (mpsc::channel(), Arc::default());
+            let (thread, counted) = (std::thread::Builder::new().name("solver".into()), Arc::clone(&load));
+            thread.stack_size(STACK_BYTES).spawn(move || work(queue, &counted))?;
+            Ok(Worker { jobs, load })
+        };
+        (0..threads).map(start).collect::<io::Result<_>>().map(Workers)
     }
 
     /// Work that nobody waits for any more is skipped.
@@ -47,22 +50,26 @@ impl Workers {
                 let _ = reply.send(work(prover));
             }
         });
-        // If no thread is left the job is dropped, and with it the reply.
-        let _ = self.0.send(Job { solver_timeout, work });
+        // The first of the least busy, so that a quiet node uses one thread, whose caches are warm.
+        if let Some(worker) = self.0.iter().min_by_key(|worker| worker.load.load(Ordering::Relaxed)) {
+            worker.load.fetch_add(1, Ordering::Relaxed);
+            // If the thread is gone the job is dropped, and with it the reply.
+            let _ = worker.jobs.send(Job { solver_timeout, work });
+        }
         answer.await.map_err(|_| {
             ErrorKind::Unavailable.error("internal", "deciding this call failed; see the node's log")
         })?
     }
 }
 
-fn work(jobs: &Mutex<mpsc::Receiver<Job>>) {
+fn work(jobs: mpsc::Receiver<Job>, load: &AtomicUsize) {
     let mut kept: Option<(Duration, Prover)> = None;
-    let next = || jobs.lock().recv();
-    while let Ok(Job { solver_timeout, work }) = next() {
+    for Job { solver_timeout, work } in jobs {
         kept.take_if(|(timeout, _)| *timeout != solver_timeout);
         let (_, prover) = kept.get_or_insert_with(|| (solver_timeout, Prover::new(solver_timeout)));
         if catch_unwind(AssertUnwindSafe(|| work(prover))).is_err() {
             kept = None;
         }
+        load.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -1,6 +1,7 @@
 //! openraft's messages on their way out.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::{BoxFuture, ready};
 use futures_util::stream::{self, BoxStream};
@@ -16,6 +17,7 @@ use openraft::raft::{
 use openraft::{EmptyNode, RaftNetworkFactory};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
@@ -23,6 +25,10 @@ use crate::peers::{Lane, Link, Peers};
 use crate::snapshot::SnapshotFile;
 use crate::types::{NodeId, Snapshot, Types, Vote};
 use crate::wire::{Call, Frame};
+
+/// A request without entries only tells of a commit. Unless the peer waits for that, it is held back for this
+/// long in the hope of one with entries, which halves the messages of calls that come one after another.
+const COMMIT_NOTICE_WAIT: Duration = Duration::from_millis(3);
 
 pub(crate) struct Network(pub Arc<Peers>);
 
@@ -67,11 +73,22 @@ impl Route {
         self.link.check_welcomed()?;
         let (mut client, lost) = self.link.client(self.append_lane)?;
         let (from, (sender, frames)) = (self.peers.me.id, mpsc::channel(2));
+        let link = self.link.clone();
         let pump = async move {
-            let mut requests = stream::iter([first]).chain(requests);
-            while let Some(request) = requests.next().await
+            let mut requests = requests.fuse();
+            let mut next = Some(first);
+            while let Some(request) = next
                 && sender.send(Frame::new(from, &request)).await.is_ok()
-            {}
+            {
+                next = requests.next().await;
+                // Any later request carries the commit too.
+                if next.as_ref().is_some_and(|request| request.entries.is_empty())
+                    && !link.has_just_forwarded()
+                    && let Ok(Some(later)) = timeout(COMMIT_NOTICE_WAIT, requests.next()).await
+                {
+                    next = Some(later);
+                }
+            }
             drop(sender);
             std::future::pending::<()>().await
         };

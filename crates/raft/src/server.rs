@@ -96,7 +96,10 @@ impl Peer for Service {
             Call::TakeLead(request) => {
                 Frame::new(me, &raft.handle_transfer_leader(request).await.map_err(stopped)?)
             }
-            Call::Write(commands) => Frame::new(me, &cluster.write_here(commands).await),
+            Call::Write(commands) => {
+                cluster.peers.link(from).note_forwarded();
+                Frame::new(me, &cluster.write_here(commands).await)
+            }
             Call::ReadIndex => Frame::new(me, &cluster.read_index_here().await),
             Call::HandOver(to) => Frame::new(me, &cluster.hand_over_here(to).await),
             Call::Ask(question) => Frame::new(me, &(self.answerer)(from, question).await),

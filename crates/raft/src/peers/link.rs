@@ -33,6 +33,7 @@ pub(crate) struct Link {
     welcomed: AtomicBool,
     pub(super) heard: Mutex<Option<(Instant, Heard)>>,
     pub(super) greet_now: Notify,
+    forwarded: Mutex<Option<Instant>>,
 }
 
 struct Lanes {
@@ -43,7 +44,14 @@ struct Lanes {
 impl Link {
     pub(super) fn new(id: NodeId) -> Link {
         let (lanes, welcomed) = (watch::Sender::new(None), AtomicBool::new(false));
-        Link { id, lanes, welcomed, heard: Mutex::new(None), greet_now: Notify::new() }
+        Link {
+            id,
+            lanes,
+            welcomed,
+            heard: Mutex::new(None),
+            greet_now: Notify::new(),
+            forwarded: Mutex::new(None),
+        }
     }
 
     pub(super) fn address(&self) -> Option<String> {
@@ -73,6 +81,15 @@ impl Link {
 
     pub(super) fn is_welcomed(&self) -> bool {
         self.welcomed.load(Ordering::Relaxed)
+    }
+
+    pub fn note_forwarded(&self) {
+        *self.forwarded.lock() = Some(Instant::now());
+    }
+
+    /// Whether the peer may be waiting to apply commands that it forwarded.
+    pub fn has_just_forwarded(&self) -> bool {
+        self.forwarded.lock().is_some_and(|when| when.elapsed() < Duration::from_secs(1))
     }
 
     pub fn check_welcomed(&self) -> Result<(), Status> {
