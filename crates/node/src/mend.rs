@@ -18,6 +18,7 @@ use crate::node::Node;
 use crate::peer::Question;
 
 const PIECE_BYTES: u64 = 512 << 10;
+const UNSYNCED_BYTES: u64 = 4 << 20;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// With a pause after each mebibyte, a scrub reads about 30 MB a second.
 const SCRUB_PACE: Duration = Duration::from_millis(30);
@@ -104,13 +105,26 @@ pub(crate) async fn scrub(node: Arc<Node>) {
     }
 }
 
-/// Ends if the journal's file is deleted, cut or replaced while the node writes to it.
+/// Ends if the journal's file is deleted, cut or replaced while the node writes to it, or cannot be synced.
+///
+/// Only a snapshot needs the file synced. But to sync all that has piled up by then would hold up the log's syncs.
 pub(crate) async fn lost_end(node: &Node) -> String {
+    let mut synced = 0;
     loop {
         sleep(RETRY_PAUSE).await;
         let (path, head) = (node.folder.journal(), node.head.borrow().clone());
-        if let Ok(Ok(false)) = spawn_blocking(move || mitr_ledger::ends_at(&path, &head)).await {
-            return "the journal's file does not end as it was written".into();
+        let piled_up = head.bytes >= synced + UNSYNCED_BYTES;
+        synced = if piled_up { head.bytes } else { synced };
+        let check = move || {
+            if let Ok(false) = mitr_ledger::ends_at(&path, &head) {
+                return Err("the journal's file does not end as it was written".to_owned());
+            }
+            let file = piled_up.then(|| File::open(&path).ok()).flatten();
+            file.map_or(Ok(()), |file| file.sync_data())
+                .map_err(|error| format!("cannot sync the journal: {error}"))
+        };
+        if let Ok(Err(cause)) = spawn_blocking(check).await {
+            return cause;
         }
     }
 }

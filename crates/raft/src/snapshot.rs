@@ -15,6 +15,8 @@ use crate::types::Meta;
 
 const MAGIC: &[u8; 8] = b"MITRSNP\x01";
 const PIECE_BYTES: u64 = 256 << 10;
+/// One sync of a whole large file would hold up the log's syncs for as long as it took.
+const BYTES_BETWEEN_SYNCS: usize = 4 << 20;
 
 /// An open file, which stays readable when a newer snapshot takes its name.
 #[derive(Clone, Debug)]
@@ -35,12 +37,12 @@ impl SnapshotFile {
         body: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<SnapshotFile> {
         SnapshotFile::new(replace_file(path, |file| {
-            let summed = Summed { file, crc: crc32fast::Hasher::new() };
+            let summed = Summed { file, crc: crc32fast::Hasher::new(), unsynced: 0 };
             let mut out = BufWriter::with_capacity(PIECE_BYTES as usize, summed);
             out.write_all(MAGIC)?;
             out.write_all(&postcard::to_stdvec(meta).map_err(io::Error::other)?)?;
             body(&mut out)?;
-            let Summed { file, crc } = out.into_inner().map_err(io::IntoInnerError::into_error)?;
+            let Summed { file, crc, .. } = out.into_inner().map_err(io::IntoInnerError::into_error)?;
             file.write_all(&crc.finalize().to_le_bytes())
         })?)
     }
@@ -70,11 +72,18 @@ impl SnapshotFile {
 struct Summed<'a> {
     file: &'a mut File,
     crc: crc32fast::Hasher,
+    unsynced: usize,
 }
 
 impl Write for Summed<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.unsynced >= BYTES_BETWEEN_SYNCS {
+            self.file.sync_data()?;
+            self.unsynced = 0;
+        }
+        let (bytes, _) = bytes.split_at(bytes.len().min(BYTES_BETWEEN_SYNCS));
         self.crc.update(bytes);
+        self.unsynced += bytes.len();
         self.file.write_all(bytes).map(|()| bytes.len())
     }
 
