@@ -4,7 +4,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from faults.load import POLICY, assert_kept, decide, insist
-from harness import wait_for
+from harness import ROOT, wait_for
+from harness.grpc_api import GrpcApi, rpcs
 
 
 def test_a_caller_past_its_rate_is_refused_and_no_other(make_cluster):
@@ -47,3 +48,17 @@ def test_calls_past_the_bound_are_refused_while_the_rest_wait_and_a_freeze_still
     assert {(answer.status, answer.code) for answer in refused} == {(429, "calls_in_flight_max")}
     assert_kept(cluster, [*admitted, freeze.result().ok(), decide(node, token)])
     assert len(node.records("decision")) == 6
+
+
+def test_waits_on_holds_leave_room_for_a_freeze(make_cluster):
+    cluster = make_cluster(ROOT / "policies/finance.yaml", nodes=1)
+    agent = cluster.nodes[0].api(cluster.token("agent", role="clerk", accounts=["A-1"]), GrpcApi)
+    hold = agent.decide("wire_transfer", {"account": "A-1", "payee": "P-1", "amount": 200000}, queue=True)["hold"]
+    rpc = rpcs()["ShowHold"]
+    show = agent.channel.unary_unary(rpc.path, rpc.request.SerializeToString, rpc.response.FromString)
+    waits = [show.future(rpc.request(hold=hold, wait_ms=60000), metadata=agent.metadata) for _ in range(2050)]
+    wait_for(lambda: sum(wait.done() for wait in waits) == 2, 50)
+    assert all("hold_waits_max" in wait.details() for wait in waits if wait.done())
+    cluster.admin.post("/v1/freeze", {"all": True}).ok()
+    for wait in waits:
+        wait.cancel()

@@ -13,6 +13,8 @@ use crate::config::Config;
 
 /// Requests that are no decision or report. They have their own bound, so a freeze gets through a flood.
 const OTHERS_IN_FLIGHT_MAX: u32 = 4096;
+/// So many of those may be waiting on holds, which takes up to a minute each.
+const HOLD_WAITS_MAX: u32 = OTHERS_IN_FLIGHT_MAX / 2;
 const BODY_BYTES_IN_FLIGHT_MAX: u32 = 512 << 20;
 /// A caller may be this far ahead of its rate.
 const BURST: Duration = Duration::from_secs(1);
@@ -20,6 +22,7 @@ const BURST: Duration = Duration::from_secs(1);
 pub(crate) struct Admission {
     calls: Bound,
     others: Bound,
+    hold_waits: Bound,
     body_bytes: Bound,
     rate_max: u32,
     /// When each caller will be back within its rate.
@@ -52,6 +55,7 @@ impl Admission {
         Admission {
             calls: Bound::new("calls_in_flight_max", config.calls_in_flight_max()),
             others: Bound::new("requests_in_flight_max", OTHERS_IN_FLIGHT_MAX),
+            hold_waits: Bound::new("hold_waits_max", HOLD_WAITS_MAX),
             body_bytes: Bound::new("body_bytes_in_flight_max", BODY_BYTES_IN_FLIGHT_MAX),
             rate_max: config.caller_rate_max(),
             paced_until: Mutex::default(),
@@ -60,6 +64,10 @@ impl Admission {
 
     pub fn admit(&self, is_call: bool) -> Result<OwnedSemaphorePermit, Error> {
         if is_call { self.calls.take(1) } else { self.others.take(1) }
+    }
+
+    pub fn admit_hold_wait(&self) -> Result<OwnedSemaphorePermit, Error> {
+        self.hold_waits.take(1)
     }
 
     pub fn admit_bytes(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Error> {

@@ -144,6 +144,7 @@ async fn show(node: Arc<Node>, caller: Arc<Caller>, request: ShowHoldRequest) ->
     let mut hold = find(&mut peek(&node), &loaded, &caller, id)?;
     let needs = serde_json::from_str(&hold.call.needs).map_err(internal)?;
     let until = Instant::now() + Duration::from_millis(request.wait_ms.into()).min(WAIT_MAX);
+    let _waiting = (request.wait_ms > 0).then(|| node.admission.admit_hold_wait()).transpose()?;
     while !is_ready(&hold, &needs) && Instant::now() < until {
         sleep(WAIT_STEP).await;
         let mut view = peek(&node);
