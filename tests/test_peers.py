@@ -76,6 +76,8 @@ def test_a_peer_that_restarts_is_not_taken_for_a_stale_copy_by_one_that_forgot_i
     node.kill()
     cluster.start()
     wait_for(lambda: member(cluster, "n1", node).get("reachable"))
+    # The leader must be one that can reach it once the link is cut.
+    lead(cluster, cluster["n2"])
     forgetful.kill()
     witness.write_bytes(earlier)
     cluster.links["n3", "n1"].cut = True

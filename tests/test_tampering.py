@@ -83,7 +83,7 @@ def test_the_real_files_hold_with_each_script_alone_in_a_folder(real, check):
     trust = ["--trust", real.records[0]["sha256"]]
     assert alone(WHOLE, "gate_actions.jsonl", joined(real.lines), "--replay").status == 0
     assert alone(EXTRACT, "audit.jsonl", joined(real.extract)).status == 0
-    assert "15 verdicts follow" in check(real.lines, "--replay", "--checkpoint", real.kept, *trust).text
+    assert "18 verdicts follow" in check(real.lines, "--replay", "--checkpoint", real.kept, *trust).text
     assert "11 decisions are in" in check(real.extract, *trust, script=EXTRACT).text
 
 

@@ -89,7 +89,13 @@ impl Peer for Service {
                 let named = request.peer_certs().and_then(|chain| bears_name(chain.first()?, from));
                 named.ok_or_else(|| Status::permission_denied("its certificate bears another name"))?;
                 cluster.note_replication();
-                Frame::new(me, &cluster.peers.answer_greeting(from, greeting))
+                let moved = cluster.peers.address_by_its_word(from).as_ref() != Some(&greeting.address);
+                let answer = cluster.peers.answer_greeting(from, greeting);
+                // Nothing else on this disk may lead to the peer after a crash.
+                if moved && answer.is_ok() {
+                    cluster.save_witness().await;
+                }
+                Frame::new(me, &answer)
             }
             Call::Vote(request) => Frame::new(me, &raft.vote(request).await.map_err(stopped)?),
             Call::PreVote(request) => Frame::new(me, &raft.pre_vote(request).await.map_err(stopped)?),

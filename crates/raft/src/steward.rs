@@ -111,8 +111,8 @@ impl Cluster {
 
     pub(crate) async fn save_witness(&self) {
         self.note_replication();
-        let (witness, path) = (self.peers.witness.lock().clone(), self.peers.witness_path.clone());
-        if let Ok(Err(error)) = spawn_blocking(move || witness.save(&path)).await {
+        let peers = self.peers.clone();
+        if let Ok(Err(error)) = spawn_blocking(move || peers.save_witness()).await {
             tracing::debug!(%error, "cannot save what is known of the peers");
         }
     }

@@ -78,7 +78,8 @@ pub struct Peers {
     /// Raft's own members. One that the roster has removed is needed until it has left these.
     pub(crate) in_raft: Mutex<BTreeSet<NodeId>>,
     pub(crate) witness: Mutex<Witness>,
-    pub(crate) witness_path: PathBuf,
+    /// Locked for the length of a save.
+    witness_path: Mutex<PathBuf>,
     /// Why a peer will not have this node.
     expelled: watch::Sender<Option<String>>,
 }
@@ -100,7 +101,7 @@ impl Peers {
             roster: Mutex::default(),
             in_raft: Mutex::default(),
             witness: Mutex::new(Witness::load(&witness_path)),
-            witness_path,
+            witness_path: Mutex::new(witness_path),
             expelled: watch::Sender::new(None),
         });
         known.into_iter().filter(|id| *id != peers.me.id).for_each(|id| drop(peers.link(id)));
@@ -128,8 +129,19 @@ impl Peers {
     pub fn address(&self, id: NodeId) -> Option<String> {
         let own = (id == self.me.id).then(|| self.me.address.clone());
         own.or_else(|| self.me.fixed_addresses.get(&id).cloned())
-            .or_else(|| self.witness.lock().0.get(&id)?.address.clone())
+            .or_else(|| self.address_by_its_word(id))
             .or_else(|| self.roster.lock().addresses.get(&id).cloned())
+    }
+
+    pub(crate) fn address_by_its_word(&self, id: NodeId) -> Option<String> {
+        self.witness.lock().0.get(&id)?.address.clone()
+    }
+
+    /// Blocks on the disk.
+    pub(crate) fn save_witness(&self) -> std::io::Result<()> {
+        let path = self.witness_path.lock();
+        let witness = self.witness.lock().clone();
+        witness.save(&path)
     }
 
     /// Asks a peer's [`crate::Answerer`]. A `bulky` answer gets a connection on which it delays nothing else.
