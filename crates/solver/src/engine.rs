@@ -14,6 +14,8 @@ const CHECKS_PER_SOLVER: u32 = 20_000;
 /// About how many of Z3's resource units one core gets through in a millisecond.
 const UNITS_PER_MS: u128 = 4_000;
 const RULES_AT_ONCE: usize = 16;
+/// After this many batches that the broken rules did not fill, unbroken ones are taken in too.
+const SHORT_BATCHES_MAX: usize = 4;
 /// How many conflicts among wishes are settled before any model will do.
 const WISH_ROUNDS_MAX: usize = 64;
 /// The oldest release that the `z3` crate supports.
@@ -70,6 +72,7 @@ impl Engine {
         if left.len() <= 2 * batch {
             return self.solve_wishing(&all(left.into_iter().chain([formula])), wishes);
         }
+        let mut short_batches = 0;
         loop {
             let model = match self.solve_wishing(&formula, &wishes) {
                 Answer::Sat(model) => model,
@@ -81,8 +84,9 @@ impl Engine {
             if taken.is_empty() {
                 return Answer::Sat(model);
             }
-            // Each model may break just one more, so the batches also take unbroken rules in the end.
-            if batch > RULES_AT_ONCE << 3 && taken.len() < batch {
+            // Each model may break just one more, which would take as many rounds as there are rules.
+            short_batches += usize::from(taken.len() < batch);
+            if short_batches > SHORT_BATCHES_MAX {
                 taken.extend(left.drain(..left.len().min(batch)));
             }
             formula = all(taken.into_iter().chain([formula]));

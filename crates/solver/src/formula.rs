@@ -37,6 +37,9 @@ pub(crate) struct Slot {
     value: Dynamic,
 }
 
+/// A variable, and the constant that replaces it.
+pub(crate) type Binding = (Dynamic, Dynamic);
+
 impl Slot {
     pub(crate) fn new(sort: Sort) -> Self {
         let value = match sort {
@@ -65,15 +68,26 @@ impl Slot {
     }
 
     /// Each variable with its constant. A value of another sort is unknown.
-    pub(crate) fn bindings(&self, value: Value) -> [(Dynamic, Dynamic); 2] {
-        let (known, constant) = match (self.sort, value) {
-            (Sort::Bool, Value::Bool(value)) => (true, Bool::from_bool(value).into()),
-            (Sort::Bool, _) => (false, Bool::from_bool(false).into()),
-            (Sort::Number, Value::Number(number)) => (true, integer(number.scaled()).into()),
-            (Sort::Text, Value::Text(index)) => (true, Int::from(index).into()),
-            _ => (false, integer(0).into()),
+    pub(crate) fn bindings(&self, value: Value) -> [Binding; 2] {
+        [self.known_binding(value), self.value_binding(value)]
+    }
+
+    pub(crate) fn known_binding(&self, value: Value) -> Binding {
+        let known = matches!(
+            (self.sort, value),
+            (Sort::Bool, Value::Bool(_)) | (Sort::Number, Value::Number(_)) | (Sort::Text, Value::Text(_))
+        );
+        (self.known.clone().into(), Bool::from_bool(known).into())
+    }
+
+    pub(crate) fn value_binding(&self, value: Value) -> Binding {
+        let constant = match (self.sort, value) {
+            (Sort::Bool, _) => Bool::from_bool(value == Value::Bool(true)).into(),
+            (Sort::Number, Value::Number(number)) => integer(number.scaled()).into(),
+            (Sort::Text, Value::Text(index)) => Int::from(index).into(),
+            _ => integer(0).into(),
         };
-        [(self.known.clone().into(), Bool::from_bool(known).into()), (self.value.clone(), constant)]
+        (self.value.clone(), constant)
     }
 }
 

@@ -5,16 +5,18 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use mitr_policy::matrix::{Evaluator, Matrix, ToolMatrix, Value};
-use z3::ast::{Ast, Bool, Dynamic};
+use z3::ast::{Ast, Bool};
 
 use crate::encode::{Encoder, Row};
 use crate::engine::{Answer, Engine};
-use crate::formula::{Slot, all};
+use crate::formula::{Binding, Slot, all};
 
 /// How long Z3 may work on one call.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_millis(100);
 /// How many tools' formulas one thread keeps.
 const LOADED_TOOLS_MAX: usize = 4096;
+/// How many shapes of one tool's calls get a formula of their own.
+const SHAPES_MAX: usize = 16;
 /// From this tier up, a proof also shows that it is not vacuous.
 const WITNESSED_TIER: u8 = 5;
 
@@ -53,6 +55,17 @@ struct Loaded {
     rows: Vec<Row>,
     rules: Vec<Bool>,
     broken: Bool,
+    /// `broken`, as Z3 has simplified it for the calls of one shape.
+    shaped: HashMap<Vec<Shape>, Bool>,
+}
+
+/// A value, short of which number or text it is.
+#[derive(PartialEq, Eq, Hash)]
+enum Shape {
+    Unknown,
+    Bool(bool),
+    Number,
+    Text,
 }
 
 impl Prover {
@@ -69,8 +82,8 @@ impl Prover {
     /// Each fact is an equation with a constant, so Z3 first substitutes it. That keeps the formula
     /// satisfiable exactly when it was, and is several times quicker than asserting the equations.
     pub fn prove(&mut self, case: Case<'_>, tier: u8) -> Proof {
-        let Some((loaded, bindings)) = load(&mut self.loaded, case) else { return Proof::Unknown };
-        let broken = bind(&loaded.broken, &bindings);
+        let Some((loaded, values)) = load(&mut self.loaded, case) else { return Proof::Unknown };
+        let broken = loaded.broken_by(&values);
         match self.engine.check(&broken) {
             Answer::Sat(()) => Proof::Sat,
             Answer::Unknown => Proof::Unknown,
@@ -88,7 +101,8 @@ impl Prover {
     /// The facts fix every variable, so one rule is always enough. Halving finds the first in file
     /// order, where the core that Z3 offers would depend on its release and its earlier checks.
     pub fn core(&mut self, case: Case<'_>) -> Option<Vec<usize>> {
-        let (loaded, bindings) = load(&mut self.loaded, case)?;
+        let (loaded, values) = load(&mut self.loaded, case)?;
+        let bindings = loaded.bindings(&values);
         let mut cannot_hold = |rules: &[Bool]| match self.engine.check(&bind(&all(rules.to_vec()), &bindings))
         {
             Answer::Unsat => Some(true),
@@ -132,17 +146,55 @@ impl Loaded {
             Encoder::new(matrix, tool, facts.iter().map(Slot::encoded).collect()).with_single_rows();
         let rules = encoder.rules();
         let broken = all(rules.clone()).not();
-        Self { matrix: Arc::downgrade(matrix), facts, rows: encoder.into_rows(), rules, broken }
+        let rows = encoder.into_rows();
+        Self { matrix: Arc::downgrade(matrix), facts, rows, rules, broken, shaped: HashMap::new() }
+    }
+
+    fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.facts.iter().chain(self.rows.iter().flat_map(|row| row.keys.iter().chain([&row.value])))
+    }
+
+    fn bindings(&self, values: &[Value]) -> Vec<Binding> {
+        self.slots().zip(values).flat_map(|(slot, value)| slot.bindings(*value)).collect()
+    }
+
+    /// That a call with these values breaks a rule. Most of a formula asks which facts are known or true, and
+    /// most calls agree on that, so Z3 works it out once for each shape.
+    fn broken_by(&mut self, values: &[Value]) -> Bool {
+        let shape: Vec<_> = values.iter().map(Shape::of).collect();
+        let varies = |value: &Value| matches!(value, Value::Number(_) | Value::Text(_));
+        if !self.shaped.contains_key(&shape) && self.shaped.len() < SHAPES_MAX {
+            let fixed = self.slots().zip(values).flat_map(|(slot, value)| {
+                let own = (!varies(value)).then(|| slot.value_binding(*value));
+                own.into_iter().chain([slot.known_binding(*value)])
+            });
+            let formula = bind(&self.broken, &fixed.collect::<Vec<_>>()).simplify();
+            self.shaped.insert(values.iter().map(Shape::of).collect(), formula);
+        }
+        let Some(formula) = self.shaped.get(&shape) else {
+            return bind(&self.broken, &self.bindings(values));
+        };
+        let open = self.slots().zip(values).filter(|(_, value)| varies(value));
+        bind(formula, &open.map(|(slot, value)| slot.value_binding(*value)).collect::<Vec<_>>())
     }
 }
 
-type Bindings = Vec<(Dynamic, Dynamic)>;
+impl Shape {
+    fn of(value: &Value) -> Self {
+        match value {
+            Value::Unknown => Self::Unknown,
+            Value::Bool(holds) => Self::Bool(*holds),
+            Value::Number(_) => Self::Number,
+            Value::Text(_) => Self::Text,
+        }
+    }
+}
 
-/// The tool's formulas, and the constants that this call gives to their variables.
+/// The tool's formulas, and the value that this call gives to each of their slots.
 fn load<'a>(
     cache: &'a mut HashMap<(*const Matrix, usize), Loaded>,
     case: Case<'_>,
-) -> Option<(&'a Loaded, Bindings)> {
+) -> Option<(&'a mut Loaded, Vec<Value>)> {
     let tool = case.tool_matrix()?;
     let key = (Arc::as_ptr(case.matrix), case.tool);
     if !cache.contains_key(&key) {
@@ -152,18 +204,19 @@ fn load<'a>(
         }
     }
     let loaded = cache.entry(key).or_insert_with(|| Loaded::new(case.matrix, tool));
-    let facts = loaded.facts.iter().enumerate();
-    let mut bindings: Bindings = facts.flat_map(|(index, slot)| slot.bindings(case.fact(index))).collect();
+    let mut values: Vec<_> = (0..loaded.facts.len()).map(|index| case.fact(index)).collect();
     let evaluator = Evaluator::new(case.matrix, tool, case.facts);
     for row in &loaded.rows {
         let keys: Vec<_> = row.key_terms.iter().map(|key| evaluator.value(key)).collect();
         let value = case.matrix.tables.get(row.table)?.rows.get(&keys).copied();
-        bindings.extend(row.keys.iter().zip(keys).flat_map(|(slot, key)| slot.bindings(key)));
-        bindings.extend(row.value.bindings(value.unwrap_or(Value::Unknown)));
+        if keys.len() != row.keys.len() {
+            return None;
+        }
+        values.extend(keys.into_iter().chain([value.unwrap_or(Value::Unknown)]));
     }
-    Some((loaded, bindings))
+    Some((loaded, values))
 }
 
-fn bind(formula: &Bool, bindings: &Bindings) -> Bool {
+fn bind(formula: &Bool, bindings: &[Binding]) -> Bool {
     formula.substitute(&bindings.iter().map(|(variable, value)| (variable, value)).collect::<Vec<_>>())
 }

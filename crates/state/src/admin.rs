@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{HoldId, Journal, Outcome, SessionKey, Settings, State};
+use crate::{HoldId, Journal, Outcome, Settings, State};
 
 /// Each variant gives its record's kind and fields. All but a note also have `by`, the caller's label.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -245,8 +245,7 @@ impl State {
     }
 
     fn release(&mut self, agent: String, session: Option<&str>, tool: Option<&str>) {
-        let first = SessionKey { agent: agent.clone(), name: String::new() };
-        let sessions = self.live.sessions.range_mut(first..).take_while(|(key, _)| key.agent == agent);
+        let sessions = self.live.sessions.iter_mut().filter(|(key, _)| key.agent == agent);
         for (_, chosen) in sessions.filter(|(key, _)| session.is_none_or(|name| key.name == name)) {
             chosen
                 .streaks

@@ -11,7 +11,7 @@ use crate::{Limit, State, Time};
 const FACT_OVERHEAD_BYTES: usize = 32;
 
 /// An agent's name, and its session's name in the form that the journal shows.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionKey {
     pub agent: String,
     pub name: String,
@@ -200,7 +200,7 @@ impl State {
             session.due = due;
             self.remind(due, Timer::Session(key));
         } else {
-            self.live.sessions.remove(&key);
+            self.live.sessions.swap_remove(&key);
             self.live.session_counts.remove(&key.agent);
         }
     }

@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::admin::Freeze;
@@ -47,7 +48,8 @@ pub(crate) struct Live {
     pub caller_names: BTreeMap<[u8; 32], String>,
     pub freezes: BTreeMap<Scope, Freeze>,
     pub notes: BTreeMap<String, (Arc<str>, Version)>,
-    pub sessions: BTreeMap<SessionKey, Session>,
+    /// Each call looks here several times. Its order follows from the log, and a snapshot keeps it.
+    pub sessions: IndexMap<SessionKey, Session>,
     pub session_counts: Counts,
     pub budgets: BTreeMap<Digest, Usage>,
     pub holds: BTreeMap<HoldId, Hold>,

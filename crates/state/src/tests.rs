@@ -275,13 +275,19 @@ fn a_replica_from_a_snapshot_goes_on_as_one_that_never_stopped() {
     let mut replica = Replica::default();
     replica.decide(spending(1, 3, Window::Until(Time(60 * SECOND))));
     replica.decide(queued(2));
+    // Those with no taint end a day later, which reorders the others.
+    for id in (10..50).rev() {
+        let session = SessionKey { name: id.to_string(), ..session() };
+        replica.decide(Decision { session, taints: id % 3 == 0, ..allow(id) });
+    }
     let image = postcard::to_stdvec(&replica.state.read().image()).unwrap();
     let state = RwLock::new(postcard::from_bytes::<Image>(&image).unwrap().into());
     let restored = Replica { state, lines: Lines(replica.lines.0.clone()), now: replica.now };
     let [one, other] = [replica, restored].map(|mut replica| {
         assert!(replica.decide(spending(1, 3, Window::Forever)).repeated);
         replica.report(1, true, remember("x", None));
-        replica.wait(3600);
+        replica.wait(90_000);
+        assert_eq!(replica.state.read().live.sessions.keys().filter(|key| **key != session()).count(), 13);
         (replica.state.read().encode_live().unwrap(), replica.lines.0)
     });
     assert_eq!(one, other);

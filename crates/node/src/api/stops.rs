@@ -107,13 +107,14 @@ async fn list(node: Arc<Node>, caller: Arc<Caller>, _: ListStopsRequest) -> Resu
                 Scope::Tool(name) => api::Freeze { tool: Some(name.clone()), ..Default::default() },
             }
         });
-    let halts = state.halts().filter(|(session, _, until)| *until > now && sees(&session.agent)).map(
-        |(session, tool, until)| api::Halt {
-            agent: session.agent.clone(),
-            session: session.name.clone(),
-            tool: tool.into(),
-            until: timestamp(until),
-        },
-    );
+    let mut halts: Vec<_> =
+        state.halts().filter(|(session, _, until)| *until > now && sees(&session.agent)).collect();
+    halts.sort_unstable();
+    let halts = halts.into_iter().map(|(session, tool, until)| api::Halt {
+        agent: session.agent.clone(),
+        session: session.name.clone(),
+        tool: tool.into(),
+        until: timestamp(until),
+    });
     Ok(ListStopsResponse { freezes: freezes.collect(), halts: halts.take(HALTS_LISTED_MAX).collect() })
 }

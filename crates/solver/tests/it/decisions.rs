@@ -158,6 +158,25 @@ fn the_evaluator_and_z3_always_agree() {
 }
 
 #[test]
+fn calls_of_more_shapes_than_a_prover_keeps_get_their_own_answers() {
+    let source = "policy: p\ntools:\n  pay:\n    tier: R5\n    optional: [a, b, c]\n    \
+        args: {a: {type: boolean}, b: {type: boolean}, c: {type: boolean}, n: {type: integer}}\n    \
+        rules: {r: 'args.a && args.n < 5 || !args.b && args.n > 5 || args.c && args.n == 5'}";
+    let (policy, mut prover) = (compile(source), Prover::new(100 * DEFAULT_TIMEOUT));
+    let tool = policy.tool("pay").unwrap();
+    for (n, shape) in [4, 5, 6, 4].into_iter().flat_map(|n| (0..27).map(move |shape| (n, shape))) {
+        let [a, b, c] = [1, 3, 9].map(|place| [None, Some(false), Some(true)][shape / place % 3]);
+        let mut args = json!({"a": a, "b": b, "c": c, "n": n});
+        args.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        let judged = policy.judge(tool, mitr_policy::Call::of("pay", &args));
+        let passes = [a == Some(true), c == Some(true), b == Some(false)][n - 4];
+        let proof =
+            prover.prove(Case { matrix: policy.matrix(), tool: tool.index, facts: judged.facts() }, 5);
+        assert_eq!(proof, if passes { Proof::Unsat } else { Proof::Sat }, "{args}");
+    }
+}
+
+#[test]
 fn a_prover_with_no_time_proves_nothing() {
     let policy = compile(&crate::with_tool("tier: R3"));
     let case = Case { matrix: policy.matrix(), tool: 0, facts: &[Some(true).into()] };
