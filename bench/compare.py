@@ -106,7 +106,7 @@ def shown(figure: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=int, default=10)
     parser.add_argument("--plot", type=Path, default=ROOT / "target/performance.svg")
     options = parser.parse_args()

@@ -20,6 +20,8 @@ use crate::{Call, Error, Gate, Loaded, report};
 
 /// Larger arguments take too long to screen on a thread that serves other calls.
 const INLINE_BYTES_MAX: usize = 64 << 10;
+/// So does the proof of a tool with more facts, predicates and rules than this.
+const INLINE_PARTS_MAX: usize = 64;
 /// From this tier up Z3 proves each call. A hold has this tier too.
 const PROVED_TIER: u8 = 3;
 /// This tier's proofs are never taken from the cache. A tool that the policy does not name has it.
@@ -27,7 +29,7 @@ const TOP_TIER: u8 = 5;
 
 pub enum Step {
     Propose(Action, Ticket),
-    /// Decide the call again, with a prover and a fresh view.
+    /// Decide the call again, with a prover and a fresh view, on a thread that may be kept waiting.
     NeedsProver,
 }
 
@@ -49,6 +51,8 @@ struct Deciding<'a, 'v> {
     shadow: bool,
     frozen: bool,
     halted: bool,
+    /// The thread serves other calls.
+    inline: bool,
     /// The failed checks that lie outside the matrix.
     outside: Vec<Violation>,
     ticket: Ticket,
@@ -64,10 +68,35 @@ impl Gate {
         call: &Call,
         prover: Option<&mut Prover>,
     ) -> Result<Step, Error> {
+        self.rule(loaded, view, agent, call, prover.is_none(), prover)
+    }
+
+    /// The same on a thread that serves other calls. Z3 only proves a short call that passes a small tool's rules,
+    /// so a caller cannot make it search.
+    pub fn decide_inline(
+        &self,
+        loaded: &Loaded,
+        view: &mut View<'_>,
+        agent: &Caller,
+        call: &Call,
+        prover: &mut Prover,
+    ) -> Result<Step, Error> {
+        self.rule(loaded, view, agent, call, true, Some(prover))
+    }
+
+    fn rule(
+        &self,
+        loaded: &Loaded,
+        view: &mut View<'_>,
+        agent: &Caller,
+        call: &Call,
+        inline: bool,
+        prover: Option<&mut Prover>,
+    ) -> Result<Step, Error> {
         let settings = view.settings();
         let bytes = call.args.len().max(call.context.len());
         let is_long = (INLINE_BYTES_MAX..=settings.size(Limit::ArgsBytes)).contains(&bytes);
-        if prover.is_none() && (is_long || call.hold.is_some()) {
+        if inline && (is_long || call.hold.is_some()) {
             return Ok(Step::NeedsProver);
         }
         let mut request = match self.open(view, &settings, agent, call)? {
@@ -116,6 +145,7 @@ impl Gate {
             shadow,
             frozen,
             halted,
+            inline,
             outside,
             ticket: Ticket::default(),
         };
@@ -145,9 +175,10 @@ impl Deciding<'_, '_> {
     /// `None` if it takes a prover, and there is none.
     fn known_tool(&mut self, tool: &Tool, mut prover: Option<&mut Prover>) -> Option<Decision> {
         let (policy, request) = (self.loaded.policy(), self.request);
-        if prover.is_none()
-            && matches!(policy.matrix_of(tool).tiers.as_slice(), [only] if only.is == TOP_TIER)
-        {
+        let matrix = policy.matrix_of(tool);
+        let parts = matrix.inputs + matrix.predicates.len() + matrix.rules.len();
+        prover.take_if(|_| self.inline && parts > INLINE_PARTS_MAX);
+        if prover.is_none() && matches!(matrix.tiers.as_slice(), [only] if only.is == TOP_TIER) {
             return None;
         }
         let mut screened = Screened::of(policy, tool, self.sent);
@@ -166,6 +197,7 @@ impl Deciding<'_, '_> {
             self.outside.push(Violation::built_in("limit.eval_steps", message));
         }
         let failed: Vec<_> = judgement.evaluator().failed().collect();
+        prover.take_if(|_| self.inline && !failed.is_empty());
         let is_closed = self.halted && request.hold.is_none();
         if is_closed && failed.is_empty() {
             self.outside.push(Violation::built_in(

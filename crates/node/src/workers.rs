@@ -1,5 +1,6 @@
 //! The threads that own Z3's solvers. Large inputs are parsed on them too, off the threads that keep Raft alive.
 
+use std::cell::Cell;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -63,13 +64,18 @@ impl Workers {
 }
 
 fn work(jobs: mpsc::Receiver<Job>, load: &AtomicUsize) {
-    let mut kept: Option<(Duration, Prover)> = None;
     for Job { solver_timeout, work } in jobs {
-        kept.take_if(|(timeout, _)| *timeout != solver_timeout);
-        let (_, prover) = kept.get_or_insert_with(|| (solver_timeout, Prover::new(solver_timeout)));
-        if catch_unwind(AssertUnwindSafe(|| work(prover))).is_err() {
-            kept = None;
-        }
+        let _ = catch_unwind(AssertUnwindSafe(|| with_own_prover(solver_timeout, work)));
         load.fetch_sub(1, Ordering::Relaxed);
     }
+}
+
+/// Lends this thread's prover. One that was in use during a panic is not kept.
+pub(crate) fn with_own_prover<T>(solver_timeout: Duration, work: impl FnOnce(&mut Prover) -> T) -> T {
+    thread_local!(static KEPT: Cell<Option<(Duration, Prover)>> = const { Cell::new(None) });
+    let kept = KEPT.take().filter(|(timeout, _)| *timeout == solver_timeout);
+    let mut prover = kept.map_or_else(|| Prover::new(solver_timeout), |(_, prover)| prover);
+    let result = work(&mut prover);
+    KEPT.set(Some((solver_timeout, prover)));
+    result
 }

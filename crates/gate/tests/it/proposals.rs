@@ -2,14 +2,24 @@
 
 use std::time::Duration;
 
-use mitr_gate::{Call, Gate, Prover, Step};
-use mitr_state::{Action, Caller, CallerKind, Decision, Ruling, Time, View};
+use mitr_gate::{Call, Error, Gate, Loaded, Prover, Step};
+use mitr_state::{Action, Caller, CallerKind, Decision, Proof, Ruling, Time, View};
 
 use crate::load;
 
-/// `None` if it needs a prover.
 fn decide(tier: &str, args: &str, prover: Option<&mut Prover>) -> Option<Box<Decision>> {
-    let loaded = load(&format!("policy: p\ntools: {{t: {{tier: {tier}, rules: {{r: args.n < 5}}}}}}"));
+    step(&format!("tier: {tier}, rules: {{r: args.n < 5}}"), args, |gate, loaded, view, agent, call| {
+        gate.decide(loaded, view, agent, call, prover)
+    })
+}
+
+/// `None` if it needs a prover.
+fn step(
+    tool: &str,
+    args: &str,
+    decide: impl FnOnce(&Gate, &Loaded, &mut View, &Caller, &Call) -> Result<Step, Error>,
+) -> Option<Box<Decision>> {
+    let loaded = load(&format!("policy: p\ntools: {{t: {{{tool}}}}}"));
     let agent = Caller {
         name: "a".into(),
         label: "a".into(),
@@ -20,12 +30,12 @@ fn decide(tier: &str, args: &str, prover: Option<&mut Prover>) -> Option<Box<Dec
     let call =
         Call { id: "1".into(), session: "s".into(), tool: "t".into(), args: args.into(), ..Call::default() };
     let state = Default::default();
-    match Gate::new("n1", b"key").decide(
+    match decide(
+        &Gate::new("n1", b"key"),
         &loaded,
         &mut View::new(&state, Time(0), Time::NEVER),
         &agent,
         &call,
-        prover,
     ) {
         Ok(Step::Propose(Action::Decide(decision), _)) => Some(decision),
         Ok(Step::NeedsProver) => None,
@@ -47,6 +57,28 @@ fn only_a_small_passing_call_below_r3_needs_no_prover() {
         calls.map(|(tier, args)| decide(tier, args, None).is_some()),
         [true, false, false, false, false]
     );
+}
+
+#[test]
+fn only_a_short_passing_call_of_a_small_tool_is_proved_inline() {
+    let mut prover = Prover::new(Duration::from_secs(10));
+    let mut proof = |tier: &str, rules: usize, args: &str| {
+        let rules: String = (0..rules).map(|rule| format!("r{rule}: args.n < {}, ", 5 + rule)).collect();
+        let decision =
+            step(&format!("tier: {tier}, rules: {{{rules}}}"), args, |gate, loaded, view, agent, call| {
+                gate.decide_inline(loaded, view, agent, call, &mut prover)
+            });
+        decision.map(|decision| decision.proof)
+    };
+    let long = format!(r#"{{"n": 1, "text": "{}"}}"#, "a".repeat(70_000));
+    for tier in ["R3", "R5"] {
+        assert_eq!(proof(tier, 3, r#"{"n": 1}"#), Some(Proof::Unsat));
+        assert_eq!(
+            [proof(tier, 3, r#"{"n": 9}"#), proof(tier, 3, &long), proof(tier, 40, r#"{"n": 1}"#)],
+            [None; 3]
+        );
+    }
+    assert_eq!(proof("R0", 1, r#"{"n": 9}"#), None);
 }
 
 #[test]

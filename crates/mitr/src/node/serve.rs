@@ -30,10 +30,11 @@ impl Serve {
 }
 
 /// openraft reports each failed heartbeat as an error; the node reports once that a peer is out of reach.
+/// z3 logs each term that it frees, even while a thread ends and can no longer log.
 pub fn start_log(level: &str) -> anyhow::Result<()> {
     let wanted = std::env::var("MITR_LOG").unwrap_or_else(|_| level.into());
-    let filter =
-        EnvFilter::try_new(format!("openraft=off,sled=off,{wanted}")).context("cannot use MITR_LOG")?;
+    let filter = EnvFilter::try_new(format!("openraft=off,sled=off,z3=off,{wanted}"))
+        .context("cannot use MITR_LOG")?;
     let log =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr).log_internal_errors(false);
     if stderr().is_terminal() {

@@ -88,6 +88,11 @@ impl Admission {
         Ok(())
     }
 
+    /// Whether just one decision or report is under way.
+    pub fn has_one_call(&self) -> bool {
+        self.calls.free.available_permits() + 1 == self.calls.max as usize
+    }
+
     /// Ends when no decision or report is under way.
     pub async fn drained(&self) {
         let _ = self.calls.free.acquire_many(self.calls.max).await;

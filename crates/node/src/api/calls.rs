@@ -19,8 +19,8 @@ use tonic_prost::ProstCodec;
 use super::routes::Entry;
 use super::{Routes, from_gate, internal, malformed, receipt, refuse};
 use crate::commit::{Moment, still_valid};
-use crate::metrics;
 use crate::node::Node;
+use crate::{metrics, workers};
 
 /// The body holds arguments and context.
 const DECIDE: Entry = Entry { kinds: &[Agent], is_call: true, fresh: false, body: (Limit::ArgsBytes, 2) };
@@ -60,10 +60,22 @@ enum Built {
     PolicyChanged,
 }
 
+enum Solver<'a> {
+    None,
+    Inline(&'a mut Prover),
+    Worker(&'a mut Prover),
+}
+
 impl Work<Call> {
-    fn build(&self, moment: Moment, loaded: &Loaded, prover: Option<&mut Prover>) -> Result<Built, Error> {
+    fn build(&self, moment: Moment, loaded: &Loaded, solver: Solver<'_>) -> Result<Built, Error> {
         let Some(mut view) = self.view(moment, loaded)? else { return Ok(Built::PolicyChanged) };
-        let step = self.node.gate.decide(loaded, &mut view, &self.agent, &self.request, prover);
+        let _timer = (!matches!(solver, Solver::None)).then(|| metrics::SOLVER_TIME.timer());
+        let (gate, agent, call) = (&self.node.gate, &self.agent, &self.request);
+        let step = match solver {
+            Solver::None => gate.decide(loaded, &mut view, agent, call, None),
+            Solver::Inline(prover) => gate.decide_inline(loaded, &mut view, agent, call, prover),
+            Solver::Worker(prover) => gate.decide(loaded, &mut view, agent, call, Some(prover)),
+        };
         Ok(match step.map_err(from_gate)? {
             Step::Propose(action, ticket) => Built::Proposal(view.propose(action), ticket),
             Step::NeedsProver => Built::NeedsProver,
@@ -95,13 +107,15 @@ async fn decide(
     loop {
         let moment = tries.moment().await?;
         let loaded = tries.in_time(node.policy()).await??;
-        let mut built = work.build(moment, &loaded, None);
+        let mut built = work.build(moment, &loaded, Solver::None);
+        // Waking a worker takes longer than a proof, and a lone call keeps no other waiting.
+        if matches!(built, Ok(Built::NeedsProver)) && node.admission.has_one_call() {
+            let prove = |prover: &mut Prover| work.build(moment, &loaded, Solver::Inline(prover));
+            built = workers::with_own_prover(node.timeout(Limit::SolverTimeoutMs), prove);
+        }
         if matches!(built, Ok(Built::NeedsProver)) {
             let (work, loaded) = (work.clone(), loaded.clone());
-            let prove = move |prover: &mut Prover| {
-                let _timer = metrics::SOLVER_TIME.timer();
-                work.build(moment, &loaded, Some(prover))
-            };
+            let prove = move |prover: &mut Prover| work.build(moment, &loaded, Solver::Worker(prover));
             built = tries.in_time(node.workers.run(node.timeout(Limit::SolverTimeoutMs), prove)).await?;
         }
         match built {
