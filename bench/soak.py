@@ -1,16 +1,22 @@
 """Three nodes at half their top rate for ten minutes, and then at twice that rate."""
 
 import argparse
+import itertools
+import json
 import re
+import statistics
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 from pathlib import Path
 
 import servers
-from compare import FINANCE, decisions, mitr_bench
+from compare import AGENT, FINANCE, decisions, mitr_bench
 from servers import Served, ask
 
 SAMPLES_A_MINUTE = 12
+OVERLOAD_SECONDS = 20
 
 
 def resident_mib(pid: int) -> float:
@@ -20,6 +26,30 @@ def resident_mib(pid: int) -> float:
 
 def term(cluster: Served) -> int:
     return max(int(ask(f"{url}/v1/status", token=cluster.token)["term"]) for url in cluster.urls)
+
+
+def overload(cluster: Served, top: int) -> None:
+    """The load generator falls behind its schedule, so another client times the answers, one call at a time."""
+    token = ask(f"{cluster.leader}/v1/tokens", {"name": "a", "kind": "agent", "attrs": AGENT}, cluster.token)["token"]
+    call = json.dumps({"session": "s", "tool": "get_balance", "args": {"account": "A-1"}})
+    nodes = itertools.cycle([HTTPConnection(url.removeprefix("http://")) for url in cluster.urls])
+    times: dict[int, list[float]] = defaultdict(list)
+    with ThreadPoolExecutor(1) as pool:
+        flags = ("--seconds", OVERLOAD_SECONDS, "--rate", 2 * top, "--concurrency", 12_000)
+        flood = pool.submit(mitr_bench, cluster, cluster.urls, *flags)
+        while not flood.done():
+            node, start = next(nodes), time.perf_counter()
+            node.request("POST", "/v1/decide", call, {"Authorization": f"Bearer {token}"})
+            with node.getresponse() as response:
+                response.read()
+            times[response.status].append(1000 * (time.perf_counter() - start))
+            time.sleep(0.02)
+    result = flood.result()
+    print(f"twice: {result['rate']:.0f} a second served, {result['rate'] / top:.2f} of the top rate")
+    print(f"       {result['decisions']} decisions, errors {result['errors']}")
+    for status, ms in sorted(times.items()):
+        print(f"       {len(ms)} timed with status {status}: median {statistics.median(ms):.0f} ms, most {max(ms):.0f}")
+    print(f"       the largest node holds {max(map(resident_mib, cluster.pids)):.0f} MiB")
 
 
 def main() -> None:
@@ -42,10 +72,7 @@ def main() -> None:
         result = steady.result()
         print(f"half: {result['rate']:.0f} a second, {result['latency_ms']['all']}, errors {result['errors']}")
         print(f"elections: {term(cluster) - first_term}", flush=True)
-        result = mitr_bench(cluster, cluster.urls, "--seconds", 20, "--rate", 2 * top, "--concurrency", 12_000)
-        print(f"twice: {result['rate']:.0f} a second served, {result['rate'] / top:.2f} of the top rate")
-        print(f"       errors {result['errors']}, latency {result['latency_ms']}")
-        print(f"       the largest node holds {max(map(resident_mib, cluster.pids)):.0f} MiB")
+        overload(cluster, top)
         print(f"elections: {term(cluster) - first_term}")
 
 
