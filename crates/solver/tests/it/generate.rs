@@ -259,6 +259,11 @@ impl Draft {
             calls.iter().flat_map(|call| variants(call, *input)).collect()
         };
         let mut calls = self.inputs.iter().fold(vec![plain()], widen);
+        // A token may lack a declared attribute.
+        if self.inputs.contains(&Input::Role) {
+            let bosses = calls.iter().filter(|call| call.agent["role"] == "boss");
+            calls.extend(bosses.map(|call| Sketch { agent: json!({}), ..call.clone() }).collect::<Vec<_>>());
+        }
         // A tainted session needs a signature at R5, whether or not a rule speaks of either.
         if !self.inputs.contains(&Input::Taint) {
             calls = widen(calls, &Input::Taint);
