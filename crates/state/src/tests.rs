@@ -286,9 +286,11 @@ fn a_replica_from_a_snapshot_goes_on_as_one_that_never_stopped() {
     let [one, other] = [replica, restored].map(|mut replica| {
         assert!(replica.decide(spending(1, 3, Window::Forever)).repeated);
         replica.report(1, true, remember("x", None));
+        replica.wait(3600);
+        let with_facts = replica.state.read().encode_live().unwrap();
         replica.wait(90_000);
         assert_eq!(replica.state.read().live.sessions.keys().filter(|key| **key != session()).count(), 13);
-        (replica.state.read().encode_live().unwrap(), replica.lines.0)
+        (with_facts, replica.state.read().encode_live().unwrap(), replica.lines.0)
     });
     assert_eq!(one, other);
 }

@@ -209,15 +209,7 @@ fn every_change_passes_and_no_nearer_value_does() {
             let changes = change["args"].as_object().unwrap().iter();
             changes.fold(call.clone(), |call, (name, value)| with_argument(&call, name, value.clone()))
         });
-        let best = bench.best_change(call);
-        // Behind facts that Z3 cannot see into, arguments are tried one at a time.
-        let moves_both =
-            |best: &Sketch| ["count", "price"].iter().all(|name| best.args[name] != call.args[name]);
-        let is_out_of_reach =
-            bench.seed % 3 == 2 && changed.is_none() && best.as_ref().is_some_and(moves_both);
-        if !is_out_of_reach {
-            assert_eq!(changed, best, "{}", bench.story(call, advice));
-        }
+        assert_eq!(changed, bench.best_change(call), "{}", bench.story(call, advice));
         changed.is_some_and(|changed| {
             assert_eq!(
                 bench.decide(&changed, false).0.verdict,
