@@ -66,9 +66,14 @@ def wrk(seconds: int, url: str, template: str, token: str, verdict: str, tools: 
     return float(rate[1])
 
 
+def agent_token(cluster: Served) -> str:
+    made = ask(f"{cluster.leader}/v1/tokens", {"name": "a", "kind": "agent", "attrs": AGENT}, cluster.token)
+    return str(made["token"])
+
+
 def over_http(seconds: int, policy: Path, tool: str, tools: int = 1) -> float:
     with servers.mitr(policy, 1) as node:
-        token = ask(f"{node.leader}/v1/tokens", {"name": "a", "kind": "agent", "attrs": AGENT}, node.token)["token"]
+        token = agent_token(node)
         template = f'{{"session":"s","tool":"{tool}","args":%s}}'
         return wrk(seconds, f"{node.leader}/v1/decide", template, token, "proceed", tools)
 

@@ -12,7 +12,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import servers
-from compare import AGENT, FINANCE, decisions, mitr_bench
+from compare import FINANCE, agent_token, decisions, mitr_bench
 from servers import Served, ask
 
 SAMPLES_A_MINUTE = 12
@@ -30,7 +30,7 @@ def term(cluster: Served) -> int:
 
 def overload(cluster: Served, top: int) -> None:
     """The load generator falls behind its schedule, so another client times the answers, one call at a time."""
-    token = ask(f"{cluster.leader}/v1/tokens", {"name": "a", "kind": "agent", "attrs": AGENT}, cluster.token)["token"]
+    token = agent_token(cluster)
     call = json.dumps({"session": "s", "tool": "get_balance", "args": {"account": "A-1"}})
     nodes = itertools.cycle([HTTPConnection(url.removeprefix("http://")) for url in cluster.urls])
     times: dict[int, list[float]] = defaultdict(list)

@@ -163,19 +163,21 @@ impl Loaded {
     fn broken_by(&mut self, values: &[Value]) -> Bool {
         let shape: Vec<_> = values.iter().map(Shape::of).collect();
         let varies = |value: &Value| matches!(value, Value::Number(_) | Value::Text(_));
-        if !self.shaped.contains_key(&shape) && self.shaped.len() < SHAPES_MAX {
-            let fixed = self.slots().zip(values).flat_map(|(slot, value)| {
-                let own = (!varies(value)).then(|| slot.value_binding(*value));
-                own.into_iter().chain([slot.known_binding(*value)])
-            });
-            let formula = bind(&self.broken, &fixed.collect::<Vec<_>>()).simplify();
-            self.shaped.insert(values.iter().map(Shape::of).collect(), formula);
-        }
-        let Some(formula) = self.shaped.get(&shape) else {
-            return bind(&self.broken, &self.bindings(values));
+        let formula = match self.shaped.get(&shape) {
+            Some(formula) => formula.clone(),
+            None if self.shaped.len() >= SHAPES_MAX => return bind(&self.broken, &self.bindings(values)),
+            None => {
+                let fixed = self.slots().zip(values).flat_map(|(slot, value)| {
+                    let own = (!varies(value)).then(|| slot.value_binding(*value));
+                    own.into_iter().chain([slot.known_binding(*value)])
+                });
+                let formula = bind(&self.broken, &fixed.collect::<Vec<_>>()).simplify();
+                self.shaped.insert(shape, formula.clone());
+                formula
+            }
         };
         let open = self.slots().zip(values).filter(|(_, value)| varies(value));
-        bind(formula, &open.map(|(slot, value)| slot.value_binding(*value)).collect::<Vec<_>>())
+        bind(&formula, &open.map(|(slot, value)| slot.value_binding(*value)).collect::<Vec<_>>())
     }
 }
 
