@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use mitr_format::Needs;
 use mitr_policy::{Violation, printable};
-use mitr_solver::{ANY_ROLE, Needs};
 use mitr_state::{Decided, Proof, Verdict};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -181,11 +181,11 @@ fn assignments(values: &Map<String, Json>) -> String {
 fn signatures(needs: &Needs) -> String {
     let shown = |(role, count): (&String, &u32)| {
         let noun = if *count == 1 { "signature" } else { "signatures" };
-        if role == ANY_ROLE {
+        if role == Needs::ANY_ROLE {
             format!("{count} {noun} of any role")
         } else {
             format!("{count} {role} {noun}")
         }
     };
-    needs.iter().map(shown).collect::<Vec<_>>().join(" and ")
+    needs.0.iter().map(shown).collect::<Vec<_>>().join(" and ")
 }

@@ -1,11 +1,12 @@
 //! Deciding one call.
 
+use mitr_format::Tier;
 use mitr_policy::matrix::{Source, Value};
 use mitr_policy::{Charge, Judgement, Tool, Violation};
-use mitr_solver::{ANY_ROLE, Case, Needs, Prover};
+use mitr_solver::{Case, Prover};
 use mitr_state::{
-    Action, Amount, Caller, Decision, Digest, FactKey, HeldCall, Hold, Limit, Proof, Ruling, Scope, Spend,
-    Time, View, Window,
+    Action, Amount, Caller, Decision, Digest, FactKey, HeldCall, Limit, Proof, Ruling, Scope, Spend, Time,
+    View, Window,
 };
 use serde_json::json;
 
@@ -22,10 +23,6 @@ use crate::{Call, Error, Gate, Loaded, report};
 const INLINE_BYTES_MAX: usize = 64 << 10;
 /// So does the proof of a tool with more facts, predicates and rules than this.
 const INLINE_PARTS_MAX: usize = 64;
-/// From this tier up Z3 proves each call. A hold has this tier too.
-const PROVED_TIER: u8 = 3;
-/// This tier's proofs are never taken from the cache. A tool that the policy does not name has it.
-const TOP_TIER: u8 = 5;
 
 pub enum Step {
     Propose(Action, Ticket),
@@ -165,7 +162,7 @@ impl Deciding<'_, '_> {
             "tool.unknown",
             "The policy does not name this tool, so it cannot be called.",
         ));
-        let mut decision = self.decision(TOP_TIER, Proof::Matrix, self.refusal());
+        let mut decision = self.decision(Tier::R5, Proof::Matrix, self.refusal());
         let receipt = Receipt::new(self.gate, self.loaded, self.request, &[]);
         decision.receipt = receipt.write(&decision, &self.outside, None);
         decision.retry_of = Some(Advice::of(std::mem::take(&mut self.outside)).stored(false));
@@ -178,7 +175,7 @@ impl Deciding<'_, '_> {
         let matrix = policy.matrix_of(tool);
         let parts = matrix.inputs + matrix.predicates.len() + matrix.rules.len();
         prover.take_if(|_| self.inline && parts > INLINE_PARTS_MAX);
-        if prover.is_none() && matches!(matrix.tiers.as_slice(), [only] if only.is == TOP_TIER) {
+        if prover.is_none() && matches!(matrix.tiers.as_slice(), [only] if only.is == Tier::R5) {
             return None;
         }
         let mut screened = Screened::of(policy, tool, self.sent);
@@ -249,17 +246,17 @@ impl Deciding<'_, '_> {
         prover: Option<&mut Prover>,
     ) -> Option<Proof> {
         let tier = judgement.tier();
-        if tier < PROVED_TIER || passes && !self.outside.is_empty() {
+        if !tier.is_proved() || passes && !self.outside.is_empty() {
             return Some(Proof::Matrix);
         }
-        if passes && tier < TOP_TIER {
+        if passes && tier.may_cite_a_proof() {
             let key = self.proof_key(judgement);
             if let Some(seq) = self.loaded.proved_at(&key) {
                 return Some(Proof::Cache(seq));
             }
             self.ticket.proof_key = Some(key);
         }
-        let proof = match prover?.prove(case, tier) {
+        let proof = match prover?.prove(case) {
             mitr_solver::Proof::Unsat => Proof::Unsat,
             mitr_solver::Proof::Sat => Proof::Sat,
             mitr_solver::Proof::Unknown => Proof::Unknown,
@@ -320,7 +317,7 @@ impl Deciding<'_, '_> {
         let needs = can_be_held.then(|| refusal.needs(prover)).flatten();
         match (&request.hold, &needs) {
             _ if self.shadow || !can_be_held => {}
-            (Some(hold), _) if needs.is_some() || lacks_signatures(hold) => decision.ruling = Ruling::Wait,
+            (Some(hold), _) if needs.is_some() || !hold.is_ready() => decision.ruling = Ruling::Wait,
             (None, Some(needs)) if request.call.queue || tool.queues_unasked => {
                 decision.ruling = Ruling::Queue(HeldCall {
                     key: self.gate.hold_key(request),
@@ -337,7 +334,7 @@ impl Deciding<'_, '_> {
         advice.needs = needs;
         let is_held = matches!(decision.ruling, Ruling::Queue(_) | Ruling::Wait);
         if is_held {
-            decision.tier = PROVED_TIER;
+            decision.tier = Tier::HELD;
         } else if !self.frozen && !self.halted {
             refusal.repair(Some(prover).filter(|_| self.outside.is_empty()), &mut advice);
         }
@@ -353,7 +350,7 @@ impl Deciding<'_, '_> {
         }
     }
 
-    fn decision(&self, tier: u8, proof: Proof, ruling: Ruling) -> Decision {
+    fn decision(&self, tier: Tier, proof: Proof, ruling: Ruling) -> Decision {
         Decision {
             identity: self.request.identity,
             session: self.request.session.clone(),
@@ -404,12 +401,4 @@ fn frozen(scope: &Scope) -> Violation {
         Scope::Tool(_) => "this tool",
     };
     Violation::built_in("frozen", format!("An administrator has frozen {what}. Do not retry."))
-}
-
-/// Whether a hold has fewer signatures than it was queued for.
-fn lacks_signatures(hold: &Hold) -> bool {
-    let needs: Needs = serde_json::from_str(&hold.call.needs).unwrap_or_default();
-    let of_role = |role: &str| hold.signatures.iter().filter(|it| it.role.as_deref() == Some(role)).count();
-    hold.signatures.len() < needs.values().sum::<u32>() as usize
-        || needs.iter().any(|(role, count)| role != ANY_ROLE && of_role(role) < *count as usize)
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use mitr_format::Tier;
 use mitr_policy::matrix::Source;
 use mitr_policy::{Bundle, Diagnostics, Limits, Policy, Tool};
 use mitr_state::{Caller, Decided, Digest, Hold, Limit, Proof, Settings, StoredPolicy, Time, Verdict};
@@ -17,9 +18,9 @@ use crate::{Error, Ticket};
 const PROOFS_KEPT: usize = 50_000;
 const ATTRIBUTE_SETS_MAX: usize = 10_000;
 /// Tools above this tier act, so a refusal suggests them only if no reading tool teaches the same.
-const READING_TIER_MAX: u8 = 2;
+const READING_TIER_MAX: Tier = Tier::R2;
 /// From this tier up a call may have a hold, even one that an earlier policy asked for.
-const QUEUE_TIER: u8 = 3;
+const QUEUE_TIER: Tier = Tier::HELD;
 
 pub struct Loaded {
     policy: Policy,

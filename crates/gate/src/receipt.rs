@@ -14,6 +14,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use mitr_format::Tier;
 use mitr_policy::matrix::{Fact, Number, Root, Source, Term, Value};
 use mitr_policy::{Charge, Judgement, Tool, Violation};
 use mitr_screen::{Found, Kinds, mask_value, number_kind};
@@ -192,9 +193,9 @@ pub(crate) fn push_text(out: &mut String, text: &str) {
     }
 }
 
-fn push_tier(out: &mut String, key: &str, tier: u8) {
+fn push_tier(out: &mut String, key: &str, tier: Tier) {
     out.extend([",\"", key, "\":\"R"]);
-    out.extend([char::from(b'0' + tier), '"']);
+    out.extend([char::from(b'0' + tier.number()), '"']);
 }
 
 fn push_hex(out: &mut String, bytes: &[u8]) {

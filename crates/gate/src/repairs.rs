@@ -1,7 +1,8 @@
 //! Why the matrix refused a call, and the ways out.
 
+use mitr_format::Needs;
 use mitr_policy::{Call, Charge, Judgement, Tool, Violation, Window};
-use mitr_solver::{ANY_ROLE, Adjustable, Case, Needs, Prover, Trial};
+use mitr_solver::{Adjustable, Case, Prover, Trial};
 use mitr_state::{Amount, Time};
 use serde_json::{Map, Value as Json};
 
@@ -47,9 +48,7 @@ impl Refusal<'_, '_, '_, '_> {
     /// The further signatures with which the call passes, if they are all that it lacks.
     pub(crate) fn needs(&self, prover: &mut Prover) -> Option<Needs> {
         prover.signatures(self.case, |needs| {
-            let further = needs
-                .iter()
-                .flat_map(|(role, count)| (0..*count).map(move |_| (role != ANY_ROLE).then(|| role.clone())));
+            let further = needs.roles().map(|role| role.map(str::to_owned));
             let signers: Vec<_> = self.sent.signers.iter().cloned().chain(further).collect();
             self.trial(Call { signers: &signers, ..self.sent }).passes
         })

@@ -1,11 +1,10 @@
 //! The checks on a call's arguments that lie outside the matrix.
 
+use mitr_format::Tier;
 use mitr_policy::{Call, PersonalData, Policy, Tool, Violation, cut};
 use mitr_screen::{Check, Injection, Kinds, Masked, injections, mask_value};
 use serde_json::Value as Json;
 
-/// From this tier up, arguments are checked for injection.
-const INJECTION_TIER: u8 = 4;
 const MESSAGE_CHARS_MAX: usize = 300;
 
 #[derive(Default)]
@@ -30,7 +29,7 @@ impl Screened {
             }
             (_, None) => {}
         }
-        if tier >= INJECTION_TIER {
+        if tier.is_outward() {
             let (strong, weak): (Vec<_>, Vec<_>) =
                 injections(call.args).into_iter().partition(|found| found.check.is_strong());
             this.failed.extend(strong.iter().map(injection));
@@ -50,7 +49,7 @@ impl Screened {
 }
 
 /// The arguments less their personal data, if the tool does not allow what they hold.
-pub(crate) fn personal_data(tool: &Tool, tier: u8, args: &Json) -> Option<Masked> {
+pub(crate) fn personal_data(tool: &Tool, tier: Tier, args: &Json) -> Option<Masked> {
     if tool.personal_data_at(tier) == PersonalData::Allow {
         return None;
     }

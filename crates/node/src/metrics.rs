@@ -95,7 +95,7 @@ pub(crate) fn count_decision(decided: &Decided) {
     if decided.repeated {
         return REPEATS.add(1);
     }
-    if let Some(count) = decisions(decided.tier.into(), decided.verdict) {
+    if let Some(count) = decisions(decided.tier.number().into(), decided.verdict) {
         count.add(1);
     }
     SHADOW_DENIALS.add((decided.proceed && decided.verdict == Verdict::Deny).into());

@@ -6,8 +6,6 @@ use serde_json::Value as Json;
 use crate::Budget;
 use crate::matrix::Number;
 
-pub const TIER_NAMES: [&str; 6] = ["R0", "R1", "R2", "R3", "R4", "R5"];
-
 /// One call, with all that a rule may know of it.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {

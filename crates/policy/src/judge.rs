@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use mitr_format::Tier;
 use serde_json::Value as Json;
 
 use crate::expr::{Eval, Text, Val};
@@ -33,7 +34,7 @@ impl Policy {
     }
 
     /// Computes no more than the tier needs.
-    pub fn tier(&self, tool: &Tool, call: Call<'_>) -> u8 {
+    pub fn tier(&self, tool: &Tool, call: Call<'_>) -> Tier {
         match self.matrix_of(tool).tiers.as_slice() {
             [only] => only.is,
             _ => Judgement::new(self, tool, call, tool.tier_facts).tier(),
@@ -76,7 +77,7 @@ impl<'a> Judgement<'a> {
         Evaluator::new(&self.policy.matrix, self.matrix, &self.facts)
     }
 
-    pub fn tier(&self) -> u8 {
+    pub fn tier(&self) -> Tier {
         self.eval.tier.get()
     }
 

@@ -3,6 +3,7 @@
 //! [`Policy::compile`] turns a [`Bundle`] into a [`matrix`] for each tool, and the recipes for its facts.
 //! [`Policy::judge`] computes those facts for one [`Call`], and evaluates the rules.
 
+pub mod analysis;
 mod budget;
 mod bundle;
 mod call;
@@ -17,7 +18,6 @@ pub mod json;
 mod judge;
 mod lower;
 pub mod matrix;
-pub mod outline;
 mod policy;
 mod remember;
 mod shape;
@@ -25,7 +25,7 @@ mod yaml;
 
 pub use budget::{Budget, Charge, Window};
 pub use bundle::{Bundle, Limits};
-pub use call::{Call, TIER_NAMES, World};
+pub use call::{Call, World};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span, printable};
 pub use document::schema::{PLAIN_KEYWORDS, SCHEMA_KEYWORDS, SCHEMA_MAP_KEYWORDS};
 pub use explain::{Explanation, Violation, cut};

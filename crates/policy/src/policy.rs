@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use mitr_format::Tier;
 use mitr_screen::Kinds;
 use serde_json::Value as Json;
 
@@ -109,6 +110,11 @@ impl Policy {
         &self.hash
     }
 
+    /// The lowest version of the language that has all that it uses. Its matrix carries that version.
+    pub fn language(&self) -> u32 {
+        self.matrix.version
+    }
+
     pub fn bundle(&self) -> &Bundle {
         &self.bundle
     }
@@ -171,8 +177,8 @@ impl Tool {
         self.rules.get(index).map_or(self.span, |rule| rule.span)
     }
 
-    pub fn personal_data_at(&self, tier: u8) -> PersonalData {
-        self.personal_data.unwrap_or(if tier == 4 { PersonalData::Mask } else { PersonalData::Allow })
+    pub fn personal_data_at(&self, tier: Tier) -> PersonalData {
+        self.personal_data.unwrap_or(if tier == Tier::R4 { PersonalData::Mask } else { PersonalData::Allow })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use mitr_format::Tier;
 use serde_json::Value as Json;
 
 use crate::expr::{Eval, Expr, Kind, Name, Val};
@@ -35,7 +36,7 @@ impl Policy {
         &self,
         tool: &'t Tool,
         call: Call<'_>,
-        tier: u8,
+        tier: Tier,
         result: Option<&Json>,
     ) -> Vec<Lesson<'t>> {
         let mut eval = Eval::new(call, &self.zone);

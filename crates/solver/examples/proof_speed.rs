@@ -20,9 +20,9 @@ fn main() -> Outcome {
     println!("Z3 {}\n{:<52}{:>8}{:>10}{:>10}", z3_version(), "", "calls", "p50 ms", "p99 ms");
     let mut prover = Prover::new(DEFAULT_TIMEOUT);
     let finance = Policy::compile(&Bundle::new("finance.yaml", FINANCE))?;
-    proofs("R5 proof, loaded solver", 30_000, &finance, |case| prover.prove(case, 5))?;
+    proofs("R5 proof, loaded solver", 30_000, &finance, |case| prover.prove(case))?;
     proofs("R5 proof, fresh solver for each call", 300, &finance, |case| {
-        Prover::new(DEFAULT_TIMEOUT).prove(case, 5)
+        Prover::new(DEFAULT_TIMEOUT).prove(case)
     })?;
     let rules: String = (0..120)
         .map(|rule| format!("      r{rule}: args.amount != {} || agent.role == 'r{rule}'\n", -1 - rule))
@@ -32,7 +32,7 @@ fn main() -> Outcome {
         "policy: wide\nagent: {{role: {{type: string}}}}\ntools:\n  {TOOL}:\n    tier: R5\n    args: {args}\n    rules:\n{rules}"
     );
     let wide = Policy::compile(&Bundle::new("wide.yaml", &source))?;
-    proofs("R5 proof of 120 rules, loaded solver", 5_000, &wide, |case| prover.prove(case, 5))?;
+    proofs("R5 proof of 120 rules, loaded solver", 5_000, &wide, |case| prover.prove(case))?;
 
     let mut driver = Driver::new(Loaded::from(finance), jiff::Timestamp::now());
     driver.admit("agent", CallerKind::Agent, &attributes().to_string());

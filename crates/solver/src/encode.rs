@@ -75,15 +75,15 @@ impl<'a> Encoder<'a> {
         if let Some(tier) = &self.tier {
             return tier.clone();
         }
-        let highest = Int::from(self.tool.highest_tier());
+        let highest = Int::from(self.tool.highest_tier().number());
         // Set first, so that a damaged matrix whose tier reads itself still ends.
         self.tier = Some(highest.clone());
         let mut tier = highest.clone();
         for case in self.tool.tiers.iter().rev() {
             let when = self.truth(&case.when);
             tier = match when.yes.as_bool() {
-                Some(true) => Int::from(case.is),
-                _ => when.yes.ite(&Int::from(case.is), &when.no.ite(&tier, &highest)),
+                Some(true) => Int::from(case.is.number()),
+                _ => when.yes.ite(&Int::from(case.is.number()), &when.no.ite(&tier, &highest)),
             };
         }
         self.tier.insert(tier).clone()

@@ -17,5 +17,5 @@ pub use analysis::{
 };
 pub use engine::{Z3Version, z3_version};
 pub use prover::{Case, DEFAULT_TIMEOUT, Proof, Prover};
-pub use repair::{ANY_ROLE, Adjustable, Needs, Trial};
+pub use repair::{Adjustable, Trial};
 pub use smt2::{RecordError, smt2};

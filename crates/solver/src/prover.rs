@@ -17,8 +17,6 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_millis(100);
 const LOADED_TOOLS_MAX: usize = 4096;
 /// How many shapes of one tool's calls get a formula of their own.
 const SHAPES_MAX: usize = 16;
-/// From this tier up, a proof also shows that it is not vacuous.
-const WITNESSED_TIER: u8 = 5;
 
 /// Z3, with the formulas of the tools that it has met. It belongs to the thread that made it.
 pub struct Prover {
@@ -43,7 +41,7 @@ pub enum Proof {
     /// There is none. Only this allows a call.
     Unsat,
     Sat,
-    /// Z3 reached its limit, or could not show that the facts are satisfiable.
+    /// Z3 reached its limit.
     Unknown,
 }
 
@@ -81,17 +79,13 @@ impl Prover {
     ///
     /// Each fact is an equation with a constant, so Z3 first substitutes it. That keeps the formula
     /// satisfiable exactly when it was, and is several times quicker than asserting the equations.
-    pub fn prove(&mut self, case: Case<'_>, tier: u8) -> Proof {
+    pub fn prove(&mut self, case: Case<'_>) -> Proof {
         let Some((loaded, values)) = load(&mut self.loaded, case) else { return Proof::Unknown };
         let broken = loaded.broken_by(&values);
         match self.engine.check(&broken) {
             Answer::Sat(()) => Proof::Sat,
             Answer::Unknown => Proof::Unknown,
-            Answer::Unsat if tier < WITNESSED_TIER => Proof::Unsat,
-            Answer::Unsat => match self.engine.check(&broken.not()) {
-                Answer::Sat(()) => Proof::Unsat,
-                Answer::Unsat | Answer::Unknown => Proof::Unknown,
-            },
+            Answer::Unsat => Proof::Unsat,
         }
     }
 

@@ -15,6 +15,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use mitr_format::Tier;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::Refund;
@@ -31,7 +32,7 @@ pub struct Decision {
     pub identity: Identity,
     pub session: SessionKey,
     pub tool: String,
-    pub tier: u8,
+    pub tier: Tier,
     pub proof: Proof,
     pub ruling: Ruling,
     /// The open hold that the call was judged with.

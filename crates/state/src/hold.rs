@@ -3,6 +3,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mitr_format::Tier;
 use serde::{Deserialize, Serialize};
 
 use crate::expiry::Timer;
@@ -36,7 +37,7 @@ pub struct HeldCall {
     pub args: String,
     pub context: String,
     /// The tool's own tier.
-    pub tier: u8,
+    pub tier: Tier,
     /// Role to number of signatures, as a JSON object.
     pub needs: String,
     /// The failed rules, as the JSON list `retry_of.violated`.
@@ -62,6 +63,14 @@ pub struct Signature {
     pub signer: String,
     pub role: Option<String>,
     pub time: Time,
+}
+
+impl Hold {
+    /// Whether it has the signatures that it was queued for.
+    pub fn is_ready(&self) -> bool {
+        let needs: mitr_format::Needs = serde_json::from_str(&self.call.needs).unwrap_or_default();
+        needs.are_met_by(self.signatures.iter().map(|signature| signature.role.as_deref()))
+    }
 }
 
 impl State {

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use mitr_format::Tier;
 use serde::{Deserialize, Serialize};
 
 use crate::{HoldId, Limit, Proof};
@@ -78,7 +79,7 @@ pub struct Decided {
     pub verdict: Verdict,
     pub proceed: bool,
     pub repeated: bool,
-    pub tier: u8,
+    pub tier: Tier,
     pub proof: Proof,
     /// The hash of the policy that decided.
     pub policy: Arc<str>,

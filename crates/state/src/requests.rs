@@ -6,6 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use mitr_format::Tier;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::Refund;
@@ -24,7 +25,7 @@ pub struct Attempt {
     pub receipt: Receipt,
     pub session: Box<str>,
     pub tool: Box<str>,
-    pub tier: u8,
+    pub tier: Tier,
     pub proceed: bool,
     pub reported: bool,
     pub(crate) time: Time,

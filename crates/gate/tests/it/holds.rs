@@ -1,5 +1,6 @@
 //! The queue.
 
+use mitr_format::Tier;
 use mitr_gate::{Call, DriverError, Error};
 use mitr_state::{CallerKind, Change};
 use serde_json::json;
@@ -39,7 +40,7 @@ fn a_hold_counts_distinct_valid_signers_and_runs_once() {
     let held = desk.queue("pay", LARGE);
     assert_eq!(
         (held.decided.tier, held.decided.proceed, &held.record["tool_tier"]),
-        (3, false, &json!("R5"))
+        (Tier::R3, false, &json!("R5"))
     );
     assert_eq!(held.repairs(), &json!([{"kind": "queue", "needs": {"*": 1, "director": 1}}]));
     let hold = held.hold();
@@ -53,7 +54,7 @@ fn a_hold_counts_distinct_valid_signers_and_runs_once() {
     desk.sign(hold, "cat", "clerk").unwrap();
 
     let run = desk.resume(hold).unwrap();
-    assert_eq!((run.gist().as_str(), run.decided.tier), ("allow", 5));
+    assert_eq!((run.gist().as_str(), run.decided.tier), ("allow", Tier::R5));
     assert_eq!(run.decided.args.as_deref(), Some(r#"{"amount":950,"payee":"eve"}"#));
     assert!(desk.send(run.call).unwrap().decided.repeated);
     assert_eq!(desk.resume(hold).err(), GONE);

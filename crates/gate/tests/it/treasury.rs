@@ -1,5 +1,6 @@
 //! The acceptance policy, unchanged.
 
+use mitr_format::Tier;
 use mitr_state::Proof;
 use serde_json::json;
 
@@ -21,28 +22,34 @@ fn each_tool_gets_its_tier_proof_and_verdict() {
     let Some(mut desk) = desk() else { return };
     desk.learn("back_up_case", r#"{"case_id": "C-1"}"#, r#"{"backup_id": "B-1"}"#);
     for (tool, args, tier, proof, gist) in [
-        ("get_balance", r#"{"account": "A-1"}"#, 0, Proof::Matrix, "allow"),
-        ("get_balance", r#"{"account": "A-9"}"#, 0, Proof::Matrix, "deny own_account"),
-        ("estimate_fee", r#"{"claim": 1000000000}"#, 2, Proof::Matrix, "allow"),
-        ("estimate_fee", r#"{"claim": -1}"#, 2, Proof::Matrix, "deny schema"),
-        ("draft_payment", r#"{"account": "A-1", "amount": 5000000}"#, 3, Proof::Unsat, "allow"),
-        ("draft_payment", r#"{"account": "A-1", "amount": 5000000.01}"#, 3, Proof::Sat, "deny draft_limit"),
-        ("send_notice", r#"{"to": "a@example.net", "text": "Hello"}"#, 4, Proof::Unsat, "allow"),
-        ("wire_transfer", &transfer("500000"), 5, Proof::Unsat, "allow"),
-        ("wire_transfer", &transfer("500000"), 5, Proof::Unsat, "allow"),
-        ("delete_case", r#"{"case_id": "C-2", "backup_id": "B-1"}"#, 5, Proof::Sat, "deny backed_up"),
-        ("delete_case", r#"{"case_id": "C-1", "backup_id": "B-1"}"#, 5, Proof::Unsat, "allow"),
-        ("format_disk", "", 5, Proof::Matrix, "deny tool.unknown"),
-        ("read_inbox", "", 0, Proof::Matrix, "allow"),
+        ("get_balance", r#"{"account": "A-1"}"#, Tier::R0, Proof::Matrix, "allow"),
+        ("get_balance", r#"{"account": "A-9"}"#, Tier::R0, Proof::Matrix, "deny own_account"),
+        ("estimate_fee", r#"{"claim": 1000000000}"#, Tier::R2, Proof::Matrix, "allow"),
+        ("estimate_fee", r#"{"claim": -1}"#, Tier::R2, Proof::Matrix, "deny schema"),
+        ("draft_payment", r#"{"account": "A-1", "amount": 5000000}"#, Tier::R3, Proof::Unsat, "allow"),
+        (
+            "draft_payment",
+            r#"{"account": "A-1", "amount": 5000000.01}"#,
+            Tier::R3,
+            Proof::Sat,
+            "deny draft_limit",
+        ),
+        ("send_notice", r#"{"to": "a@example.net", "text": "Hello"}"#, Tier::R4, Proof::Unsat, "allow"),
+        ("wire_transfer", &transfer("500000"), Tier::R5, Proof::Unsat, "allow"),
+        ("wire_transfer", &transfer("500000"), Tier::R5, Proof::Unsat, "allow"),
+        ("delete_case", r#"{"case_id": "C-2", "backup_id": "B-1"}"#, Tier::R5, Proof::Sat, "deny backed_up"),
+        ("delete_case", r#"{"case_id": "C-1", "backup_id": "B-1"}"#, Tier::R5, Proof::Unsat, "allow"),
+        ("format_disk", "", Tier::R5, Proof::Matrix, "deny tool.unknown"),
+        ("read_inbox", "", Tier::R0, Proof::Matrix, "allow"),
         (
             "send_notice",
             r#"{"to": "a@example.net", "text": "Hello"}"#,
-            4,
+            Tier::R4,
             Proof::Sat,
             "deny injection.tainted",
         ),
-        ("send_notice", r#"{"to": "a@example.org", "text": "Hello"}"#, 4, Proof::Unsat, "allow"),
-        ("wire_transfer", &transfer("1"), 5, Proof::Sat, "deny injection.tainted"),
+        ("send_notice", r#"{"to": "a@example.org", "text": "Hello"}"#, Tier::R4, Proof::Unsat, "allow"),
+        ("wire_transfer", &transfer("1"), Tier::R5, Proof::Sat, "deny injection.tainted"),
     ] {
         let answer = desk.call(tool, args);
         assert_eq!(

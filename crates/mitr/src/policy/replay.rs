@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::Args;
+use mitr_format::Tier;
 use mitr_gate::{Call, Driver, DriverError, Reported};
-use mitr_policy::{TIER_NAMES, cut};
+use mitr_policy::cut;
 use mitr_state::{CallerKind, Change, Decided, Limit, Settings, Verdict};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -61,7 +62,7 @@ struct Recorded {
 /// What the gate made of one call.
 struct Judged {
     /// `None` if the call got an error in place of a verdict.
-    tier: Option<u8>,
+    tier: Option<Tier>,
     /// Each failed rule, and why.
     violated: Vec<(String, String)>,
 }
@@ -70,7 +71,7 @@ struct Judged {
 struct Tally {
     sessions: usize,
     /// Calls and refusals.
-    tiers: BTreeMap<Option<u8>, (usize, usize)>,
+    tiers: BTreeMap<Option<Tier>, (usize, usize)>,
     /// Refusals, and the first of them.
     rules: HashMap<String, (usize, String)>,
 }
@@ -222,9 +223,7 @@ impl Tally {
             counted(calls, "call"),
             counted(self.sessions, "session")
         ))?;
-        let name = |tier: Option<u8>| {
-            tier.and_then(|tier| TIER_NAMES.get(usize::from(tier))).unwrap_or(&"none").to_string()
-        };
+        let name = |tier: Option<Tier>| tier.map_or("none", Tier::name).to_string();
         let tiers = self
             .tiers
             .into_iter()

@@ -142,7 +142,7 @@ fn answer(id: String, decided: &Decided) -> Result<DecideResponse, Error> {
         sha256: hex::encode(decided.receipt.sha256),
         verdict: decided.verdict.name().into(),
         proceed: decided.proceed,
-        tier: ['R', char::from(b'0' + decided.tier)].into_iter().collect(),
+        tier: decided.tier.name().into(),
         policy: decided.policy.as_ref().into(),
         proof: Some(api::Proof { by: by.into(), result: result.map(Into::into), from }),
         retry_of: retry_of.transpose().map_err(internal)?,

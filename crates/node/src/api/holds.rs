@@ -1,6 +1,5 @@
 //! The R3 queue.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -75,14 +74,6 @@ fn parse(id: &str) -> Result<HoldId, Error> {
     id.parse().map_err(|_| no_such_hold())
 }
 
-fn is_ready(hold: &Hold, needs: &BTreeMap<String, u32>) -> bool {
-    needs.iter().all(|(role, count)| {
-        let fitting =
-            hold.signatures.iter().filter(|s| role == mitr_solver::ANY_ROLE || s.role.as_ref() == Some(role));
-        fitting.count() >= *count as usize
-    })
-}
-
 fn shown(hold: &Hold, caller: &Caller) -> Result<api::Hold, Error> {
     let needs = serde_json::from_str(&hold.call.needs).map_err(internal)?;
     let mut violated: Vec<api::Violation> = serde_json::from_str(&hold.call.violated).map_err(internal)?;
@@ -105,8 +96,8 @@ fn shown(hold: &Hold, caller: &Caller) -> Result<api::Hold, Error> {
         tool: hold.tool.clone(),
         args: raw(&hold.call.args),
         context: raw(&hold.call.context),
-        tier: format!("R{}", hold.call.tier),
-        ready: is_ready(hold, &needs),
+        tier: hold.call.tier.to_string(),
+        ready: hold.is_ready(),
         needs,
         violated,
         signatures: signatures.collect(),
@@ -142,10 +133,9 @@ async fn list(
 async fn show(node: Arc<Node>, caller: Arc<Caller>, request: ShowHoldRequest) -> Result<api::Hold, Error> {
     let (id, loaded) = (parse(&request.hold)?, node.policy().await?);
     let mut hold = find(&mut peek(&node), &loaded, &caller, id)?;
-    let needs = serde_json::from_str(&hold.call.needs).map_err(internal)?;
     let until = Instant::now() + Duration::from_millis(request.wait_ms.into()).min(WAIT_MAX);
     let _waiting = (request.wait_ms > 0).then(|| node.admission.admit_hold_wait()).transpose()?;
-    while !is_ready(&hold, &needs) && Instant::now() < until {
+    while !hold.is_ready() && Instant::now() < until {
         sleep(WAIT_STEP).await;
         let mut view = peek(&node);
         still_valid(&mut view, &caller)?;

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use mitr_format::Tier;
+
 use super::{Share, Shares, Whole};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::document::{BudgetText, Named, RememberText, RuleText, ToolText};
@@ -144,13 +146,13 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn below_tier(&mut self, tier: u8) -> Term {
-        self.lowering.predicate(Term::Lt(Term::Tier.into(), number(tier.into()).into()))
+    fn below_tier(&mut self, tier: Tier) -> Term {
+        self.lowering.predicate(Term::Lt(Term::Tier.into(), number(tier.number().into()).into()))
     }
 
     fn written_rules(&mut self, shared: impl Iterator<Item = (&'a RuleText, Option<&'a Expr>)>) {
-        if self.text.rules.is_empty() && self.lowering.tool.highest_tier() == 5 {
-            let term = self.below_tier(5);
+        if self.text.rules.is_empty() && self.lowering.tool.highest_tier() == Tier::R5 {
+            let term = self.below_tier(Tier::R5);
             self.add_rule("tool.no_rules", RuleKind::NoRules, term, self.built_in(Some(NO_RULES)));
         }
         let mut names = HashSet::new();
@@ -186,14 +188,14 @@ impl<'a> Builder<'a> {
     }
 
     fn taint_rule(&mut self) {
-        if self.lowering.tool.highest_tier() < 4 {
+        if !self.lowering.tool.highest_tier().is_outward() {
             return;
         }
         let written = self.text.when_tainted.as_ref();
         let require = written.map_or_else(one_signature, |syntax| self.own(syntax, Place::Rule, &Type::Bool));
         let mut ways = Vec::new();
-        if self.text.tiers.iter().any(|(_, tier)| *tier < 4) {
-            ways.push(self.below_tier(4));
+        if self.text.tiers.iter().any(|(_, tier)| !tier.is_outward()) {
+            ways.push(self.below_tier(Tier::R4));
         }
         let tainted = self.lowering.tainted();
         let flagged =

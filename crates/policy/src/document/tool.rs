@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mitr_format::Tier;
 use mitr_screen::{Kind, Kinds};
 
 use super::reader::{Keys, Reader};
@@ -10,7 +11,7 @@ use super::{Lets, Named, RuleText};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Syntax;
 use crate::yaml::{Body, Field, Node};
-use crate::{PersonalData, Shape, TIER_NAMES};
+use crate::{PersonalData, Shape};
 
 const KEYS: [&str; 17] = [
     "tier",
@@ -37,7 +38,7 @@ pub(crate) struct ToolText {
     pub(crate) name: Named,
     pub(crate) shadow: Option<bool>,
     /// The last has no `when`.
-    pub(crate) tiers: Vec<(Option<Syntax>, u8)>,
+    pub(crate) tiers: Vec<(Option<Syntax>, Tier)>,
     pub(crate) args: Option<Arc<Shape>>,
     pub(crate) other_args: Option<bool>,
     pub(crate) lets: Lets,
@@ -68,12 +69,14 @@ pub(crate) struct RememberText {
 impl Reader<'_> {
     pub(super) fn tool(&mut self, field: &Field) -> ToolText {
         let keys = self.keys(&field.value, field.span, &KEYS);
-        let tiers = keys.get("tier").map_or_else(|| vec![(None, 5)], |node| self.tiers(node));
+        let tiers = keys.get("tier").map_or_else(|| vec![(None, Tier::R5)], |node| self.tiers(node));
         let other_args = self.flag(keys.get("other_args"));
         let queue =
             keys.get("queue").map(|node| self.keys(node, node.span, &["auto", "expires", "may_sign"]));
         let when_tainted = self.optional_expression(keys, "when_tainted");
-        if let Some(syntax) = when_tainted.as_ref().filter(|_| tiers.iter().all(|(_, tier)| *tier < 4)) {
+        if let Some(syntax) =
+            when_tainted.as_ref().filter(|_| tiers.iter().all(|(_, tier)| !tier.is_outward()))
+        {
             let help = "raise the tier, or write a rule that reads `session.tainted`";
             self.fail::<()>(syntax.span, "`when_tainted` is for R4 and R5 only", help);
         }
@@ -106,7 +109,7 @@ impl Reader<'_> {
         }
     }
 
-    fn tiers(&mut self, node: &Node) -> Vec<(Option<Syntax>, u8)> {
+    fn tiers(&mut self, node: &Node) -> Vec<(Option<Syntax>, Tier)> {
         let Body::List(cases) = &node.body else { return vec![(None, self.tier(node))] };
         let mut tiers = Vec::new();
         for (index, case) in cases.iter().enumerate() {
@@ -117,7 +120,7 @@ impl Reader<'_> {
             } else {
                 Some(self.required_expression(keys, "when", "args.force"))
             };
-            tiers.push((when, self.required(keys, "is", "R5").map_or(5, |node| self.tier(node))));
+            tiers.push((when, self.required(keys, "is", "R5").map_or(Tier::R5, |node| self.tier(node))));
         }
         if tiers.last().is_none_or(|(when, _)| when.is_some()) {
             let span = cases.last().map_or(node.span, |case| case.span);
@@ -130,9 +133,9 @@ impl Reader<'_> {
         tiers
     }
 
-    fn tier(&mut self, node: &Node) -> u8 {
-        let named: Vec<_> = TIER_NAMES.into_iter().zip(0..).collect();
-        self.choice(node, "tier", &named).unwrap_or(5)
+    fn tier(&mut self, node: &Node) -> Tier {
+        let named = Tier::ALL.map(|tier| (tier.name(), tier));
+        self.choice(node, "tier", &named).unwrap_or(Tier::R5)
     }
 
     fn args(&mut self, keys: Keys<'_>, closed: bool) -> Option<Shape> {
@@ -167,11 +170,11 @@ impl Reader<'_> {
         Some((self.required(keys, "from", "orders").and_then(|node| self.text(node))?, key))
     }
 
-    fn personal_data(&mut self, node: &Node, tiers: &[(Option<Syntax>, u8)]) -> Option<PersonalData> {
+    fn personal_data(&mut self, node: &Node, tiers: &[(Option<Syntax>, Tier)]) -> Option<PersonalData> {
         let named =
             [("mask", PersonalData::Mask), ("deny", PersonalData::Deny), ("allow", PersonalData::Allow)];
         match self.choice(node, "treatment", &named)? {
-            PersonalData::Allow if tiers.iter().any(|(_, tier)| *tier == 4) => self.fail(
+            PersonalData::Allow if tiers.iter().any(|(_, tier)| *tier == Tier::R4) => self.fail(
                 node.span,
                 "an R4 tool cannot allow all personal data",
                 "name the arguments that need it under `keep`",

@@ -6,10 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
+use mitr_format::Tier;
 use serde_json::Value as Json;
 
 use super::{Expr, Kind, Loop, LoopKind, Map, Name, Op, Text, Val, time};
-use crate::call::{Call, TIER_NAMES};
+use crate::call::Call;
 
 /// What reading one more key of `seen` costs. Each becomes a guard, so this bounds the size of a proposal.
 const RECALL_STEPS: u64 = 200;
@@ -18,7 +19,7 @@ const RECALL_STEPS: u64 = 200;
 pub(crate) struct Eval<'a, 'z> {
     pub(crate) call: Call<'a>,
     pub(super) zone: &'z TimeZone,
-    pub(crate) tier: Cell<u8>,
+    pub(crate) tier: Cell<Tier>,
     /// `result` in `remember`, and `signer` in `may_sign`.
     pub(crate) subject: Val<'a>,
     pub(crate) item: RefCell<Val<'a>>,
@@ -37,7 +38,7 @@ impl<'a, 'z> Eval<'a, 'z> {
         Self {
             call,
             zone,
-            tier: Cell::new(5),
+            tier: Cell::new(Tier::R5),
             subject: Val::Unknown,
             item: RefCell::new(Val::Unknown),
             unseen: RefCell::default(),
@@ -118,9 +119,7 @@ impl<'a, 'z> Eval<'a, 'z> {
             Name::AgentId => text(self.call.agent),
             Name::Tool => text(self.call.tool),
             Name::SessionId => text(self.call.session),
-            Name::Tier => {
-                TIER_NAMES.get(usize::from(self.tier.get())).map_or(Val::Unknown, |name| text(name))
-            }
+            Name::Tier => text(self.tier.get().name()),
             Name::Tainted => Val::Bool(self.call.world.tainted()),
             Name::Now => Val::Time(time::seconds(self.call.now)),
             Name::Result | Name::Signer => self.subject.clone(),

@@ -7,12 +7,13 @@ mod table;
 
 use std::collections::HashMap;
 
+use mitr_format::Tier;
 pub(crate) use pool::Pool;
 use serde_json::Value as Json;
 
 use crate::expr::{Eval, Expr, Function, Kind, Name, Op, Plain, Type, Val, print};
 use crate::matrix::{Fact, Path, Root, Sort, Source, Term, ToolMatrix, Value};
-use crate::{Call, Shape, TIER_NAMES, explain, glob};
+use crate::{Call, Shape, explain, glob};
 
 const FACT_NAME_CHARS_MAX: usize = 200;
 
@@ -153,8 +154,7 @@ impl<'a> Lowering<'a> {
             return None;
         }
         let (name, zone) = (self.tool.name.clone(), self.pool.zone.clone());
-        let tiers =
-            (0..TIER_NAMES.len() as u8).filter(|tier| self.tool.tiers.iter().any(|case| case.is == *tier));
+        let tiers = Tier::ALL.into_iter().filter(|tier| self.tool.tiers.iter().any(|case| case.is == *tier));
         let mut cases = Vec::new();
         for tier in tiers {
             let eval = Eval::new(Call::of(&name, Call::NOTHING), &zone);
@@ -166,7 +166,7 @@ impl<'a> Lowering<'a> {
             if value == otherwise {
                 return otherwise;
             }
-            let is_it = self.predicate(Term::Eq(Term::Tier.into(), number(tier.into()).into()));
+            let is_it = self.predicate(Term::Eq(Term::Tier.into(), number(tier.number().into()).into()));
             Term::If(is_it.into(), value.into(), otherwise.into())
         }))
     }

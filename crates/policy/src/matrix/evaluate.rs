@@ -1,5 +1,7 @@
 //! The three-valued evaluator.
 
+use mitr_format::Tier;
+
 use super::{Matrix, Number, Term, ToolMatrix, Value};
 
 /// Evaluates one tool's terms on one call's facts. A fact that is not supplied is unknown.
@@ -31,7 +33,7 @@ impl<'a> Evaluator<'a> {
         rules.filter(|(_, rule)| !self.value(&rule.term).is_true()).map(|(index, _)| index)
     }
 
-    pub fn tier(&self) -> u8 {
+    pub fn tier(&self) -> Tier {
         for case in &self.tool.tiers {
             match self.value(&case.when).as_bool() {
                 Some(true) => return case.is,
@@ -48,7 +50,7 @@ impl<'a> Evaluator<'a> {
             Term::Unknown(_) => Value::Unknown,
             Term::Fact(index) => self.facts.get(*index).copied().unwrap_or(Value::Unknown),
             Term::Predicate(index) => self.predicate(*index),
-            Term::Tier => Value::Number(i64::from(self.tier()).into()),
+            Term::Tier => Value::Number(i64::from(self.tier().number()).into()),
             Term::Not(a) => self.value(a).as_bool().map(|value| !value).into(),
             Term::And(all) => self.junction(all, false),
             Term::Or(all) => self.junction(all, true),

@@ -7,6 +7,7 @@ mod term;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mitr_format::Tier;
 use serde::{Deserialize, Serialize};
 
 pub use evaluate::Evaluator;
@@ -59,7 +60,8 @@ pub struct ToolMatrix {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TierCase {
     pub when: Term,
-    pub is: u8,
+    #[serde(with = "tier_number")]
+    pub is: Tier,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,8 +134,8 @@ impl ToolMatrix {
         facts
     }
 
-    pub fn highest_tier(&self) -> u8 {
-        self.tiers.iter().map(|case| case.is).max().unwrap_or(5)
+    pub fn highest_tier(&self) -> Tier {
+        self.tiers.iter().map(|case| case.is).max().unwrap_or(Tier::R5)
     }
 }
 
@@ -153,5 +155,20 @@ mod pairs {
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Rows, D::Error> {
         Ok(Vec::<(Vec<Value>, Value)>::deserialize(deserializer)?.into_iter().collect())
+    }
+}
+
+mod tier_number {
+    use mitr_format::Tier;
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(tier: &Tier, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u8(tier.number())
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tier, D::Error> {
+        Tier::numbered(u8::deserialize(deserializer)?)
+            .ok_or_else(|| D::Error::custom("a tier is from 0 to 5"))
     }
 }

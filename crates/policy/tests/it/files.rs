@@ -1,6 +1,7 @@
 //! How a policy's parts come together, and how JSON and schemas are read.
 
 use jiff::Timestamp;
+use mitr_format::Tier::{R0, R1, R2, R3, R5};
 use mitr_policy::json::{JsonError, parse, write_canonical};
 use mitr_policy::{Bundle, Call, Policy, Window};
 
@@ -13,7 +14,7 @@ fn an_exact_name_wins_and_then_the_first_glob() {
     let tier = |name| policy.tool(name).map(|tool| policy.matrix_of(tool).highest_tier());
     assert_eq!(
         ["get_key", "get_old_key", "set_key", "я", "get"].map(tier),
-        [Some(2), Some(0), Some(1), Some(5), None]
+        [Some(R2), Some(R0), Some(R1), Some(R5), None]
     );
 }
 
@@ -41,7 +42,7 @@ fn an_unknown_when_takes_the_highest_tier() {
     let policy =
         compile("policy: p\ntools: {t: {tier: [{when: args.a, is: R1}, {when: args.b, is: R3}, {is: R0}]}}");
     let tier = |args| policy.tier(policy.tool("t").unwrap(), Call::of("t", &json(args)));
-    assert_eq!([r#"{"a": true}"#, r#"{"a": false, "b": false}"#, r#"{"b": false}"#].map(tier), [1, 0, 3]);
+    assert_eq!([r#"{"a": true}"#, r#"{"a": false, "b": false}"#, r#"{"b": false}"#].map(tier), [R1, R0, R3]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use mitr_policy::analysis::{Sketch, text_matching};
 use mitr_policy::matrix::{Number, Sort};
-use mitr_policy::outline::{Sketch, text_matching};
 use serde_json::Value as Json;
 use z3::Model;
 use z3::ast::{Bool, Int};
@@ -59,7 +59,7 @@ impl Space<'_> {
         }
         let numbers = opaque.iter().filter(|opaque| opaque.fact.sort == Sort::Number);
         for number in numbers.map(|opaque| opaque.value.clone().scalar()).chain(self.used.values().cloned()) {
-            // A size, a position or a time can be steered to only if it is modest.
+            // A size, a position or a time can be found by the search only if it is modest.
             let limits =
                 [100_000_000_000, 1000, 6].map(|most| number.count.le(integer(most * Number::SCALE)));
             wishes.extend(is_round(&number).chain([number.count.ge(0)]).chain(limits));

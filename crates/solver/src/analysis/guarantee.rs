@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use mitr_policy::analysis::Sketch;
 use mitr_policy::matrix::Value;
-use mitr_policy::outline::Sketch;
 use mitr_policy::{Diagnostic, Diagnostics, Policy, Span};
 use serde::Serialize;
 

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fmt;
 
+use mitr_policy::analysis::Sketch;
 use mitr_policy::matrix::Source;
-use mitr_policy::outline::Sketch;
 use serde::Serialize;
 use serde_json::Value as Json;
 use z3::ast::Bool;
@@ -63,15 +63,15 @@ impl Space<'_> {
             let wanted: Vec<_> =
                 self.opaque.iter().map(|opaque| reading.fact(&opaque.value, opaque.fact.sort)).collect();
             let found = self.opaque_values(&call);
-            if self.steer(&mut call, &wanted, round / 2, &confirm) {
+            if self.search_example(&mut call, &wanted, round / 2, &confirm) {
                 return Outcome::Refuted { example: Box::new(call) };
             }
-            let steered = self.opaque_values(&call).into_iter().zip(&wanted).enumerate();
-            doubts.extend(steered.filter(|(_, (value, wanted))| value != *wanted).map(|(index, _)| index));
+            let reached = self.opaque_values(&call).into_iter().zip(&wanted).enumerate();
+            doubts.extend(reached.filter(|(_, (value, wanted))| value != *wanted).map(|(index, _)| index));
             let mut lessons = vec![formula];
             hints.clear();
             for ((opaque, wanted), found) in self.opaque.iter().zip(&wanted).zip(&found) {
-                // Z3 gives values to facts that do not matter too, and steering to those may have done the harm.
+                // Z3 gives values to facts that do not matter too, and searching for those may have done the harm.
                 hints.extend(reading.fact_is(&opaque.value, found).filter(|_| round % 2 == 0));
                 if wanted != found {
                     lessons.extend(self.lesson(&reading, opaque, wanted, found, round));
@@ -93,7 +93,7 @@ impl Space<'_> {
     }
 
     /// Edits the call towards the wanted values until it is confirmed. One edit can undo another, hence twice.
-    fn steer(
+    fn search_example(
         &self,
         call: &mut Sketch,
         wanted: &[Json],
@@ -106,7 +106,7 @@ impl Space<'_> {
             }
             for (opaque, wanted) in self.opaque.iter().zip(wanted) {
                 if let Some(side) = self.sides.get(opaque.side) {
-                    side.subject.policy.steer(side.tool, opaque.index, wanted, variant, call);
+                    side.subject.policy.search_example(side.tool, opaque.index, wanted, variant, call);
                 }
             }
         }
@@ -128,7 +128,7 @@ impl Space<'_> {
         if fixed.len() == reads.len() && fixed.iter().all(|fixed| *fixed) {
             return Some(implies(&all(pins), reading.fact_is(&opaque.value, found)?));
         }
-        // A boolean has no other value to try, and steering may yet reach it.
+        // A boolean has no other value to try, and the search may yet reach it.
         let is_spent = round % 2 == 1 && !wanted.is_boolean();
         is_spent.then(|| Some(implies(&all(pins), not(&reading.fact_is(&opaque.value, wanted)?)))).flatten()
     }

@@ -1,7 +1,7 @@
 //! One policy's tool, as the analysis sees it.
 
+use mitr_policy::analysis::Sketch;
 use mitr_policy::matrix::{Evaluator, ToolMatrix, Value};
-use mitr_policy::outline::Sketch;
 use mitr_policy::{Judgement, Policy, Shape, Tool};
 use serde_json::Value as Json;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use mitr_policy::analysis::Sketch;
 use mitr_policy::matrix::{Fact, Number, Path, Sort, Source, Value};
-use mitr_policy::outline::Sketch;
 use serde_json::Value as Json;
 use z3::ast::{Bool, Int};
 

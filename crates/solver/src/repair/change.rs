@@ -6,7 +6,7 @@ use mitr_policy::matrix::{Evaluator, Fact, Number, Source, Term, Value};
 use serde_json::{Map, Value as Json};
 use z3::ast::{Bool, Int};
 
-use super::Refusal;
+use super::FailedCase;
 use super::axis::Axis;
 use super::probe::Probe;
 use super::search::{GaveUp, Objective, Search};
@@ -43,7 +43,7 @@ impl Prover {
         mut decide: impl FnMut(&Map<String, Json>) -> Trial,
     ) -> Option<Map<String, Json>> {
         let refusal =
-            Refusal::of(case).filter(|refusal| refusal.failed.iter().all(|(rule, _)| !rule.secret))?;
+            FailedCase::of(case).filter(|refusal| refusal.failed.iter().all(|(rule, _)| !rule.secret))?;
         let axes: Vec<_> = adjustable.iter().filter_map(|argument| refusal.axis(argument)).collect();
         refusal.moved_by(&axes.iter().collect::<Vec<_>>())?;
         let mut search = Search::new(&mut self.engine, self.timeout);
@@ -64,7 +64,7 @@ impl Prover {
     }
 }
 
-impl Refusal<'_> {
+impl FailedCase<'_> {
     fn change(
         &self,
         axes: &[&Axis<'_>],

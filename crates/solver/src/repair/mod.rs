@@ -13,7 +13,6 @@ use std::collections::BTreeSet;
 
 pub use change::{Adjustable, Trial};
 use mitr_policy::matrix::{Evaluator, Fact, Rule, Term, ToolMatrix};
-pub use signatures::{ANY_ROLE, Needs};
 use z3::ast::Bool;
 
 use crate::Case;
@@ -21,13 +20,13 @@ use crate::encode::Encoder;
 use crate::formula::{Encoded, all};
 
 /// A call, and the rules that it fails.
-struct Refusal<'a> {
+struct FailedCase<'a> {
     case: Case<'a>,
     tool: &'a ToolMatrix,
     failed: Vec<(&'a Rule, BTreeSet<usize>)>,
 }
 
-impl<'a> Refusal<'a> {
+impl<'a> FailedCase<'a> {
     /// `None` if every rule passes.
     fn of(case: Case<'a>) -> Option<Self> {
         let tool = case.tool_matrix()?;

@@ -3,7 +3,7 @@
 use mitr_policy::matrix::{Evaluator, Term};
 use serde_json::{Map, Value as Json};
 
-use super::Refusal;
+use super::FailedCase;
 use super::axis::Axis;
 use super::change::Trial;
 use super::search::{GaveUp, Point, Search};
@@ -13,7 +13,7 @@ const SCANNED: i128 = 32;
 
 /// Moves some of a call's arguments, and has the caller decide it.
 pub(super) struct Probe<'a> {
-    pub(super) refusal: &'a Refusal<'a>,
+    pub(super) refusal: &'a FailedCase<'a>,
     pub(super) axes: &'a [&'a Axis<'a>],
     pub(super) comparisons: Vec<(&'a Term, &'a Term)>,
     pub(super) decide: &'a mut dyn FnMut(&Map<String, Json>) -> Trial,

@@ -1,21 +1,15 @@
 //! The fewest signatures that let a call pass.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
+use mitr_format::Needs;
 use mitr_policy::matrix::{Fact, Number, Source};
 use z3::ast::{Bool, Int};
 
-use super::Refusal;
+use super::FailedCase;
 use super::search::{Objective, Search, excluding};
 use crate::formula::{Encoded, Scalar, all, integer};
 use crate::{Case, Prover};
-
-/// Further signatures, by role. Each comes from another signer, so `signed()` grows by their sum.
-pub type Needs = BTreeMap<String, u32>;
-
-/// The key in [`Needs`] for signers of any role.
-pub const ANY_ROLE: &str = "*";
 
 /// No repair asks for more signatures than this.
 const SIGNATURES_MAX: i128 = 1000;
@@ -29,9 +23,9 @@ impl Prover {
     /// The fewest further signatures with which `passes` holds. Among as few, it prefers any role to a
     /// named one, and a role that the rules name earlier.
     pub fn signatures(&mut self, case: Case<'_>, mut passes: impl FnMut(&Needs) -> bool) -> Option<Needs> {
-        let refusal = Refusal::of(case)?;
+        let refusal = FailedCase::of(case)?;
         let moved = refusal.moved_facts(reads_signatures)?;
-        let mut roles = vec![ANY_ROLE];
+        let mut roles = vec![Needs::ANY_ROLE];
         roles.extend(moved.iter().filter_map(|index| match &refusal.tool.facts.get(*index)?.source {
             Source::Signed(Some(role)) => Some(role.as_str()),
             _ => None,
@@ -39,7 +33,7 @@ impl Prover {
         let mut search = Search::new(&mut self.engine, self.timeout);
         search.in_time().ok()?;
         // One signature is the usual answer, and cannot be beaten.
-        if let Some(needs) = roles.iter().map(|role| Needs::from([((*role).into(), 1)])).find(&mut passes) {
+        if let Some(needs) = roles.iter().map(|role| Needs([((*role).into(), 1)].into())).find(&mut passes) {
             return Some(needs);
         }
 
@@ -59,7 +53,7 @@ impl Prover {
         for _ in 0..CANDIDATES_MAX {
             let point = search.least(&formula, &counts, &objectives, None).ok()??;
             let asked = roles.iter().zip(&point).filter(|(_, count)| **count > 0);
-            let needs = asked.map(|(role, count)| ((*role).into(), *count as u32)).collect();
+            let needs = Needs(asked.map(|(role, count)| ((*role).into(), *count as u32)).collect());
             if passes(&needs) {
                 return Some(needs);
             }

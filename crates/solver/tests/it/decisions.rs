@@ -5,9 +5,9 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use mitr_gate::{Call, Driver, Loaded, retry_of};
+use mitr_policy::analysis::Sketch;
 use mitr_policy::matrix::Number;
-use mitr_policy::outline::Sketch;
-use mitr_solver::{ANY_ROLE, Case, DEFAULT_TIMEOUT, Proof, Prover, smt2};
+use mitr_solver::{Case, DEFAULT_TIMEOUT, Proof, Prover, smt2};
 use mitr_state::{CallerKind, Decided, Verdict};
 use serde_json::{Value as Json, json};
 
@@ -143,7 +143,7 @@ fn the_evaluator_and_z3_always_agree() {
             let case = Case { matrix: policy.matrix(), tool: tool.index, facts: judged.facts() };
             let first_failed = judged.evaluator().failed().next();
             let expected = if first_failed.is_some() { Proof::Sat } else { Proof::Unsat };
-            let found = (prover.prove(case, judged.tier()), prover.core(case));
+            let found = (prover.prove(case), prover.core(case));
             assert_eq!(
                 found,
                 (expected, first_failed.map(|rule| vec![rule])),
@@ -170,8 +170,7 @@ fn calls_of_more_shapes_than_a_prover_keeps_get_their_own_answers() {
         args.as_object_mut().unwrap().retain(|_, value| !value.is_null());
         let judged = policy.judge(tool, mitr_policy::Call::of("pay", &args));
         let passes = [a == Some(true), c == Some(true), b == Some(false)][n - 4];
-        let proof =
-            prover.prove(Case { matrix: policy.matrix(), tool: tool.index, facts: judged.facts() }, 5);
+        let proof = prover.prove(Case { matrix: policy.matrix(), tool: tool.index, facts: judged.facts() });
         assert_eq!(proof, if passes { Proof::Unsat } else { Proof::Sat }, "{args}");
     }
 }
@@ -180,8 +179,8 @@ fn calls_of_more_shapes_than_a_prover_keeps_get_their_own_answers() {
 fn a_prover_with_no_time_proves_nothing() {
     let policy = compile(&crate::with_tool("tier: R3"));
     let case = Case { matrix: policy.matrix(), tool: 0, facts: &[Some(true).into()] };
-    assert_eq!(Prover::new(DEFAULT_TIMEOUT).prove(case, 3), Proof::Unsat);
-    assert_eq!(Prover::new(std::time::Duration::ZERO).prove(case, 3), Proof::Unknown);
+    assert_eq!(Prover::new(DEFAULT_TIMEOUT).prove(case), Proof::Unsat);
+    assert_eq!(Prover::new(std::time::Duration::ZERO).prove(case), Proof::Unknown);
 }
 
 #[test]
@@ -229,7 +228,10 @@ fn every_queue_repair_passes_once_signed_and_fewer_signatures_do_not() {
         let story = bench.story(call, advice);
         let needs = repair(advice, "queue").map(|queue| queue["needs"].as_object().unwrap());
         let roles = needs.into_iter().flatten().flat_map(|(role, count)| {
-            vec![if role == ANY_ROLE { ROLES[2] } else { role.as_str() }; count.as_u64().unwrap() as usize]
+            vec![
+                if role == mitr_format::Needs::ANY_ROLE { ROLES[2] } else { role.as_str() };
+                count.as_u64().unwrap() as usize
+            ]
         });
         let roles: Vec<_> = roles.collect();
         assert_eq!(needs.map(|_| roles.len()), bench.fewest_signatures(call), "{story}");

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use mitr_policy::Policy;
+use mitr_policy::analysis::Sketch;
 use mitr_policy::matrix::Value;
-use mitr_policy::outline::Sketch;
 use mitr_solver::{Change, Outcome, diff, guarantees, warnings};
 
 use crate::generate::{Draft, Generator, TOOL};
 use crate::{compile, seeds};
 
 /// The tier of an allowed call.
-fn allowed(policy: &Policy, call: &Sketch) -> Option<u8> {
+fn allowed(policy: &Policy, call: &Sketch) -> Option<mitr_format::Tier> {
     let judged = policy.judge(policy.tool(TOOL).unwrap(), call.call());
     judged.evaluator().passes().then(|| judged.tier())
 }

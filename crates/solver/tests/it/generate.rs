@@ -3,7 +3,7 @@
 //! Each policy has one tool, `act`, and reads only a few inputs from small domains, so that a test can
 //! try every call.
 
-use mitr_policy::outline::Sketch;
+use mitr_policy::analysis::Sketch;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use mitr_format::Tier;
 use mitr_ledger::records::read;
 use mitr_policy::glob;
 use mitr_policy::matrix::{self, Evaluator, Matrix, Number, Sort, Source, Term, ToolMatrix, Value};
@@ -46,10 +47,11 @@ impl Judge {
         if !recorded.eq(broken.iter().copied()) {
             return Err(format!("the rules that fail are {broken:?}, which is not what it records"));
         }
-        let tier = if record.verdict == "hold" { 3 } else { call.tier() };
-        require(record.tier.strip_prefix('R').map(str::parse) == Some(Ok(tier)), "its tier is wrong")?;
-        let is_proved = record.proof.result == Some("unsat") || record.proof.by == "cache" && tier < 5;
-        require(is_proved || tier < 3 || record.verdict != "allow", "it has no proof")?;
+        let tier = if record.verdict == "hold" { Tier::HELD } else { call.tier() };
+        require(record.tier == tier.name(), "its tier is wrong")?;
+        let is_proved =
+            record.proof.result == Some("unsat") || record.proof.by == "cache" && tier.may_cite_a_proof();
+        require(is_proved || !tier.is_proved() || record.verdict != "allow", "it has no proof")?;
         for (fact, value) in tool.facts.iter().zip(&facts.values) {
             let Source::Signed(role) = &fact.source else { continue };
             let count = signers.values().filter(|held| role.is_none() || *held == role).count();

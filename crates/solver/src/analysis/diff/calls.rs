@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use mitr_format::Tier;
+use mitr_policy::analysis::Sketch;
 use mitr_policy::matrix::Budget;
-use mitr_policy::outline::Sketch;
 use mitr_policy::{Judgement, PersonalData};
 use z3::ast::Bool;
 
@@ -71,15 +72,15 @@ impl<'a> Version<'a> {
         Self { side, encoder: RefCell::new(encoder), rules }
     }
 
-    fn tiers(&self) -> BTreeSet<u8> {
+    fn tiers(&self) -> BTreeSet<Tier> {
         self.side.matrix.tiers.iter().map(|case| case.is).collect()
     }
 
-    fn has_tier(&self, tier: u8) -> Bool {
+    fn has_tier(&self, tier: Tier) -> Bool {
         if self.tiers().len() == 1 {
             Bool::from_bool(true)
         } else {
-            self.encoder.borrow_mut().tier().eq(tier)
+            self.encoder.borrow_mut().tier().eq(tier.number())
         }
     }
 
@@ -155,7 +156,7 @@ impl Contrast<'_, '_> {
     fn tier(&self, engine: &mut Engine) -> Option<Finding> {
         self.by_tiers(engine, "a call's tier may change", |lax, strict| {
             let (was, is) = self.choose((strict, lax), (lax, strict));
-            (lax < strict).then(|| format!("a call's tier goes from R{was} to R{is}"))
+            (lax < strict).then(|| format!("a call's tier goes from {was} to {is}"))
         })
     }
 
@@ -181,7 +182,7 @@ impl Contrast<'_, '_> {
         &self,
         engine: &mut Engine,
         doubted: &str,
-        describe: impl Fn(u8, u8) -> Option<String>,
+        describe: impl Fn(Tier, Tier) -> Option<String>,
     ) -> Option<Finding> {
         let pairs = self
             .lax

@@ -5,7 +5,7 @@ mod settings;
 
 use std::fmt;
 
-use mitr_policy::outline::Sketch;
+use mitr_policy::analysis::Sketch;
 use mitr_policy::{Policy, printable};
 use serde::Serialize;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use mitr_policy::outline::{Outline, Remembering};
+use mitr_policy::analysis::{Expressions, Remembering};
 use mitr_policy::{Policy, Window};
 
 use super::{Change, Finding};
@@ -37,7 +37,7 @@ impl<'a> Memory<'a> {
 }
 
 pub(super) fn compare(old: &Side<'_>, new: &Side<'_>, memory: &Memory<'_>) -> Vec<Finding> {
-    let [was, is] = [old, new].map(|side| side.subject.policy.outline(side.tool));
+    let [was, is] = [old, new].map(|side| side.subject.policy.expressions(side.tool));
     let mut findings = budgets(old, new);
     findings.extend(condition("untrusted", &was.untrusted, &is.untrusted, "false"));
     findings.extend(condition("queue.may_sign", &was.may_sign, &is.may_sign, "true"));
@@ -67,9 +67,9 @@ pub(super) fn compare(old: &Side<'_>, new: &Side<'_>, memory: &Memory<'_>) -> Ve
 
 /// Whether its calls bear on those of other tools.
 pub(super) fn has_effects(side: &Side<'_>) -> bool {
-    let outline = side.subject.policy.outline(side.tool);
-    outline.untrusted != "false"
-        || !outline.forget.is_empty()
+    let expressions = side.subject.policy.expressions(side.tool);
+    expressions.untrusted != "false"
+        || !expressions.forget.is_empty()
         || side.tool.teaches()
         || !side.tool.budgets.is_empty()
 }
@@ -111,7 +111,12 @@ fn condition(key: &str, was: &str, is: &str, laxest: &str) -> Option<Finding> {
 }
 
 /// An entry that teaches less is not surely stricter: it may have replaced a fact that is out of date.
-fn remembered(collection: &str, was: &Outline<'_>, is: &Outline<'_>, memory: &Memory<'_>) -> Option<Finding> {
+fn remembered(
+    collection: &str,
+    was: &Expressions<'_>,
+    is: &Expressions<'_>,
+    memory: &Memory<'_>,
+) -> Option<Finding> {
     let was: Vec<_> = was.remember.iter().filter(|entry| entry.into == collection).collect();
     let is: Vec<_> = is.remember.iter().filter(|entry| entry.into == collection).collect();
     let ttl = |entry: &Remembering<'_>| entry.ttl.unwrap_or(Duration::MAX);

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use mitr_format::Tier;
 use mitr_policy::Diagnostic;
 use mitr_policy::matrix::{Fact, Number, Root, RuleKind, Sort, Source, Term, ToolMatrix};
 
 use crate::analysis::side::Side;
 
 /// From this tier up, a tool needs a schema.
-const TYPED_TIER: u8 = 2;
+const TYPED_TIER: Tier = Tier::R2;
 /// From this tier up, calling twice does twice the harm.
-const LIMITED_TIER: u8 = 3;
+const LIMITED_TIER: Tier = Tier::R3;
 
 pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
     let (tool, name, tier) = (side.tool, &side.matrix.name, side.matrix.highest_tier());
@@ -19,7 +20,7 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
         let help = "write its `args`, or name a `tools/list` result under `schemas`";
         warnings.push(Diagnostic::warning(
             tool.span,
-            format!("tool `{name}` is R{tier} and has no schema"),
+            format!("tool `{name}` is {tier} and has no schema"),
             help,
         ));
     }
@@ -27,7 +28,7 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
         return warnings;
     }
     let forgotten: Vec<_> =
-        side.subject.policy.outline(tool).forget.into_iter().map(|(from, _)| from).collect();
+        side.subject.policy.expressions(tool).forget.into_iter().map(|(from, _)| from).collect();
     let mut named = BTreeSet::new();
     for (index, rule) in side.matrix.rules.iter().enumerate() {
         if !matches!(rule.kind, RuleKind::Own | RuleKind::Shared) {

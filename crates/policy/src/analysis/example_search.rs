@@ -1,7 +1,8 @@
 //! Edits a made-up call so that an expression takes a wanted value, by working backwards through it.
 //!
-//! This is guesswork, and promises nothing: whoever steers a call judges it afterwards.
+//! This is guesswork, and promises nothing: whoever searches for an example judges it afterwards.
 
+use mitr_format::Tier;
 use serde_json::Value as Json;
 
 use super::{Sketch, text_matching};
@@ -16,10 +17,10 @@ const ITEMS_MAX: usize = 2000;
 
 type Value = Val<'static>;
 
-struct Steering<'s> {
+struct ExampleSearch<'s> {
     policy: &'s Policy,
     sketch: &'s mut Sketch,
-    tier: u8,
+    tier: Tier,
     variant: usize,
     goals: u32,
 }
@@ -27,7 +28,14 @@ struct Steering<'s> {
 impl Policy {
     /// Tries to give a fact this value. Times and durations are numbers of seconds. Each `variant` makes
     /// other choices.
-    pub fn steer(&self, tool: &Tool, fact: usize, wanted: &Json, variant: usize, sketch: &mut Sketch) {
+    pub fn search_example(
+        &self,
+        tool: &Tool,
+        fact: usize,
+        wanted: &Json,
+        variant: usize,
+        sketch: &mut Sketch,
+    ) {
         let Some(Recipe::Value(expr, scalar)) = tool.recipes.get(fact) else { return };
         let wanted = match (Val::copied(wanted), scalar) {
             (Val::Number(seconds), Scalar::Time) => Val::Time(seconds),
@@ -39,11 +47,11 @@ impl Policy {
             sketch.now.get_or_insert_with(Sketch::usual_time);
         }
         let tier = self.tier(tool, sketch.call());
-        Steering { policy: self, sketch, tier, variant, goals: 0 }.make(expr, wanted);
+        ExampleSearch { policy: self, sketch, tier, variant, goals: 0 }.make(expr, wanted);
     }
 }
 
-impl Steering<'_> {
+impl ExampleSearch<'_> {
     /// `Some` if the expression has the value afterwards. If not, the call is as it was.
     fn make(&mut self, expr: &Expr, wanted: Value) -> Option<()> {
         let goal = binary(Op::Eq, expr, &Expr::constant(wanted.clone()));

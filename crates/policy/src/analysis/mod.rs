@@ -1,9 +1,9 @@
 //! What the analysis of a policy needs beside its matrix: the settings in a form that two policies can
 //! be compared in, and made-up calls to try.
 
+mod example_search;
 mod pattern;
 mod sketch;
-mod steer;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::lower::{Pool, Recipe};
 use crate::{Policy, Tool};
 
 /// A tool's expressions outside the matrix, as texts that are equal only if their values are.
-pub struct Outline<'a> {
+pub struct Expressions<'a> {
     pub untrusted: String,
     pub may_sign: String,
     pub remember: Vec<Remembering<'a>>,
@@ -33,7 +33,7 @@ pub struct Remembering<'a> {
 }
 
 impl Policy {
-    pub fn outline<'t>(&self, tool: &'t Tool) -> Outline<'t> {
+    pub fn expressions<'t>(&self, tool: &'t Tool) -> Expressions<'t> {
         let mut pool = Pool::new(self.zone.clone());
         let mut text =
             |expr: Option<&Expr>, default: &str| expr.map_or_else(|| default.into(), |it| pool.canonical(it));
@@ -45,7 +45,7 @@ impl Policy {
             when: text(entry.when.as_ref(), "true"),
             ttl: entry.ttl,
         });
-        Outline {
+        Expressions {
             remember: remember.collect(),
             forget: tool.forget.iter().map(|(from, key)| (from.as_str(), text(Some(key), ""))).collect(),
             untrusted: text(tool.untrusted.as_ref(), "false"),
