@@ -6,6 +6,7 @@ from typing import Optional
 from .counts import Budgets, Expiring, Rounds
 from .lines import Record, require
 from .matrix import SCALE, Call, Matrix, scaled
+from .proofs import Proofs
 
 
 class Replay:
@@ -19,6 +20,7 @@ class Replay:
         self.holds = Expiring()  # By id: the decision that opened it, with its `signers` and their roles.
         self.budgets = Budgets()
         self.rounds = Rounds()
+        self.proofs = Proofs()
 
     def take(self, record: Record) -> None:
         kind = record["kind"]
@@ -137,6 +139,7 @@ class Replay:
         if record["verdict"] == "allow" and call.tier() >= 3:
             proof = record["proof"]
             require(proof.get("result") == "unsat" or (proof["by"] == "cache" and call.tier() < 5), "it has no proof")
+        self.proofs.check(record, tool)
         for fact, value in zip(tool["facts"], call.facts):
             if isinstance(fact["source"], dict) and "signed" in fact["source"]:
                 count = sum(fact["source"]["signed"] in (None, role) for role in signers.values())

@@ -99,6 +99,8 @@ impl Client {
                     let next = (place + 1) % self.nodes.len();
                     let _ = self.current.compare_exchange(place, next, Ordering::Relaxed, Ordering::Relaxed);
                 }
+                // During an upgrade, only some of the nodes know a new request.
+                Err(error) if error.code == "no_such_route" && tries + 1 < self.nodes.len() => {}
                 answer => return answer,
             }
         }

@@ -3,12 +3,14 @@
 //! `cargo run --release -p mitr-gate --example gate_speed`
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use mitr_gate::{Bundle, Call, Gate, Loaded, Step};
+use mitr_format::{Action, Caller, CallerKind, Ruling, Settings, Time};
+use mitr_gate::{Bundle, Gate, Loaded, Prover, Stage, ToolCall};
 use mitr_policy::json;
-use mitr_state::{Action, Caller, CallerKind, Ruling, Settings, Time, View};
+use mitr_state::View;
 use serde_json::Value as Json;
 
 #[global_allocator]
@@ -20,8 +22,8 @@ const TURNS: usize = 31;
 
 /// A policy, and calls that go round all of its tools.
 struct Load {
-    loaded: Loaded,
-    calls: Vec<Call>,
+    loaded: Arc<Loaded>,
+    calls: Vec<Arc<ToolCall>>,
     /// Nanoseconds a call in each turn: of the check, and of the whole proposal.
     checks: Vec<f64>,
     proposals: Vec<f64>,
@@ -36,25 +38,30 @@ impl Load {
         };
         let head = "policy: speed\nagent: {role: {enum: [clerk, treasurer]}, accounts: {type: array, items: {type: string}}}";
         let source = format!("{head}\ntools:\n{}", (0..tools).map(tool).collect::<String>());
-        let call = |n: usize| Call {
+        let call = |n: usize| ToolCall {
             id: format!("call-{n}"),
             session: format!("s-{}", n % 100),
             tool: format!("read_{}", n * 7 % tools),
             args: format!(r#"{{"account": "A-{}"}}"#, n % 7),
-            ..Call::default()
+            ..ToolCall::default()
         };
         let loaded = Loaded::new(Bundle::new("speed.yaml", &source), &Settings::default())?;
-        Ok(Self { loaded, calls: (0..CALLS).map(call).collect(), checks: Vec::new(), proposals: Vec::new() })
+        Ok(Self {
+            loaded: loaded.into(),
+            calls: (0..CALLS).map(call).map(Arc::new).collect(),
+            checks: Vec::new(),
+            proposals: Vec::new(),
+        })
     }
 
     /// Parses the arguments, finds the tool, and evaluates its schemas and rules.
-    fn check(&self, call: &Call, attributes: &Json) -> anyhow::Result<bool> {
+    fn check(&self, call: &ToolCall, attributes: &Json) -> anyhow::Result<bool> {
         let (policy, args) = (self.loaded.policy(), json::parse(&call.args, json::NESTING_MAX)?);
         let call = mitr_policy::Call { attributes, ..mitr_policy::Call::of(&call.tool, &args) };
         Ok(policy.judge(policy.tool(call.tool).context("no such tool")?, call).evaluator().passes())
     }
 
-    fn time(&self, passes: impl Fn(&Call) -> anyhow::Result<bool>) -> anyhow::Result<f64> {
+    fn time(&self, mut passes: impl FnMut(&Arc<ToolCall>) -> anyhow::Result<bool>) -> anyhow::Result<f64> {
         let start = Instant::now();
         for call in &self.calls {
             ensure!(passes(black_box(call))?, "a call was refused");
@@ -70,21 +77,20 @@ fn median(mut times: Vec<f64>) -> f64 {
 
 fn main() -> anyhow::Result<()> {
     let (gate, state, attributes) =
-        (Gate::new("n1", b"key"), Default::default(), json::parse(ATTRS, json::NESTING_MAX)?);
-    let agent = Caller {
-        name: "bot".into(),
-        label: "bot".into(),
-        kind: CallerKind::Agent,
-        attrs: ATTRS.into(),
-        token_sha256: [0; 32],
-    };
+        (Arc::new(Gate::new("n1", b"key")), Arc::default(), json::parse(ATTRS, json::NESTING_MAX)?);
+    let agent = Arc::new(Caller::new("bot".into(), "bot".into(), CallerKind::Agent, ATTRS.into(), [0; 32]));
+    let mut prover = Prover::new(Duration::from_secs(1));
     let mut loads = [Load::new(10)?, Load::new(1000)?];
     for _ in 0..TURNS {
         for load in &mut loads {
             let check = load.time(|call| load.check(call, &attributes))?;
             let proposal = load.time(|call| {
-                let step = gate.decide(&load.loaded, &mut View::new(&state, Time(0), Time::NEVER), &agent, call, None)?;
-                Ok(matches!(black_box(step), Step::Propose(Action::Decide(it), _) if matches!(it.ruling, Ruling::Allow)))
+                let view = View::new(Arc::clone(&state), Time(0), Time::NEVER);
+                let Stage::Judged(judged) = gate.judge(&load.loaded, view, &agent, call)? else {
+                    return Ok(false);
+                };
+                let (proposal, _) = black_box(judged.conclude(&mut prover));
+                Ok(matches!(proposal.action, Action::Decide(it) if matches!(it.ruling, Ruling::Allow)))
             })?;
             load.checks.push(check);
             load.proposals.push(proposal);

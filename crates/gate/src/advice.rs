@@ -7,9 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use mitr_format::Needs;
+use mitr_format::{Decided, Needs, Verdict};
 use mitr_policy::{Violation, printable};
-use mitr_state::{Decided, Proof, Verdict};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json, json};
@@ -75,17 +74,6 @@ pub fn retry_of(decided: &Decided) -> Option<String> {
     Some(format!(
         r#"{{"decision":{seq},"round":{round},"rounds_max":{rounds_max},"violated":{violated},"core":{core},"repairs":{repairs},"text":{text}}}"#
     ))
-}
-
-/// A proof's `by`, `result` and `from`.
-pub fn proof_parts(proof: Proof) -> (&'static str, Option<&'static str>, Option<u64>) {
-    match proof {
-        Proof::Matrix => ("matrix", None, None),
-        Proof::Unsat => ("z3", Some("unsat"), None),
-        Proof::Sat => ("z3", Some("sat"), None),
-        Proof::Unknown => ("z3", Some("unknown"), None),
-        Proof::Cache(seq) => ("cache", None, Some(seq)),
-    }
 }
 
 impl Advice {

@@ -1,4 +1,4 @@
-use mitr_state::Limit;
+use mitr_format::Limit;
 
 /// Why a request gets no verdict. A message never quotes the request, which may hold personal data.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use hmac::{Hmac, KeyInit, Mac};
+use mitr_format::Digest;
 use mitr_policy::json::write_canonical;
-use mitr_state::Digest;
 use serde_json::Value as Json;
 use sha2::{Digest as _, Sha256};
 

@@ -1,11 +1,13 @@
 //! Turns a call and a view of the state into a proposal.
 //!
-//! Nothing here touches a network, a file or a clock: the time and the state come from the [`mitr_state::View`].
+//! [`Gate::judge`] screens a call and applies the rules. [`Judged::conclude`] proves it and advises on it, and may run
+//! on another thread. Nothing here touches a network, a file or a clock: the time and the state come from the view.
 
 mod advice;
-mod decide;
-mod driver;
+mod conclude;
 mod error;
+mod guarded_view;
+mod judge;
 mod keys;
 mod loaded;
 mod receipt;
@@ -13,16 +15,16 @@ mod repairs;
 mod report;
 mod request;
 mod screens;
-mod sight;
 
-pub use advice::{proof_parts, retry_of};
-pub use decide::{Step, Ticket};
-pub use driver::{Driver, DriverError};
+pub use advice::retry_of;
+pub use conclude::Effort;
 pub use error::Error;
+pub use guarded_view::timestamp;
+pub use judge::{Judged, Stage};
 pub use keys::Gate;
-pub use loaded::Loaded;
+pub use loaded::{Loaded, Ticket};
 pub use mitr_policy::{Bundle, Diagnostics};
 pub use mitr_solver::Prover;
-pub use receipt::screened;
+pub use receipt::{screened, screened_text};
 pub use report::Reported;
-pub use request::Call;
+pub use request::ToolCall;

@@ -3,24 +3,37 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use mitr_format::Tier;
+use mitr_format::record::PolicyChange;
+use mitr_format::{
+    Caller, Compiled, Decided, Digest, Hold, Limit, Proof, Settings, StoredPolicy, Tier, Time, Verdict,
+    Version,
+};
 use mitr_policy::matrix::Source;
 use mitr_policy::{Bundle, Diagnostics, Limits, Policy, Tool};
-use mitr_state::{Caller, Decided, Digest, Hold, Limit, Proof, Settings, StoredPolicy, Time, Verdict};
 use parking_lot::{Mutex, RwLock};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value as Json, json};
+use sha2::{Digest as _, Sha256};
 
+use crate::Error;
+use crate::guarded_view::timestamp;
 use crate::request::{DEPTH_MAX, object};
-use crate::sight::timestamp;
-use crate::{Error, Ticket};
 
+/// A call cites no proof further back in the journal than this, so that a replay can check it with bounded memory.
+const CITED_RECORDS_MAX: u64 = 100_000;
 /// The proof cache keeps between this many proofs and twice as many.
 const PROOFS_KEPT: usize = 50_000;
 const ATTRIBUTE_SETS_MAX: usize = 10_000;
 /// Tools above this tier act, so a refusal suggests them only if no reading tool teaches the same.
 const READING_TIER_MAX: Tier = Tier::R2;
-/// From this tier up a call may have a hold, even one that an earlier policy asked for.
-const QUEUE_TIER: Tier = Tier::HELD;
+
+/// What the engine needs of a decision beside its outcome.
+#[derive(Clone, Copy, Default)]
+pub struct Ticket {
+    /// The evaluator and Z3 disagreed, so the call was refused.
+    pub disagreed: bool,
+    pub(crate) proof_key: Option<Digest>,
+}
 
 pub struct Loaded {
     policy: Policy,
@@ -46,38 +59,53 @@ impl Loaded {
         Ok(policy.into())
     }
 
-    /// A policy that the cluster has accepted, whose guarantees were proved then.
-    pub fn from_stored(stored: &StoredPolicy) -> Result<Self, Error> {
-        let bundle =
-            serde_json::from_str(&stored.bundle).map_err(|error| Error::BadPolicy(error.to_string()))?;
-        let policy = Policy::compile_within(&bundle, Limits::NONE);
-        Ok(policy.map_err(|errors| Error::BadPolicy(errors.to_string()))?.into())
+    /// A policy that the cluster has accepted, whose guarantees were proved then. It must compile as it did then.
+    pub fn from_stored(stored: &StoredPolicy, accepted: Compiled) -> Result<Self, Error> {
+        let policy = Policy::compile_within(&Self::bundle_of(stored)?, Limits::NONE);
+        let loaded = Self::from(policy.map_err(|errors| Error::BadPolicy(errors.to_string()))?);
+        let now = compiled(loaded.policy.language(), &loaded.matrix_json());
+        match now == accepted {
+            true => Ok(loaded),
+            false => Err(Error::BadPolicy(format!(
+                "it was accepted as language {} with the matrix {}, and this release makes language {} and {} of it",
+                accepted.language,
+                hex::encode(accepted.matrix_sha256),
+                now.language,
+                hex::encode(now.matrix_sha256),
+            ))),
+        }
+    }
+
+    pub fn bundle_of(stored: &StoredPolicy) -> Result<Bundle, Error> {
+        serde_json::from_str(&stored.bundle).map_err(|error| Error::BadPolicy(error.to_string()))
+    }
+
+    /// What a policy compiled to, by its record. Those of version 1 hold only the matrix.
+    pub fn compiled_in(record: &PolicyChange) -> Compiled {
+        record.compiled.unwrap_or_else(|| compiled(1, &record.matrix))
     }
 
     pub fn policy(&self) -> &Policy {
         &self.policy
     }
 
-    pub fn stored(&self) -> StoredPolicy {
-        let (name, hash) = (self.policy.name().to_owned(), self.policy.hash().to_owned());
-        StoredPolicy { name, hash, bundle: json!(self.policy.bundle()).to_string() }
+    /// The policy as a cluster of this version stores and records it.
+    pub fn stored(&self, version: Version) -> (StoredPolicy, PolicyChange) {
+        let (policy, bundle, matrix) = (&self.policy, self.policy.bundle(), self.matrix_json());
+        let (name, hash) = (policy.name().to_owned(), policy.hash().to_owned());
+        let compiled = (version > Version::V1).then(|| compiled(policy.language(), &matrix));
+        let (source, schemas) = (bundle.source.clone(), bundle.schemas.clone());
+        let stored = StoredPolicy {
+            name: name.clone(),
+            hash: hash.clone(),
+            bundle: json!(bundle).to_string(),
+            compiled,
+        };
+        (stored, PolicyChange { name, hash, shadow: policy.is_shadow(), matrix, source, schemas, compiled })
     }
 
-    /// The fields of its `policy` record.
-    pub fn record(&self) -> String {
-        let (policy, bundle) = (&self.policy, self.policy.bundle());
-        let matrix = serde_json::to_string(policy.matrix()).unwrap_or_default();
-        let mut fields = format!(
-            r#""name":{},"hash":"{}","shadow":{},"matrix":{matrix},"source":{}"#,
-            json!(policy.name()),
-            policy.hash(),
-            policy.is_shadow(),
-            json!(bundle.source),
-        );
-        if !bundle.schemas.is_empty() {
-            fields += &format!(r#","schemas":{}"#, json!(bundle.schemas));
-        }
-        fields
+    fn matrix_json(&self) -> Box<RawValue> {
+        to_raw_value(self.policy.matrix()).unwrap_or_default()
     }
 
     /// Whether a new agent's attributes pass the policy's schemas. One that it does not declare is left alone.
@@ -124,11 +152,12 @@ impl Loaded {
         if newer.len() >= PROOFS_KEPT {
             *older = std::mem::take(newer);
         }
-        newer.entry(key).or_insert(decided.receipt.seq);
+        newer.insert(key, decided.receipt.seq);
     }
 
-    pub(crate) fn proved_at(&self, key: &Digest) -> Option<u64> {
-        self.proofs.lock().iter().find_map(|proofs| proofs.get(key).copied())
+    pub(crate) fn proved_at(&self, key: &Digest, records: u64) -> Option<u64> {
+        let seq = self.proofs.lock().iter().find_map(|proofs| proofs.get(key).copied());
+        seq.filter(|seq| seq + CITED_RECORDS_MAX > records)
     }
 
     pub(crate) fn attributes(&self, agent: &Caller) -> Result<Arc<Json>, Error> {
@@ -153,6 +182,10 @@ impl Loaded {
     }
 }
 
+fn compiled(language: u32, matrix: &RawValue) -> Compiled {
+    Compiled { language, matrix_sha256: Sha256::digest(matrix.get()).into() }
+}
+
 /// Takes the policy as it is, with no proof of its guarantees.
 impl From<Policy> for Loaded {
     fn from(policy: Policy) -> Self {
@@ -174,7 +207,8 @@ impl From<Policy> for Loaded {
         };
         let tools = policy.matrix().tools.iter();
         let may_be_held = tools.map(|tool| {
-            tool.highest_tier() >= QUEUE_TIER || tool.facts.iter().any(|fact| counts_signers(&fact.source))
+            // A hold may be one that an earlier policy asked for.
+            tool.highest_tier() >= Tier::HELD || tool.facts.iter().any(|fact| counts_signers(&fact.source))
         });
         let (teachers, may_be_held) = (teachers.collect(), may_be_held.collect());
         Self { policy, teachers, may_be_held, proofs: Mutex::default(), attributes: RwLock::default() }

@@ -1,144 +1,126 @@
 //! The part of a `decision` record that the deciding node writes. No personal data that the screen finds enters it.
-//!
-//! | Field | When | Meaning |
-//! |---|---|---|
-//! | `id`, `node`, `agent`, `session`, `tool` | always | names, as [`Gate::label`] gives them |
-//! | `tier` | always | `R3` for a hold, whose tool's tier is then `tool_tier` |
-//! | `policy`, `fingerprint`, `proof` | always | |
-//! | `matrix`, `facts` | the policy names the tool | see `docs/matrix.md` |
-//! | `failed` | any check failed | the matrix's rules in order, then the checks outside it |
-//! | `flags` | a weak check failed | `injection.phrase` |
-//! | `masked` | the rules judged masked arguments | the kinds of data |
-//! | `args` | always | an object; past [`ARGS_BYTES_MAX`], the start of its text as a string |
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
-use mitr_format::Tier;
+use mitr_format::record::{self, FactValue, Fields};
+use mitr_format::{Amount, Decision};
 use mitr_policy::matrix::{Fact, Number, Root, Source, Term, Value};
 use mitr_policy::{Charge, Judgement, Tool, Violation};
 use mitr_screen::{Found, Kinds, mask_value, number_kind};
-use mitr_state::Decision;
 use serde_json::Value as Json;
+use serde_json::value::{RawValue, to_raw_value};
 
+use crate::judge::{Findings, Subject};
 use crate::keys::Purpose;
-use crate::request::{DEPTH_MAX, Request, value};
+use crate::request::{DEPTH_MAX, value};
 use crate::screens::Screened;
-use crate::{Error, Gate, Loaded, proof_parts};
+use crate::{Error, Gate};
 
 const ARGS_BYTES_MAX: usize = 1024;
 
-pub(crate) struct Receipt<'a> {
-    gate: &'a Gate,
-    loaded: &'a Loaded,
-    request: &'a Request<'a>,
-    redact: &'a [String],
-    /// The arguments as they are shown, and what was found in them.
-    args: Cow<'a, Json>,
+/// What a record may show of a call.
+pub(crate) struct Shown {
+    args: Box<RawValue>,
+    /// The personal data that was masked in them.
     found: Vec<Found>,
+    facts: Option<Vec<FactValue>>,
+    flagged: bool,
+    masked: Kinds,
 }
 
-/// The tool, its judgement, its screens and the indices of its failed rules.
-type Judged<'a, 'j> = (&'a Tool, &'a Judgement<'j>, &'a Screened, &'a [usize]);
-
-/// JSON text that is fit for a record: compact, and with its personal data masked.
-pub fn screened(json: &str) -> Result<String, Error> {
-    let value = value("the JSON", json, DEPTH_MAX)?;
-    Ok(readable(&mask_value(&value, |_| Kinds::NONE).map_or(value, |masked| masked.value), usize::MAX))
+/// JSON that is fit for a record: compact, and with its personal data masked.
+pub fn screened(json: &str) -> Result<Box<RawValue>, Error> {
+    Ok(readable(&masked(value("the JSON", json, DEPTH_MAX)?), usize::MAX))
 }
 
-impl<'a> Receipt<'a> {
-    pub(crate) fn new(
-        gate: &'a Gate,
-        loaded: &'a Loaded,
-        request: &'a Request<'a>,
-        redact: &'a [String],
-    ) -> Self {
-        let mut args = Cow::Borrowed(&request.args);
-        for name in redact.iter().filter(|name| request.args.get(name).is_some()) {
+/// A person's words, fit for a record.
+pub fn screened_text(text: &str) -> String {
+    masked(text.into()).as_str().unwrap_or_default().to_owned()
+}
+
+fn masked(value: Json) -> Json {
+    mask_value(&value, |_| Kinds::NONE).map_or(value, |masked| masked.value)
+}
+
+impl Shown {
+    pub(crate) fn of(sent: &Json, redact: &[String]) -> Self {
+        let mut args = Cow::Borrowed(sent);
+        for name in redact.iter().filter(|name| sent.get(name).is_some()) {
             args.to_mut().get_mut(name).into_iter().for_each(|value| *value = "[redacted]".into());
         }
         let (args, found) = mask_value(&args, |_| Kinds::NONE)
             .map_or((args, Vec::new()), |masked| (Cow::Owned(masked.value), masked.found));
-        Self { gate, loaded, request, redact, args, found }
+        Self {
+            args: readable(&args, ARGS_BYTES_MAX),
+            found,
+            facts: None,
+            flagged: false,
+            masked: Kinds::NONE,
+        }
     }
 
-    pub(crate) fn write(
-        &self,
+    pub(crate) fn add_judgement(
+        &mut self,
+        gate: &Gate,
+        tool: &Tool,
+        judgement: &Judgement<'_>,
+        screened: &Screened,
+    ) {
+        let facts = judgement.matrix().facts.iter().zip(judgement.facts()).enumerate();
+        let facts = facts.map(|(index, (fact, value))| match *value {
+            Value::Unknown => FactValue::Unknown,
+            Value::Bool(value) => FactValue::Bool(value),
+            Value::Number(number) if self.withholds(tool, fact, number) => {
+                predicate_results(judgement, index)
+            }
+            Value::Number(number) => FactValue::Number(Amount(number.scaled())),
+            Value::Text(number) => judgement.other_text(number).map_or(FactValue::Text(number), |text| {
+                let hash = gate.digest(Purpose::Text, &[text.as_bytes()]).0;
+                FactValue::OtherText((u128::from_be_bytes(hash) >> 64) as u64)
+            }),
+        });
+        self.facts = Some(facts.collect());
+        self.flagged = screened.flagged;
+        self.masked =
+            screened.masked.iter().flat_map(|masked| &masked.found).map(|found| found.kind).collect();
+    }
+
+    pub(crate) fn receipt(
+        &mut self,
+        subject: &Subject,
         decision: &Decision,
+        found: Option<&Findings>,
         outside: &[Violation],
-        judged: Option<Judged<'_, '_>>,
-    ) -> String {
-        let mut out = String::with_capacity(640);
-        for (key, text) in [
-            (r#""id":"#, &*self.gate.label(&self.request.call.id)),
-            (r#","node":"#, &self.gate.node),
-            (r#","agent":"#, &self.request.agent.label),
-            (r#","session":"#, &decision.session.name),
-            (r#","tool":"#, &decision.tool),
-        ] {
-            out.push_str(key);
-            push_text(&mut out, text);
-        }
-        push_tier(&mut out, "tier", decision.tier);
-        out.extend([r#","policy":""#, self.loaded.policy().hash(), r#"","fingerprint":""#]);
-        push_hex(&mut out, &decision.identity.fingerprint.0);
-        out.push('"');
-        let mut failed = Vec::new();
-        if let Some((tool, judgement, screened, rules)) = judged {
-            if judgement.tier() != decision.tier {
-                push_tier(&mut out, "tool_tier", judgement.tier());
-            }
-            let _ = write!(out, r#","matrix":{},"facts":["#, tool.index);
-            self.push_facts(&mut out, judgement);
-            out.push(']');
-            push_names(&mut out, "flags", screened.flagged.then_some("injection.phrase"));
-            let kinds: Kinds =
-                screened.masked.iter().flat_map(|masked| &masked.found).map(|found| found.kind).collect();
-            push_names(&mut out, "masked", kinds.iter().map(|kind| kind.name()));
-            failed.extend(
-                rules.iter().filter_map(|index| Some(judgement.matrix().rules.get(*index)?.name.as_str())),
-            );
-        }
-        push_names(
-            &mut out,
-            "failed",
-            failed.into_iter().chain(outside.iter().map(|violation| violation.rule.as_str())),
-        );
-        let (by, result, from) = proof_parts(decision.proof);
-        out.extend([r#","proof":{"by":""#, by, "\""]);
-        out.extend(result.into_iter().flat_map(|result| [r#","result":""#, result, "\""]));
-        if let Some(seq) = from {
-            let _ = write!(out, r#","from":{seq}"#);
-        }
-        out.extend([r#"},"args":"#, &readable(&self.args, ARGS_BYTES_MAX)]);
-        out
+    ) -> Fields {
+        let (gate, policy, request) = (&subject.gate, subject.loaded.policy(), &subject.request);
+        let rules = found.into_iter().flat_map(|found| {
+            found
+                .failed
+                .iter()
+                .filter_map(|rule| Some(&policy.matrix().tools.get(found.tool)?.rules.get(*rule)?.name))
+        });
+        Fields::of(&record::Judged {
+            id: gate.label(&request.call.id),
+            node: gate.node.as_str().into(),
+            agent: request.agent.label.as_str().into(),
+            session: decision.session.name.as_str().into(),
+            tool: decision.tool.as_str().into(),
+            tier: decision.tier,
+            policy: policy.hash(),
+            fingerprint: decision.identity.fingerprint,
+            tool_tier: found.map(|found| found.tier).filter(|tier| *tier != decision.tier),
+            matrix: found.map(|found| found.tool),
+            facts: self.facts.take(),
+            flags: self.flagged.then_some("injection.phrase".into()).into_iter().collect(),
+            masked: self.masked.iter().map(|kind| kind.name().into()).collect(),
+            failed: rules.chain(outside.iter().map(|it| &it.rule)).map(|name| name.as_str().into()).collect(),
+            proof: decision.proof.into(),
+            args: &self.args,
+        })
     }
 
-    fn push_facts(&self, out: &mut String, judgement: &Judgement<'_>) {
-        for (index, (fact, value)) in judgement.matrix().facts.iter().zip(judgement.facts()).enumerate() {
-            out.push_str(if index == 0 { "" } else { "," });
-            match value {
-                Value::Unknown => out.push_str("null"),
-                Value::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
-                Value::Number(number) if self.withholds(fact, *number) => {
-                    out.push_str(&predicate_results(judgement, index).to_string())
-                }
-                Value::Number(number) => drop(write!(out, r#""{number}""#)),
-                Value::Text(number) => match judgement.other_text(*number) {
-                    Some(text) => {
-                        out.push_str("\"#");
-                        push_hex(out, self.gate.digest(Purpose::Text, &[text.as_bytes()]).0.split_at(8).0);
-                        out.push('"');
-                    }
-                    None => drop(write!(out, "{number}")),
-                },
-            }
-        }
-    }
-
-    fn withholds(&self, fact: &Fact, number: Number) -> bool {
-        self.redact.iter().any(|name| fact.reads_argument(name))
+    fn withholds(&self, tool: &Tool, fact: &Fact, number: Number) -> bool {
+        tool.redact.iter().any(|name| fact.reads_argument(name))
             || self.found.iter().any(|found| fact.reads_argument(&found.argument))
             || !matches!(&fact.source, Source::Path(path) if path.root == Root::Args)
                 && is_personal(fact, number)
@@ -165,54 +147,26 @@ pub(crate) fn is_personal_charge(judgement: &Judgement<'_>, charge: &Charge<'_>)
 }
 
 /// What stands for a withheld number: the result of each predicate that reads it.
-fn predicate_results(judgement: &Judgement<'_>, fact: usize) -> Json {
+fn predicate_results(judgement: &Judgement<'_>, fact: usize) -> FactValue {
     let (matrix, evaluator) = (judgement.matrix(), judgement.evaluator());
     let readers = (0..matrix.predicates.len())
         .filter(|index| matrix.facts_of(&Term::Predicate(*index)).contains(&fact));
-    readers.map(|index| (index.to_string(), Json::from(evaluator.value(&Term::Predicate(index))))).collect()
+    FactValue::Withheld(
+        readers.map(|index| (index, evaluator.value(&Term::Predicate(index)).as_bool())).collect(),
+    )
 }
 
 /// The value's JSON, or else a string with the start of that text.
-fn readable(value: &Json, bytes_max: usize) -> String {
-    let mut text = serde_json::to_string(value).unwrap_or_default();
+fn readable(value: &Json, bytes_max: usize) -> Box<RawValue> {
+    let whole = to_raw_value(value).unwrap_or_default();
+    let text = whole.get();
     if text.len() > bytes_max {
-        text.truncate((0..=bytes_max).rfind(|end| text.is_char_boundary(*end)).unwrap_or(0));
-        text.push('…');
+        let (start, _) = text.split_at(text.floor_char_boundary(bytes_max));
+        to_raw_value(&format!("{start}…")).unwrap_or_default()
     // serde_json gives keys that start so a meaning of its own, and could not read the record back.
-    } else if !text.contains("\"$serde_json::") {
-        return text;
-    }
-    Json::from(text).to_string()
-}
-
-pub(crate) fn push_text(out: &mut String, text: &str) {
-    if text.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
-        out.extend(["\"", text, "\""]);
+    } else if text.contains("\"$serde_json::") {
+        to_raw_value(text).unwrap_or_default()
     } else {
-        out.push_str(&Json::from(text).to_string());
+        whole
     }
-}
-
-fn push_tier(out: &mut String, key: &str, tier: Tier) {
-    out.extend([",\"", key, "\":\"R"]);
-    out.extend([char::from(b'0' + tier.number()), '"']);
-}
-
-fn push_hex(out: &mut String, bytes: &[u8]) {
-    out.extend(
-        bytes
-            .iter()
-            .flat_map(|byte| [byte >> 4, byte & 15])
-            .filter_map(|digit| char::from_digit(digit.into(), 16)),
-    );
-}
-
-/// Writes nothing if there are none.
-fn push_names<'n>(out: &mut String, key: &str, names: impl IntoIterator<Item = &'n str>) {
-    let mut is_first = true;
-    for name in names {
-        out.extend(if std::mem::take(&mut is_first) { [",\"", key, "\":["] } else { [",", "", ""] });
-        push_text(out, name);
-    }
-    out.push_str(if is_first { "" } else { "]" });
 }

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
+use mitr_format::record::{self, Fields};
+use mitr_format::{Action, Attempt, Caller, FactKey, Lesson, Limit, Proposal, Report, SessionKey, Settings};
 use mitr_policy::{PersonalData, Tool};
-use mitr_state::{Action, Attempt, Caller, FactKey, Lesson, Limit, Report, SessionKey, Settings, View};
+use mitr_state::View;
 use serde_json::{Value as Json, json};
 
-use crate::receipt::push_text;
+use crate::guarded_view::{GuardedView, timestamp};
 use crate::request::{DEPTH_MAX, Request, bounded, check_name, value};
 use crate::screens::personal_data;
-use crate::sight::{Sight, timestamp};
 use crate::{Error, Gate, Loaded};
+
+/// A larger report takes too long to read on a thread that serves other calls.
+const LIGHT_BYTES_MAX: usize = 16 << 10;
 
 /// What an adapter says of a call that proceeded.
 #[derive(Clone, Debug, Default)]
@@ -24,8 +28,15 @@ pub struct Reported {
     pub result_too_large: bool,
 }
 
+impl Reported {
+    /// Whether reading it is so quick that a thread which serves other calls may do it.
+    pub fn is_light(&self) -> bool {
+        self.args.len() + self.result.len() <= LIGHT_BYTES_MAX
+    }
+}
+
 /// What a report will need and the state would not otherwise keep: the context, and names that have labels.
-pub(crate) fn keepsake(tool: &Tool, request: &Request<'_>) -> Option<Arc<str>> {
+pub(crate) fn saved_context(tool: &Tool, request: &Request) -> Option<Arc<str>> {
     let has_labels = request.tool != request.label || request.call.session != request.session.name;
     let context = if tool.remembers_context() { &request.context } else { &Json::Null };
     let is_needed = tool.teaches() && has_labels || !context.is_null();
@@ -35,12 +46,12 @@ pub(crate) fn keepsake(tool: &Tool, request: &Request<'_>) -> Option<Arc<str>> {
 impl Gate {
     /// The state itself refuses a second report, and one of a call that did not proceed.
     pub fn report(
-        &self,
+        self: &Arc<Gate>,
         loaded: &Loaded,
-        view: &mut View<'_>,
+        mut view: View,
         agent: &Caller,
         reported: &Reported,
-    ) -> Result<Action, Error> {
+    ) -> Result<Proposal, Error> {
         let settings = view.settings();
         check_name("id", &reported.id, &settings)?;
         let args = bounded("args", &reported.args, &settings)?;
@@ -50,55 +61,43 @@ impl Gate {
             return Err(Error::OtherArgs);
         }
         let result = result(reported, &settings)?;
-        let mut lessons = Vec::new();
+        let session = SessionKey { agent: agent.name.clone(), name: attempt.session.to_string() };
+        let (world, mut lessons) = (GuardedView::new(self.clone(), view, session, None), Vec::new());
         if reported.ok && attempt.proceed && !attempt.reported {
-            lessons = self.lessons(loaded, view, agent, &attempt, &args, result.as_ref())?;
+            lessons = self.lessons(loaded, &world, agent, &attempt, &args, result.as_ref())?;
         }
-        let mut fields = String::with_capacity(160);
-        let names = [
-            ("id", &*self.label(&reported.id)),
-            ("agent", &agent.label),
-            ("session", &attempt.session),
-            ("tool", &attempt.tool),
-        ];
-        for (key, name) in names {
-            fields.extend(["\"", key, "\":"]);
-            push_text(&mut fields, name);
-            fields.push(',');
-        }
-        fields.push_str(if reported.ok { r#""ok":true"# } else { r#""ok":false"# });
-        fields.push_str(if result.is_none() { r#","result_too_large":true"# } else { "" });
-        Ok(Action::Report(Report {
-            request,
-            agent: agent.name.clone(),
-            failed: !reported.ok,
-            lessons,
-            fields,
-        }))
+        let fields = Fields::of(&record::Reported {
+            id: self.label(&reported.id),
+            agent: agent.label.as_str().into(),
+            session: attempt.session.as_ref().into(),
+            tool: attempt.tool.as_ref().into(),
+            ok: reported.ok,
+            result_too_large: result.is_none(),
+        });
+        let report = Report { request, agent: agent.name.clone(), failed: !reported.ok, lessons, fields };
+        Ok(world.view.into_inner().propose(Action::Report(report)))
     }
 
     fn lessons(
         &self,
         loaded: &Loaded,
-        view: &mut View<'_>,
+        world: &GuardedView,
         agent: &Caller,
         attempt: &Attempt,
         args: &Json,
         result: Option<&Json>,
     ) -> Result<Vec<Lesson>, Error> {
-        let (policy, settings, now) = (loaded.policy(), view.settings(), timestamp(view.now()));
-        let kept = value("context", attempt.context().unwrap_or_default(), DEPTH_MAX + 1)?;
+        let (policy, settings) = (loaded.policy(), world.view.borrow_mut().settings());
+        let now = timestamp(world.view.borrow().now());
+        let saved = attempt.extra.as_ref().and_then(|extra| extra.context.as_deref());
+        let kept = value("context", saved.unwrap_or_default(), DEPTH_MAX + 1)?;
         let name = |index: usize, label| kept.get(index).and_then(Json::as_str).unwrap_or(label);
         let (name, session) = (name(0, &attempt.tool), name(1, &attempt.session));
         let Some(tool) = policy.tool(name).filter(|tool| tool.teaches()) else { return Ok(Vec::new()) };
         let ran_masked =
             !policy.matrix_of(tool).shadow && tool.personal_data_at(attempt.tier) == PersonalData::Mask;
         let masked = ran_masked.then(|| personal_data(tool, attempt.tier, args)).flatten();
-        let (attributes, key) = (
-            loaded.attributes(agent)?,
-            SessionKey { agent: agent.name.clone(), name: attempt.session.to_string() },
-        );
-        let sight = Sight::new(self, view, &key);
+        let attributes = loaded.attributes(agent)?;
         let bare = mitr_policy::Call::of(name, masked.as_ref().map_or(args, |masked| &masked.value));
         let call = mitr_policy::Call {
             context: kept.get(2).unwrap_or(bare.context),
@@ -107,7 +106,7 @@ impl Gate {
             session,
             now,
             steps_max: settings.value(Limit::EvalSteps),
-            world: &sight,
+            world,
             ..bare
         };
         let taught = |result| {
@@ -146,7 +145,7 @@ fn lesson(taught: mitr_policy::Lesson<'_>) -> Lesson {
 fn bytes(lesson: &Lesson) -> usize {
     match lesson {
         Lesson::Remember { key, value, .. } => key.collection.len() + key.key.len() + value.len(),
-        Lesson::Erase(key) => key.collection.len() + key.key.len(),
-        Lesson::EraseCollection(name) => name.len(),
+        Lesson::Erase(key) | Lesson::Unknown(key) => key.collection.len() + key.key.len(),
+        Lesson::EraseCollection(name) | Lesson::Incomplete(name) => name.len(),
     }
 }

@@ -1,9 +1,10 @@
 //! A request, checked and named.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
+use mitr_format::{Caller, Digest, Hold, Identity, Limit, SessionKey, Settings};
 use mitr_policy::json::{self, JsonError};
-use mitr_state::{Caller, Digest, Hold, Identity, Limit, SessionKey, Settings, View};
+use mitr_state::View;
 use serde_json::Value as Json;
 
 use crate::keys::{Purpose, canonical};
@@ -14,7 +15,7 @@ pub(crate) const DEPTH_MAX: usize = 100;
 
 /// A request to decide a call. An empty `args` or `context` is `{}`.
 #[derive(Clone, Debug, Default)]
-pub struct Call {
+pub struct ToolCall {
     pub id: String,
     pub session: String,
     pub tool: String,
@@ -25,18 +26,19 @@ pub struct Call {
     pub hold: Option<String>,
 }
 
-pub(crate) enum Opened<'a> {
+#[expect(clippy::large_enum_variant, reason = "it lives for a moment, and a box would cost each call")]
+pub(crate) enum Opened {
     /// Its id is known.
     Repeat(Identity),
-    New(Box<Request<'a>>),
+    New(Request),
 }
 
-pub(crate) struct Request<'a> {
-    pub(crate) call: &'a Call,
-    pub(crate) agent: &'a Caller,
+pub(crate) struct Request {
+    pub(crate) call: Arc<ToolCall>,
+    pub(crate) agent: Arc<Caller>,
     pub(crate) identity: Identity,
     pub(crate) session: SessionKey,
-    pub(crate) tool: Cow<'a, str>,
+    pub(crate) tool: String,
     /// The tool's name as the journal shows it.
     pub(crate) label: String,
     pub(crate) args: Json,
@@ -45,13 +47,13 @@ pub(crate) struct Request<'a> {
 }
 
 impl Gate {
-    pub(crate) fn open<'a>(
+    pub(crate) fn open(
         &self,
-        view: &mut View<'_>,
+        view: &mut View,
         settings: &Settings,
-        agent: &'a Caller,
-        call: &'a Call,
-    ) -> Result<Opened<'a>, Error> {
+        agent: &Arc<Caller>,
+        call: &Arc<ToolCall>,
+    ) -> Result<Opened, Error> {
         check_name("id", &call.id, settings)?;
         check_name("session", &call.session, settings)?;
         if call.hold.is_none() || !call.tool.is_empty() {
@@ -79,11 +81,11 @@ impl Gate {
         }
         let session = SessionKey { agent: agent.name.clone(), name: self.label(&call.session).into_owned() };
         let mut request = Request {
-            call,
-            agent,
+            call: call.clone(),
+            agent: agent.clone(),
             identity,
             session,
-            tool: call.tool.as_str().into(),
+            tool: call.tool.clone(),
             label,
             args,
             context,
@@ -96,17 +98,17 @@ impl Gate {
                 found.filter(|hold| hold.session.agent == agent.name).ok_or(Error::NoSuchHold)?,
             )?;
         }
-        Ok(Opened::New(request.into()))
+        Ok(Opened::New(request))
     }
 
     /// What lets the same call find its hold again, from any session.
-    pub(crate) fn hold_key(&self, request: &Request<'_>) -> Digest {
+    pub(crate) fn hold_key(&self, request: &Request) -> Digest {
         let parts =
             [request.agent.name.as_bytes(), &request.identity.fingerprint.0, &canonical(&request.context)];
         self.digest(Purpose::Hold, &parts)
     }
 
-    fn resume(&self, request: &mut Request<'_>, hold: Hold) -> Result<(), Error> {
+    fn resume(&self, request: &mut Request, hold: Hold) -> Result<(), Error> {
         let args = object("args", &hold.call.args, DEPTH_MAX)?;
         let names_other_args = request.args.as_object().is_some_and(|sent| !sent.is_empty())
             && canonical(&request.args) != canonical(&args);
@@ -116,7 +118,7 @@ impl Gate {
             ));
         }
         request.identity.fingerprint = self.fingerprint_of(&hold.tool, &args);
-        (request.tool, request.label) = (hold.tool.clone().into(), hold.tool.clone());
+        (request.tool, request.label) = (hold.tool.clone(), hold.tool.clone());
         (request.args, request.context) = (args, object("context", &hold.call.context, DEPTH_MAX)?);
         request.hold = Some(hold);
         Ok(())

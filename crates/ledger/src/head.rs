@@ -28,6 +28,20 @@ impl Head {
     }
 }
 
+impl From<mitr_format::Head> for Head {
+    fn from(stored: mitr_format::Head) -> Head {
+        let mitr_format::Head { records, bytes, sha256, streebog256, time, tree_size: size, peaks } = stored;
+        Head { records, bytes, sha256, streebog256, ts_micros: time.0, frontier: Frontier { size, peaks } }
+    }
+}
+
+impl From<Head> for mitr_format::Head {
+    fn from(Head { records, bytes, sha256, streebog256, ts_micros, frontier }: Head) -> Self {
+        let (time, Frontier { size: tree_size, peaks }) = (mitr_format::Time(ts_micros), frontier);
+        Self { records, bytes, sha256, streebog256, time, tree_size, peaks }
+    }
+}
+
 /// A place between two lines, from which both chains can be followed. The default is the file's start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Point {

@@ -1,9 +1,7 @@
-use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::Path;
 
 use jiff::Timestamp;
+use mitr_disk::{File, Location};
 
 use crate::{Error, Hash, Head, Result, line, mend, tree};
 
@@ -27,8 +25,8 @@ impl Journal {
     ///
     /// Whole lines past `head` stay for as long as the same lines are appended again.
     /// Fails with [`Error::Damaged`] if the file does not reach `head`.
-    pub fn open(path: &Path, head: Head) -> Result<Self> {
-        let file = open_private(path)?;
+    pub fn open(location: &Location, head: Head) -> Result<Self> {
+        let file = location.create()?;
         if !mend::file_ends_at(&file, &head.point())? {
             let why = "the file does not hold the line that the snapshot ends with";
             return Err(Error::Damaged { seq: head.records.saturating_sub(1), why });
@@ -74,7 +72,7 @@ impl Journal {
     pub fn flush(&mut self) -> io::Result<()> {
         let offset = self.head.bytes - self.buffer.len() as u64;
         let kept = self.keep_inherited(offset)?;
-        self.file.write_all_at(self.buffer.split_at(kept).1, offset + kept as u64)?;
+        self.file.write_at(self.buffer.split_at(kept).1, offset + kept as u64)?;
         self.buffer.clear();
         self.buffer.shrink_to(BUFFER_KEPT_BYTES);
         Ok(())
@@ -83,7 +81,7 @@ impl Journal {
     /// Flushes, and returns once the file is on disk up to [`Self::head`].
     pub fn sync(&mut self) -> io::Result<()> {
         self.flush()?;
-        self.file.sync_data()
+        self.file.sync()
     }
 
     /// The end of the journal, buffered lines included.
@@ -95,35 +93,25 @@ impl Journal {
     fn keep_inherited(&mut self, offset: u64) -> io::Result<usize> {
         let overlap = self.inherited_end.saturating_sub(offset).min(self.buffer.len() as u64);
         let mut inherited = vec![0; overlap as usize];
-        self.file.read_exact_at(&mut inherited, offset)?;
+        self.file.read_at(&mut inherited, offset)?;
         if self.buffer.starts_with(&inherited) {
             return Ok(inherited.len());
         }
         let same = inherited.iter().zip(&self.buffer).take_while(|(old, new)| old == new).count();
-        self.file.set_len(offset + same as u64)?;
+        self.file.set_length(offset + same as u64)?;
         self.inherited_end = 0;
         Ok(same)
     }
 }
 
-/// Opens or creates a file that only its owner can read, and syncs its folder so that the name lasts.
-pub(crate) fn open_private(path: &Path) -> io::Result<File> {
-    let file =
-        OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
-    if let Some(folder) = std::path::absolute(path)?.parent() {
-        File::open(folder)?.sync_all()?;
-    }
-    Ok(file)
-}
-
 /// Cuts what follows the last line end, but nothing before `floor`. Returns the file's length.
 fn cut_torn_line(file: &File, floor: u64) -> io::Result<u64> {
-    let length = file.metadata()?.len();
+    let length = file.length()?;
     let mut end = length;
     while end > floor {
         let start = end.saturating_sub(READ_BYTES).max(floor);
         let mut chunk = vec![0; (end - start) as usize];
-        file.read_exact_at(&mut chunk, start)?;
+        file.read_at(&mut chunk, start)?;
         if let Some(at) = memchr::memrchr(b'\n', &chunk) {
             end = start + at as u64 + 1;
             break;
@@ -131,7 +119,7 @@ fn cut_torn_line(file: &File, floor: u64) -> io::Result<u64> {
         end = start;
     }
     if end < length {
-        file.set_len(end)?;
+        file.set_length(end)?;
     }
     Ok(end)
 }

@@ -13,6 +13,7 @@ mod keys;
 pub mod line;
 mod mend;
 pub mod records;
+mod seek;
 pub mod stamp;
 pub mod tree;
 pub mod verify;
@@ -25,6 +26,7 @@ pub use index::{Index, Page, Query, Record};
 pub use journal::Journal;
 pub use keys::Voters;
 pub use mend::{Mender, ends_at, scan};
+pub use seek::find_line;
 
 /// A SHA-256 or Streebog-256 digest.
 pub type Hash = [u8; 32];

@@ -1,11 +1,9 @@
 //! Finding damage in the journal, and filling the file in from a peer's copy.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader, ErrorKind, Read};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, BufReader, ErrorKind};
 
-use crate::journal::open_private;
+use mitr_disk::{File, Location, Reader};
+
 use crate::line;
 use crate::tree::{self, Frontier};
 use crate::{Error, Head, Point, Result};
@@ -16,11 +14,8 @@ const PROGRESS_STEP_BYTES: u64 = 4 << 20;
 const PROGRESS_FORMAT: u8 = 1;
 
 /// Whether a line with `head`'s hashes ends at `head.bytes`. Reads only that line's end.
-pub fn ends_at(path: &Path, head: &Head) -> io::Result<bool> {
-    match File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(head.bytes == 0),
-        file => file_ends_at(&file?, &head.point()),
-    }
+pub fn ends_at(location: &Location, head: &Head) -> io::Result<bool> {
+    location.open_if_there()?.map_or(Ok(head.bytes == 0), |file| file_ends_at(&file, &head.point()))
 }
 
 pub(crate) fn file_ends_at(file: &File, point: &Point) -> io::Result<bool> {
@@ -31,7 +26,7 @@ pub(crate) fn file_ends_at(file: &File, point: &Point) -> io::Result<bool> {
         return Ok(point.bytes == 0);
     };
     let mut found = vec![0; expected.len()];
-    match file.read_exact_at(&mut found, offset) {
+    match file.read_at(&mut found, offset) {
         Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
         read => read.map(|()| found == expected),
     }
@@ -40,10 +35,10 @@ pub(crate) fn file_ends_at(file: &File, point: &Point) -> io::Result<bool> {
 /// Checks every byte before `head`. Returns the last good point, which is `head.point()` if the file is whole.
 ///
 /// `pace` is called after each mebibyte. It may sleep, and returns false to give up with [`ErrorKind::Interrupted`].
-pub fn scan(path: &Path, head: &Head, mut pace: impl FnMut() -> bool) -> io::Result<Point> {
+pub fn scan(location: &Location, head: &Head, mut pace: impl FnMut() -> bool) -> io::Result<Point> {
     // The root covers every byte at a tenth of the cost of the chains, which are needed only to find the place.
     let mut frontier = Frontier::default();
-    let length = each_line(path, head.bytes, &mut pace, |text| {
+    let length = each_line(location, head.bytes, &mut pace, |text| {
         frontier.push(tree::leaf(text));
         true
     })?;
@@ -51,22 +46,20 @@ pub fn scan(path: &Path, head: &Head, mut pace: impl FnMut() -> bool) -> io::Res
         return Ok(head.point());
     }
     let mut good = Point::default();
-    each_line(path, head.bytes, &mut pace, |text| good.follow(text).map(|next| good = next).is_ok())?;
+    each_line(location, head.bytes, &mut pace, |text| good.follow(text).map(|next| good = next).is_ok())?;
     // Sound chains that lead elsewhere are another journal's, and none of it can be kept.
     Ok(if good.bytes == head.bytes || good.records >= head.records { Point::default() } else { good })
 }
 
 /// Shows `visit` the whole lines before `end` until it returns false. Returns the length of those it accepted.
 fn each_line(
-    path: &Path,
+    location: &Location,
     end: u64,
     pace: &mut impl FnMut() -> bool,
     mut visit: impl FnMut(&[u8]) -> bool,
 ) -> io::Result<u64> {
-    let mut reader = match File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
-        file => BufReader::with_capacity(128 << 10, file?.take(end)),
-    };
+    let Some(file) = location.open_if_there()? else { return Ok(0) };
+    let mut reader = BufReader::with_capacity(128 << 10, Reader::new(file, 0..end)?);
     let (mut text, mut offset, mut paced) = (Vec::new(), 0, 0);
     while line::read(&mut reader, &mut text)? > 0 && text.strip_suffix(b"\n").is_some_and(&mut visit) {
         offset += text.len() as u64;
@@ -87,7 +80,7 @@ fn each_line(
 /// After an error, make a new one.
 pub struct Mender {
     file: File,
-    progress_path: PathBuf,
+    progress: Location,
     from: Point,
     at: Point,
     wanted: Point,
@@ -97,8 +90,8 @@ pub struct Mender {
 }
 
 impl Mender {
-    pub fn open(path: &Path, from: Point, wanted: &Head) -> Result<Self> {
-        let file = open_private(path)?;
+    pub fn open(location: &Location, from: Point, wanted: &Head) -> Result<Self> {
+        let file = location.create()?;
         if from.bytes > wanted.bytes {
             return Err(Error::OutOfRange("mending cannot start past the head that it should reach".into()));
         }
@@ -106,8 +99,8 @@ impl Mender {
             let why = "the file does not hold the line that mending starts after";
             return Err(Error::Damaged { seq: from.records.saturating_sub(1), why });
         }
-        let progress_path = path.with_extension("mending");
-        let saved = fs::read(&progress_path).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        let progress = location.with_extension("mending");
+        let saved = progress.read().ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
         let at = match saved {
             Some::<(u8, Point, Point)>((PROGRESS_FORMAT, start, at))
                 if start == from && at.bytes <= wanted.bytes && file_ends_at(&file, &at)? =>
@@ -117,7 +110,7 @@ impl Mender {
             _ => from,
         };
         let (wanted, partial) = (wanted.point(), Vec::new());
-        Ok(Self { file, progress_path, from, at, wanted, saved_bytes: at.bytes, partial })
+        Ok(Self { file, progress, from, at, wanted, saved_bytes: at.bytes, partial })
     }
 
     /// The offset in the peer's file of the next byte needed.
@@ -145,7 +138,7 @@ impl Mender {
         if next.bytes == self.wanted.bytes && next != self.wanted {
             return Err(self.give_up(next.records - 1, "it leads to another head"));
         }
-        self.file.write_all_at(lines, self.at.bytes)?;
+        self.file.write_at(lines, self.at.bytes)?;
         self.partial.drain(..whole);
         self.at = next;
         if self.at.bytes - self.saved_bytes >= PROGRESS_STEP_BYTES {
@@ -162,7 +155,7 @@ impl Mender {
             }
             return Err(Error::BadPeer { seq: self.at.records, why: "it ends too early" });
         }
-        self.file.sync_data()?;
+        self.file.sync()?;
         self.forget_progress();
         Ok(())
     }
@@ -176,14 +169,14 @@ impl Mender {
     fn forget_progress(&mut self) {
         self.saved_bytes = self.at.bytes;
         // There is no such file unless progress was saved.
-        let _ = fs::remove_file(&self.progress_path);
+        let _ = self.progress.remove();
     }
 
     /// The note itself is not synced: a lost or torn one fails the checks in `open`, which costs only time.
     fn save_progress(&mut self) -> io::Result<()> {
-        self.file.sync_data()?;
+        self.file.sync()?;
         let note = postcard::to_stdvec(&(PROGRESS_FORMAT, self.from, self.at)).map_err(io::Error::other)?;
-        open_private(&self.progress_path)?.write_all_at(&note, 0)?;
+        self.progress.create()?.write_at(&note, 0)?;
         self.saved_bytes = self.at.bytes;
         Ok(())
     }

@@ -56,9 +56,7 @@ pub struct Export {
 
 /// A record's members as [`crate::Journal::append`] takes them.
 pub fn fields(record: &impl Serialize) -> String {
-    // These types hold only text keys, so they always serialise.
-    let object = serde_json::to_string(record).unwrap_or_default();
-    object.get(1..object.len().saturating_sub(1)).unwrap_or_default().into()
+    mitr_format::record::Fields::of(record).into()
 }
 
 pub fn read<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String> {

@@ -16,8 +16,8 @@ fn node(left: &Hash, right: &Hash) -> Hash {
 /// The roots of a tree's complete subtrees, largest first: enough to add leaves and to find the root.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Frontier {
-    size: u64,
-    peaks: Vec<Hash>,
+    pub(crate) size: u64,
+    pub(crate) peaks: Vec<Hash>,
 }
 
 impl Frontier {

@@ -1,4 +1,4 @@
-//! `node.toml`: what is one node's own. All that replicas must agree on is a [`mitr_state::Limit`].
+//! `node.toml`: what is one node's own. All that replicas must agree on is a [`mitr_format::Limit`].
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -6,7 +6,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use mitr_raft::{NodeId, node_id};
+use mitr_format::{NodeId, node_id};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const FORMAT: u32 = 1;

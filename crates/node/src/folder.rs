@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use ed25519_dalek::SigningKey;
-use mitr_raft::{Tls, replace_file};
+use mitr_disk::Location;
+use mitr_raft::Tls;
+use mitr_replica::Files;
 
 /// Larger than what a node writes in starting.
 const ROOM_PROBE_BYTES: usize = 2 << 20;
@@ -27,16 +29,12 @@ impl Folder {
         self.0.join("node.toml")
     }
 
-    pub fn journal(&self) -> PathBuf {
-        self.0.join("gate_actions.jsonl")
+    pub fn files(&self) -> Files {
+        Files(Location::real(&self.0))
     }
 
     pub fn index(&self) -> PathBuf {
         self.0.join("index")
-    }
-
-    pub fn raft(&self) -> PathBuf {
-        self.0.join("raft")
     }
 
     /// Keeps a second process out for as long as the file is open.
@@ -49,7 +47,7 @@ impl Folder {
     /// Fails while the disk is full or refuses writes.
     pub fn probe_room(&self) -> io::Result<()> {
         let path = self.0.join("probe");
-        replace_file(&path, |file| file.write_all(&vec![1; ROOM_PROBE_BYTES]))?;
+        Location::real(&path).replace(|file| file.write_all(&vec![1; ROOM_PROBE_BYTES]))?;
         fs::remove_file(path)
     }
 
@@ -87,7 +85,7 @@ pub(crate) fn read_key(path: &Path) -> anyhow::Result<[u8; 32]> {
 
 /// Only the owner can read it, and it is synced.
 pub(crate) fn write_text(path: &Path, text: &str) -> anyhow::Result<()> {
-    let written = replace_file(path, |file| file.write_all(text.as_bytes()));
+    let written = Location::real(path).replace(|file| file.write_all(text.as_bytes()));
     written.map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -1,23 +1,19 @@
-//! A node of the gate. It is the only crate that joins the others: it applies commits and serves the API.
+//! A node of the gate: a replica, wired to the disk and the network, with its API, console and background tasks.
 
+mod admission;
 mod api;
 mod audit;
-mod commit;
 mod config;
 mod console;
+mod error;
 mod folder;
-mod front;
-mod members;
-mod mend;
+mod listener;
 mod metrics;
 mod node;
-mod peer;
-mod record;
-mod replica;
+mod probes;
 mod run;
 pub mod setup;
-mod token;
 mod workers;
 
 pub use config::Timing;
-pub use run::serve;
+pub use run::{Options, serve};

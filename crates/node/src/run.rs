@@ -1,7 +1,7 @@
 //! A node's life. Each run has a Tokio runtime of its own, so when the disk fails all of it is dropped, and the
 //! next run starts from what was synced, as after a crash.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::net::TcpListener;
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -9,9 +9,11 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use futures_util::FutureExt;
-use mitr_ledger::Head;
-use mitr_raft::{Cluster, Identity, Peers, Storage};
-use mitr_state::{Command, Limit, State};
+use mitr_format::{Live, Version};
+use mitr_ledger::{Head, Index};
+use mitr_raft::{Grpc, Identity, Peers};
+use mitr_replica::{End, Opened, Watcher};
+use mitr_state::State;
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -19,41 +21,43 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::admission::Admission;
 use crate::config::Config;
 use crate::folder::{Folder, Secrets};
-use crate::front::{self, Front};
-use crate::mend::{self, Mending};
+use crate::listener::{self, Listener};
 use crate::node::Node;
-use crate::replica::{self, Replica};
-use crate::{api, audit, members, peer, workers};
+use crate::probes::Probes;
+use crate::workers::{self, Workers};
+use crate::{api, audit};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const STEP_DOWN_TIMEOUT: Duration = Duration::from_secs(3);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// Lets the last answers reach their sockets, and peers finish what they forwarded.
 const LAST_ANSWERS: Duration = Duration::from_millis(100);
-const REPLACE: &str = "this node cannot come back under its name; \
-    replace it with `mitr cluster remove`, if it is still a member, and `mitr cluster add`";
 
-/// Why a run ended, unless it was asked to.
-enum End {
-    /// The disk may recover.
-    Fault(String),
-    /// The replica differs from the others.
-    Wrong(String),
-    Fatal(anyhow::Error),
+/// What is given for one process, where `node.toml` would keep it for all.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// The node keeps the cluster at its version.
+    pub pin: bool,
 }
 
-impl From<io::Error> for End {
-    fn from(error: io::Error) -> End {
-        match error.kind() {
-            ErrorKind::InvalidData => End::Fatal(anyhow!("{error}; {REPLACE}")),
-            _ => End::Fault(error.to_string()),
-        }
+/// Passes what is applied on to the index and the probes.
+struct Followers(Arc<Index>, Arc<Probes>);
+
+impl Watcher for Followers {
+    fn published(&self, head: &Head) {
+        self.0.publish(head);
+    }
+
+    fn probed(&self, probe: (i64, u64), live: &Live, head: &Head) {
+        self.1.note(probe, live, head);
     }
 }
 
 struct Life {
+    options: Options,
     folder: Folder,
     config: Config,
     secrets: Secrets,
@@ -63,15 +67,16 @@ struct Life {
 }
 
 /// Serves a node's folder until SIGTERM or SIGINT.
-pub fn serve(path: &Path) -> anyhow::Result<()> {
+pub fn serve(path: &Path, options: Options) -> anyhow::Result<()> {
     let folder = Folder(path.to_owned());
     anyhow::ensure!(
         folder.config().exists(),
-        "{} holds no node.toml; `mitr init DIR` writes DIR/n1 and the rest. If it was emptied: {REPLACE}",
-        path.display()
+        "{} holds no node.toml; `mitr init DIR` writes DIR/n1 and the rest. If it was emptied: {}",
+        path.display(),
+        End::REPLACE
     );
     let (config, _lock, secrets) = (Config::read(&folder.config())?, folder.lock()?, folder.secrets()?);
-    let tls = front::acceptor(&secrets.tls).context("cannot use node.pem and node.key")?;
+    let tls = listener::acceptor(&secrets.tls).context("cannot use node.pem and node.key")?;
     let listener =
         TcpListener::bind(config.listen).with_context(|| format!("cannot listen on {}", config.listen))?;
     listener.set_nonblocking(true)?;
@@ -81,7 +86,7 @@ pub fn serve(path: &Path) -> anyhow::Result<()> {
         tracing::warn!(%z3, "this Z3 is older than the z3 crate asks for; the release archive has a current one");
     }
     let (stopper, stop) = watch::channel(false);
-    let life = Life { folder, tls: config.tls.then_some(tls), config, secrets, listener, stop };
+    let life = Life { options, folder, tls: config.tls.then_some(tls), config, secrets, listener, stop };
     Builder::new_current_thread().enable_all().thread_stack_size(workers::STACK_BYTES).build()?.block_on(
         async {
             let (mut terminate, mut interrupt) =
@@ -134,7 +139,7 @@ impl Life {
 
     async fn run(&self, last: Option<End>, started: &mut Weak<Peers>) -> Result<(), End> {
         let listener = tokio::net::TcpListener::from_std(self.listener.try_clone()?)?;
-        let (front, mut stop) = (Front::start(listener, self.tls.clone()), self.stop.clone());
+        let (front, mut stop) = (Listener::start(listener, self.tls.clone()), self.stop.clone());
         let node = tokio::select! {
             node = self.start(last, &front, started) => node?,
             _ = stop.wait_for(|stop| *stop) => return Ok(()),
@@ -142,36 +147,38 @@ impl Life {
         let address = self.config.peer_listen;
         let listener = tokio::net::TcpListener::bind(address).await;
         let listener = listener.with_context(|| format!("cannot listen on {address}")).map_err(End::Fatal)?;
-        let asked = node.clone();
-        let answerer = Box::new(move |from, question| peer::answer(asked.clone(), from, question).boxed());
-        let peer_server = tokio::spawn(node.cluster.clone().serve(listener, answerer));
-        tokio::spawn(members::run(node.clone()));
+        let (asked, grpc) = (node.clone(), Grpc(self.secrets.tls.clone()));
+        let service =
+            node.replica.service(Arc::new(move |it| audit::question::answer(asked.clone(), it).boxed()));
+        let peer_server = tokio::spawn(async move { grpc.serve(listener, service).await });
+        tokio::spawn(chores(node.clone()));
         tokio::spawn(audit::run(node.clone()));
-        tokio::spawn(mend::scrub(node.clone()));
         front.open(api::router(&node));
 
         let mut wrong = node.wrong.subscribe();
         let end = tokio::select! {
             _ = stop.wait_for(|stop| *stop).map(drop) => None,
-            cause = node.cluster.stopped() => Some(End::Fault(cause)),
-            cause = mend::lost_end(&node) => Some(End::Fault(cause)),
-            cause = node.peers.expelled() => Some(End::Fatal(anyhow!("{cause}; {REPLACE}"))),
+            end = node.replica.ended() => Some(end),
             _ = wrong.changed() => node.wrong.borrow().clone().map(End::Wrong),
             ended = peer_server => Some(End::Fatal(anyhow!("cannot serve peers: {ended:?}"))),
         };
         match &end {
-            Some(End::Fault(cause)) => node.abandon(front.close("storage", cause)),
-            Some(End::Wrong(cause)) => node.abandon(front.close("diverged", cause)),
-            Some(End::Fatal(cause)) => node.abandon(front.close("stopping", cause)),
+            Some(End::Fault(cause)) => node.engine.abandon(front.close("storage", cause)),
+            Some(End::Wrong(cause)) => node.engine.abandon(front.close("diverged", cause)),
+            Some(End::Fatal(cause)) => node.engine.abandon(front.close("stopping", cause)),
             None => {
-                let _ = timeout(STEP_DOWN_TIMEOUT, members::step_down(&node)).await;
+                let _ = timeout(
+                    STEP_DOWN_TIMEOUT,
+                    node.replica.step_down(self.config.preferred_region.as_deref()),
+                )
+                .await;
                 let stopping = front.close("stopping", "this node is stopping");
                 let _ = timeout(DRAIN_TIMEOUT, node.admission.drained()).await;
-                node.abandon(stopping);
+                node.engine.abandon(stopping);
                 sleep(LAST_ANSWERS).await;
             }
         }
-        node.cluster.shut_down().await;
+        node.replica.cluster.shut_down().await;
         sleep(LAST_ANSWERS).await;
         end.map_or(Ok(()), Err)
     }
@@ -179,7 +186,7 @@ impl Life {
     async fn start(
         &self,
         last: Option<End>,
-        front: &Front,
+        front: &Listener,
         started: &mut Weak<Peers>,
     ) -> Result<Arc<Node>, End> {
         match last {
@@ -190,41 +197,28 @@ impl Life {
             Some(End::Fault(cause)) => self.await_room(front, &cause).await,
             _ => {}
         }
-        let raft = self.folder.raft();
-        let open = move || {
-            let (storage, snapshot) = Storage::open(&raft)?;
-            io::Result::Ok((
-                storage,
-                snapshot.map(|bytes| replica::decode(&bytes)).transpose()?.unwrap_or_default(),
-            ))
+        let (config, identity) = (self.config.clone(), self.identity().map_err(End::Fatal)?);
+        let identity = |state: &State| {
+            let version_max = if self.options.pin { state.version() } else { Version::LATEST };
+            Identity { version_max: version_max.number(), ..identity }
         };
-        let (storage, (head, state)): (_, (Head, State)) =
-            spawn_blocking(open).await.map_err(io::Error::other)??;
-        if state.settings().value(Limit::VersionMin) > Command::VERSION {
-            return Err(End::Fatal(anyhow!("the cluster's version_min needs a later release of mitr")));
-        }
-        let peers = Peers::new(self.identity().map_err(End::Fatal)?, &storage);
-        *started = Arc::downgrade(&peers);
-        peers.set_roster(members::roster(&state));
-        let mending = Mending::new(self.folder.journal(), peers.clone());
-        while !mitr_ledger::ends_at(&self.folder.journal(), &head)? {
-            sleep(RETRY_PAUSE / 2).await;
-            if let Err(error) = mending.check(&head, Duration::ZERO).await {
-                if state.members().len() == 1 {
-                    return Err(End::Fatal(
-                        error.context("put the journal back from a copy, or restore a backup"),
-                    ));
-                }
-                front.close("storage", format!("{error:#}"));
-            }
-        }
-        let replica = Arc::new(Replica::open(&self.folder, head, state, peers.clone(), mending)?);
-        let cluster =
-            Cluster::start(peers.clone(), storage, replica.clone(), self.config.raft_timing()).await?;
-        Ok(Node::new((&self.folder, &self.config, &self.secrets), replica, cluster, peers)?)
+        let opened =
+            Opened::read(&self.folder.files(), identity, Arc::new(Grpc(self.secrets.tls.clone()))).await?;
+        *started = Arc::downgrade(&opened.peers);
+        opened.mend(|why| drop(front.close("storage", why))).await?;
+        let index =
+            Arc::new(Index::open(self.folder.files().journal().path(), &self.folder.index(), &opened.head)?);
+        let (probes, admission) = (Arc::new(Probes::default()), Arc::new(Admission::new(&config)));
+        let followers = Arc::new(Followers(index.clone(), probes.clone()));
+        let workers = Arc::new(Workers::start(config.solver_threads(), admission.clone())?);
+        let replica =
+            opened.start(config.raft_timing(), &self.secrets.cluster_key, followers, workers).await?;
+        let (engine, secrets) = (replica.engine.clone(), self.secrets.clone());
+        let (history, wrong) = Default::default();
+        Ok(Arc::new(Node { config, secrets, replica, engine, index, history, probes, admission, wrong }))
     }
 
-    async fn await_room(&self, front: &Front, cause: &str) {
+    async fn await_room(&self, front: &Listener, cause: &str) {
         front.close("storage", cause);
         loop {
             sleep(RETRY_PAUSE).await;
@@ -242,7 +236,18 @@ impl Life {
             region: self.config.region.clone(),
             address: self.config.peer_address.clone(),
             fixed_addresses: self.config.fixed_addresses()?,
-            tls: self.secrets.tls.clone(),
+            release: env!("CARGO_PKG_VERSION").into(),
+            version_max: Version::LATEST.number(),
         })
     }
+}
+
+async fn chores(node: Arc<Node>) {
+    let signed = |size| {
+        audit::checkpoints::covering(&node, size).map(|it| it.map(drop).map_err(|error| error.message))
+    };
+    tokio::join!(
+        node.replica.keep_members(node.config.preferred_region.as_deref(), signed),
+        node.replica.store.scrub(|| node.index.rebuild())
+    );
 }

@@ -3,11 +3,11 @@
 //! Each is kept as an offset from this node's monotonic clock, so a step of one wall clock moves nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
+use mitr_format::NodeId;
 use parking_lot::Mutex;
-
-use crate::types::NodeId;
+use tokio::time::Instant;
 
 const AGREEMENT: Duration = Duration::from_secs(10);
 /// A reading that took longer says too little.
@@ -23,10 +23,6 @@ struct Offsets {
     by_node: BTreeMap<NodeId, i64>,
     voters: BTreeSet<NodeId>,
     agreed: Option<i64>,
-}
-
-pub(crate) fn wall_clock() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |span| span.as_micros() as i64)
 }
 
 impl Clock {

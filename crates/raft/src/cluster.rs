@@ -1,10 +1,11 @@
 use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use mitr_disk::Location;
+use mitr_format::NodeId;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{Fatal, RaftError};
 use openraft::{ChangeMembers, Config, EmptyNode, ReadPolicy, SnapshotPolicy};
@@ -19,8 +20,8 @@ use crate::network::Network;
 use crate::peers::{Lane, Peers};
 use crate::proposer::Waiting;
 use crate::storage::Storage;
-use crate::types::{NodeId, Raft, Unavailable};
-use crate::wire::Call;
+use crate::types::{Raft, Runtime, Unavailable};
+use crate::wire::Message;
 
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
@@ -31,11 +32,22 @@ pub struct Timing {
     heartbeat_ms: u64,
     election_min_ms: u64,
     election_max_ms: u64,
+    /// A snapshot is due after this long, so that expired facts and arguments leave the disk.
+    pub snapshot_after: Duration,
+    /// How much of the log is kept for a peer that lags. Further behind, it gets a snapshot.
+    pub kept_for_peers_bytes: u64,
 }
 
 impl Timing {
-    pub const ONE_SITE: Timing = Timing { heartbeat_ms: 100, election_min_ms: 250, election_max_ms: 450 };
-    pub const REGIONS: Timing = Timing { heartbeat_ms: 400, election_min_ms: 1200, election_max_ms: 2000 };
+    pub const ONE_SITE: Timing = Timing {
+        heartbeat_ms: 100,
+        election_min_ms: 250,
+        election_max_ms: 450,
+        snapshot_after: Duration::from_secs(120),
+        kept_for_peers_bytes: 32 << 20,
+    };
+    pub const REGIONS: Timing =
+        Timing { heartbeat_ms: 400, election_min_ms: 1200, election_max_ms: 2000, ..Timing::ONE_SITE };
 
     fn heartbeat(self) -> Duration {
         Duration::from_millis(self.heartbeat_ms)
@@ -55,7 +67,7 @@ impl Timing {
             allow_log_reversion: Some(true),
             broadcast_submitted_on_append: Some(true),
             backoff: "20ms 40ms 80ms ...200ms".into(),
-            // The steward does both by bytes.
+            // Maintenance does both by bytes.
             snapshot_policy: SnapshotPolicy::Never,
             max_in_snapshot_log_to_keep: u64::MAX,
             ..Config::default()
@@ -81,17 +93,17 @@ pub struct Cluster {
     pub(crate) machine: Arc<dyn Machine>,
     pub(crate) log: Log,
     pub(crate) snapshots: Arc<Snapshots>,
-    pub(crate) folder: PathBuf,
+    pub(crate) folder: Location,
     pub(crate) leader: watch::Sender<Option<NodeId>>,
     pub(crate) applied: watch::Receiver<u64>,
     pub(crate) waiting: mpsc::UnboundedSender<Waiting>,
     pub(crate) receiving: tokio::sync::Mutex<()>,
     pub(crate) trouble: Mutex<Option<String>>,
-    timing: Timing,
+    pub(crate) timing: Timing,
 }
 
 impl Cluster {
-    /// `machine` is at the storage's snapshot. Call [`Cluster::serve`] next.
+    /// `machine` is at the storage's snapshot. Hand the peers' calls to a [`crate::Service`] next.
     pub async fn start(
         peers: Arc<Peers>,
         storage: Storage,
@@ -102,7 +114,8 @@ impl Cluster {
         let (snapshots, applied) = (applier.snapshots.clone(), applier.applied.subscribe());
         let _ = peers.applied.set(applied.clone());
         let (config, network) = (Arc::new(timing.config()?), Network(peers.clone()));
-        let raft = Raft::new(peers.me.id, config, network, storage.log.clone(), applier).await;
+        let raft = Raft::new(peers.me.id, config, network, storage.log.clone(), applier);
+        let raft = Runtime::scope(peers.surroundings.seed(), raft).await;
         let (waiting, queue) = mpsc::unbounded_channel();
         let cluster = Arc::new(Cluster {
             raft: raft.map_err(io::Error::other)?,
@@ -118,7 +131,7 @@ impl Cluster {
             trouble: Mutex::new(None),
             timing,
         });
-        cluster.start_steward();
+        cluster.start_maintenance();
         tokio::spawn(cluster.clone().gather(queue));
         Ok(cluster)
     }
@@ -162,7 +175,7 @@ impl Cluster {
     pub fn catch_up(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
             loop {
-                match self.at_leader(Lane::Control, &Call::ReadIndex, self.read_index_here()).await {
+                match self.at_leader(Lane::Control, &Message::ReadIndex, self.read_index_here()).await {
                     Ok(entries) => return self.applied(entries).await,
                     Err(_) => sleep(RETRY_PAUSE).await,
                 }
@@ -174,7 +187,7 @@ impl Cluster {
     pub async fn hand_over(&self, to: NodeId) {
         let mut leader = self.leader.subscribe();
         while self.leader() != Some(to) {
-            let _ = self.at_leader(Lane::Control, &Call::HandOver(to), self.hand_over_here(to)).await;
+            let _ = self.at_leader(Lane::Control, &Message::HandOver(to), self.hand_over_here(to)).await;
             let _ = timeout(self.timing.heartbeat() * 5, leader.wait_for(|leader| *leader == Some(to))).await;
         }
     }
@@ -224,7 +237,7 @@ impl Cluster {
     /// Stops taking part in Raft.
     pub async fn shut_down(&self) {
         let _ = self.raft.shutdown().await;
-        self.save_witness().await;
+        self.save_progress().await;
     }
 
     /// Runs `here` if this node leads, and else sends `call` to the leader. A leader that was replaced gets
@@ -232,7 +245,7 @@ impl Cluster {
     pub(crate) async fn at_leader<T: DeserializeOwned>(
         &self,
         lane: Lane,
-        call: &Call,
+        call: &Message,
         here: impl Future<Output = Result<T, Unavailable>>,
     ) -> Result<T, Unavailable> {
         let mut leaders = self.leader.subscribe();

@@ -1,30 +1,35 @@
 //! Raft for commands given as bytes: the log, snapshots, the transport, and a clock that a majority agrees on.
 //!
-//! Open a [`Storage`], load a [`Machine`] from its snapshot, and start a [`Cluster`] on both.
+//! Open a [`Storage`], load a [`Machine`] from its snapshot, and start a [`Cluster`] on both. The disk, the network and
+//! the wall clock are given to it, so that a simulation can stand in for them.
 
 mod clock;
 mod cluster;
-mod disk;
+mod grpc;
 mod log;
 mod machine;
+mod magic;
+mod maintenance;
 mod network;
 mod peers;
 mod proposer;
-mod server;
+mod service;
 mod snapshot;
-mod steward;
 mod storage;
 mod stored;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 mod types;
 mod wire;
 
 pub use cluster::{Cluster, Membership, Timing};
-pub use disk::{create_private_folder, replace_file};
+pub use grpc::{Grpc, Tls};
 pub use machine::{Capture, Machine};
-pub use peers::{Heard, Identity, Peers, Roster, Tls};
-pub use proposer::{COMMAND_BYTES_MAX, Committed};
-pub use server::Answerer;
+pub use peers::{Heard, Identity, Peers, Roster};
+pub use proposer::Committed;
+pub use service::{Answerer, Service};
 pub use storage::Storage;
-pub use types::{NodeId, Packed, Packer, Unavailable, node_id, node_name};
+pub use surroundings::{Connection, Frames, Surroundings};
+pub use types::Unavailable;
+pub use wire::Frame;

@@ -1,21 +1,24 @@
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{Stream, TryStreamExt};
+use mitr_disk::Location;
+use mitr_format::NodeId;
+use mitr_format::log::{Packed, Packer};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::StoredMembershipOf;
 use openraft::{EntryPayload, LogIdOptionExt, RaftSnapshotBuilder, StoredMembership};
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::task::{spawn_blocking, yield_now};
+use tokio::task::yield_now;
+use tokio::time::Instant;
 
 use crate::snapshot::SnapshotFile;
-use crate::storage::{Storage, snapshot_path};
-use crate::types::{LogId, Meta, NodeId, Packed, Packer, Snapshot, Types};
+use crate::storage::{Storage, snapshot_file};
+use crate::stored::Stored;
+use crate::types::{LogId, Meta, Snapshot, Types};
 
 /// A long run of entries gives way to heartbeats after this much.
 const BYTES_BETWEEN_YIELDS: usize = 256 << 10;
@@ -47,7 +50,7 @@ pub(crate) struct Applier {
 }
 
 pub(crate) struct Snapshots {
-    path: PathBuf,
+    file: Location,
     /// Held while the file is replaced.
     writing: Mutex<()>,
     current: Mutex<Option<Snapshot>>,
@@ -65,7 +68,7 @@ impl Snapshots {
             return Ok(newer);
         }
         let started = Instant::now();
-        let written = SnapshotFile::write(&self.path, &(&meta).into(), body);
+        let written = SnapshotFile::write(&self.file, &meta.store(), body);
         let snapshot =
             written.map_err(|error| io::Error::other(format!("cannot write a snapshot: {error}")))?;
         let took_ms = started.elapsed().as_millis() as u64;
@@ -78,8 +81,8 @@ impl Applier {
     /// `machine` is at the storage's snapshot.
     pub fn new(machine: Arc<dyn Machine>, storage: &Storage) -> Applier {
         let at = storage.snapshot.as_ref().map(|snapshot| snapshot.meta.clone()).unwrap_or_default();
-        let (path, current) = (snapshot_path(&storage.folder), Mutex::new(storage.snapshot.clone()));
-        let snapshots = Arc::new(Snapshots { path, writing: Mutex::new(()), current });
+        let (file, current) = (snapshot_file(&storage.folder), Mutex::new(storage.snapshot.clone()));
+        let snapshots = Arc::new(Snapshots { file, writing: Mutex::new(()), current });
         Applier { machine, applied: watch::Sender::new(at.last_log_id.next_index()), at, snapshots }
     }
 }
@@ -136,12 +139,14 @@ impl RaftStateMachine<Types> for Applier {
 
     async fn install_snapshot(&mut self, meta: &Meta, file: SnapshotFile) -> io::Result<()> {
         let (machine, snapshots, stored) = (self.machine.clone(), self.snapshots.clone(), meta.clone());
-        spawn_blocking(move || {
-            let (_, body) = file.read(&snapshots.path)?;
-            machine.restore(&body)?;
-            snapshots.store(stored, |out| out.write_all(&body))
-        })
-        .await??;
+        self.snapshots
+            .file
+            .unblock(move || {
+                let (_, body) = file.read(&snapshots.file)?;
+                machine.restore(&body)?;
+                snapshots.store(stored, |out| out.write_all(&body))
+            })
+            .await??;
         self.at = meta.clone();
         self.applied.send_replace(meta.last_log_id.next_index());
         Ok(())
@@ -165,6 +170,6 @@ impl RaftSnapshotBuilder<Types> for Builder {
         let capture =
             self.capture.take().ok_or_else(|| io::Error::other("this snapshot was already built"))??;
         let (snapshots, meta) = (self.snapshots.clone(), self.meta.clone());
-        spawn_blocking(move || snapshots.store(meta, capture)).await?
+        self.snapshots.file.unblock(move || snapshots.store(meta, capture)).await?
     }
 }

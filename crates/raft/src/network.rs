@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, ready};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
+use mitr_format::NodeId;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::{
     Backoff, NetBackoff, NetSnapshot, NetStreamAppend, NetTransferLeader, NetVote, RPCOption,
@@ -23,8 +24,8 @@ use tonic::Status;
 
 use crate::peers::{Lane, Link, Peers};
 use crate::snapshot::SnapshotFile;
-use crate::types::{NodeId, Snapshot, Types, Vote};
-use crate::wire::{Call, Frame};
+use crate::types::{Snapshot, Types, Vote};
+use crate::wire::{Frame, Message};
 
 /// A request without entries only tells of a commit. Unless the peer waits for that, it is held back for this
 /// long in the hope of one with entries, which halves the messages of calls that come one after another.
@@ -55,7 +56,7 @@ impl Route {
         Unreachable::from_string(self.link.explain(status))
     }
 
-    async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T, RPCError<Types>> {
+    async fn call<T: DeserializeOwned>(&self, call: Message) -> Result<T, RPCError<Types>> {
         let answer = async {
             self.link.check_welcomed()?;
             self.peers.call(&self.link, Lane::Control, &call).await
@@ -71,7 +72,7 @@ impl Route {
     ) -> Result<BoxStream<'static, Result<Frame, Status>>, Status> {
         let Some(first) = requests.next().await else { return Ok(stream::empty().boxed()) };
         self.link.check_welcomed()?;
-        let (mut client, lost) = self.link.client(self.append_lane)?;
+        let (connection, lost) = self.link.connection(self.append_lane)?;
         let (from, (sender, frames)) = (self.peers.me.id, mpsc::channel(2));
         let link = self.link.clone();
         let pump = async move {
@@ -92,8 +93,7 @@ impl Route {
             drop(sender);
             std::future::pending::<()>().await
         };
-        let answers =
-            async move { client.append(ReceiverStream::new(frames)).await.map(tonic::Response::into_inner) };
+        let answers = connection.append(ReceiverStream::new(frames).boxed());
         let ended = async move {
             tokio::select! {
                 () = pump => {}
@@ -135,7 +135,7 @@ impl NetVote<Types> for Route {
         rpc: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        self.call(Call::Vote(rpc)).await
+        self.call(Message::Vote(rpc)).await
     }
 
     async fn pre_vote(
@@ -143,7 +143,7 @@ impl NetVote<Types> for Route {
         rpc: VoteRequest<Types>,
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        self.call(Call::PreVote(rpc)).await
+        self.call(Message::PreVote(rpc)).await
     }
 }
 
@@ -153,7 +153,7 @@ impl NetTransferLeader<Types> for Route {
         request: TransferLeaderRequest<Types>,
         _: RPCOption,
     ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
-        self.call(Call::TakeLead(request)).await
+        self.call(Message::TakeLead(request)).await
     }
 }
 
@@ -171,12 +171,15 @@ impl NetSnapshot<Types> for Route {
         self.link.check_welcomed().map_err(|status| self.unreachable(&status))?;
         let from = self.peers.me.id;
         // A failed read cuts the file short, which its checksum shows.
-        let pieces =
-            snapshot.snapshot.pieces().map_while(move |piece| Some(Frame { from, body: piece.ok()? }));
+        let pieces = snapshot
+            .snapshot
+            .pieces()
+            .map_while(move |piece| Some(Frame { from, body: piece.ok()?, ..Frame::default() }));
         let frames = stream::iter(std::iter::once(Frame::new(from, &vote)).chain(pieces)).boxed();
-        let (mut client, lost) = self.link.client(Lane::Bulk).map_err(|status| self.unreachable(&status))?;
+        let (connection, lost) =
+            self.link.connection(Lane::Bulk).map_err(|status| self.unreachable(&status))?;
         let answer = tokio::select! {
-            answer = client.snapshot(frames).boxed() => answer.and_then(|answer| answer.into_inner().open()),
+            answer = connection.snapshot(frames) => answer.and_then(|answer| answer.open()),
             status = lost => Err(status),
             closed = cancel => return Err(closed.into()),
         };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use mitr_format::log::{Batch, Packed, Packer};
 use openraft::errors::{ClientWriteError, RaftError};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -12,11 +13,9 @@ use tokio::time::{sleep, timeout};
 use crate::Cluster;
 use crate::cluster::RETRY_PAUSE;
 use crate::peers::Lane;
-use crate::types::{Batch, Packed, Packer, Unavailable};
-use crate::wire::{Call, Written};
+use crate::types::Unavailable;
+use crate::wire::{Message, Written};
 
-/// The largest command that [`Cluster::propose`] may be given.
-pub const COMMAND_BYTES_MAX: usize = 96 << 20;
 /// A batch takes no further command once it is this large.
 const BATCH_BYTES: usize = 1 << 20;
 /// How long a batch waits for the one before it. Between regions many are under way at once.
@@ -75,7 +74,7 @@ impl Cluster {
                 Packer::with_capacity(batch.iter().map(|waiting| waiting.command.len() + 4).sum());
             batch.iter().for_each(|waiting| commands.push(&waiting.command));
             let commands = commands.finish();
-            let call = Call::Write(commands.clone());
+            let call = Message::Write(commands.clone());
             let all_gone = async {
                 for waiting in &mut batch {
                     waiting.reply.closed().await;

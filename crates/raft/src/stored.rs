@@ -1,134 +1,108 @@
-//! openraft's types as the log and snapshots store them. Its own encodings may change; these may not.
+//! Between openraft's types and those that the log and snapshots store.
 
 use std::collections::BTreeSet;
 
+use mitr_format::NodeId;
+use mitr_format::log::{self, Members, Payload};
 use openraft::type_config::alias::LeaderIdOf;
 use openraft::{EmptyNode, EntryPayload, Membership, StoredMembership};
-use serde::{Deserialize, Serialize};
 
-use crate::types::{self, Batch, NodeId, Types};
+use crate::types::{Entry, LogId, Meta, Types, Vote};
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct LogId {
-    term: u64,
-    leader: NodeId,
-    pub index: u64,
+pub(crate) trait Stored {
+    type As;
+    fn store(&self) -> Self::As;
+    fn load(stored: Self::As) -> Self;
 }
 
-impl From<types::LogId> for LogId {
-    fn from(id: types::LogId) -> LogId {
-        LogId { term: id.leader_id.term, leader: id.leader_id.node_id, index: id.index }
+impl<T: Stored> Stored for Option<T> {
+    type As = Option<T::As>;
+
+    fn store(&self) -> Self::As {
+        self.as_ref().map(T::store)
+    }
+
+    fn load(stored: Self::As) -> Self {
+        stored.map(T::load)
     }
 }
 
-impl From<LogId> for types::LogId {
-    fn from(id: LogId) -> types::LogId {
-        types::LogId::new(LeaderIdOf::<Types> { term: id.term, node_id: id.leader }, id.index)
+impl Stored for LogId {
+    type As = log::LogId;
+
+    fn store(&self) -> log::LogId {
+        log::LogId { term: self.leader_id.term, leader: self.leader_id.node_id, index: self.index }
+    }
+
+    fn load(id: log::LogId) -> LogId {
+        LogId::new(LeaderIdOf::<Types> { term: id.term, node_id: id.leader }, id.index)
     }
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Vote {
-    pub term: u64,
-    node: NodeId,
-    committed: bool,
-}
+impl Stored for Vote {
+    type As = log::Vote;
 
-impl From<types::Vote> for Vote {
-    fn from(vote: types::Vote) -> Vote {
-        Vote { term: vote.leader_id.term, node: vote.leader_id.node_id, committed: vote.committed }
+    fn store(&self) -> log::Vote {
+        log::Vote { term: self.leader_id.term, node: self.leader_id.node_id, committed: self.committed }
+    }
+
+    fn load(vote: log::Vote) -> Vote {
+        Vote { committed: vote.committed, ..Vote::new(vote.term, vote.node) }
     }
 }
 
-impl From<Vote> for types::Vote {
-    fn from(vote: Vote) -> types::Vote {
-        types::Vote { committed: vote.committed, ..types::Vote::new(vote.term, vote.node) }
+impl Stored for Membership<NodeId, EmptyNode> {
+    type As = Members;
+
+    fn store(&self) -> Members {
+        Members { voters: self.get_joint_config().clone(), nodes: self.nodes().map(|(id, _)| *id).collect() }
     }
-}
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Members {
-    /// Two sets while the voters change.
-    voters: Vec<BTreeSet<NodeId>>,
-    nodes: Vec<NodeId>,
-}
-
-impl From<&Membership<NodeId, EmptyNode>> for Members {
-    fn from(membership: &Membership<NodeId, EmptyNode>) -> Members {
-        let nodes = membership.nodes().map(|(id, _)| *id).collect();
-        Members { voters: membership.get_joint_config().clone(), nodes }
-    }
-}
-
-impl From<Members> for Membership<NodeId, EmptyNode> {
-    fn from(members: Members) -> Self {
+    fn load(members: Members) -> Self {
         Membership::new_with_defaults(members.voters, members.nodes)
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub id: LogId,
-    payload: Payload,
-}
+impl Stored for Entry {
+    type As = log::Entry;
 
-#[derive(Serialize, Deserialize)]
-enum Payload {
-    Blank,
-    Batch(Batch),
-    Members(Members),
-}
-
-impl From<&types::Entry> for Entry {
-    fn from(entry: &types::Entry) -> Entry {
-        let payload = match &entry.payload {
+    fn store(&self) -> log::Entry {
+        let payload = match &self.payload {
             EntryPayload::Blank => Payload::Blank,
             EntryPayload::Normal(batch) => Payload::Batch(batch.clone()),
-            EntryPayload::Membership(membership) => Payload::Members(membership.into()),
+            EntryPayload::Membership(membership) => Payload::Members(membership.store()),
         };
-        Entry { id: entry.log_id.into(), payload }
+        log::Entry { id: self.log_id.store(), payload }
     }
-}
 
-impl From<Entry> for types::Entry {
-    fn from(entry: Entry) -> types::Entry {
+    fn load(entry: log::Entry) -> Entry {
         let payload = match entry.payload {
             Payload::Blank => EntryPayload::Blank,
             Payload::Batch(batch) => EntryPayload::Normal(batch),
-            Payload::Members(members) => EntryPayload::Membership(members.into()),
+            Payload::Members(members) => EntryPayload::Membership(Stored::load(members)),
         };
-        types::Entry { log_id: entry.id.into(), payload }
+        Entry { log_id: Stored::load(entry.id), payload }
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Meta {
-    last: Option<LogId>,
-    members_since: Option<LogId>,
-    members: Members,
-}
+impl Stored for Meta {
+    type As = log::Meta;
 
-impl Meta {
-    /// Of the snapshot that all the first voters start from.
-    pub fn first(voters: BTreeSet<NodeId>) -> Meta {
-        let members = Members { nodes: voters.iter().copied().collect(), voters: vec![voters] };
-        Meta { last: Some(LogId::default()), members_since: Some(LogId::default()), members }
+    fn store(&self) -> log::Meta {
+        let (members_since, members) =
+            (self.last_membership.log_id().store(), self.last_membership.membership().store());
+        log::Meta { last: self.last_log_id.store(), members_since, members }
+    }
+
+    fn load(meta: log::Meta) -> Meta {
+        let last_membership =
+            StoredMembership::new(Stored::load(meta.members_since), Stored::load(meta.members));
+        Meta { last_log_id: Stored::load(meta.last), last_membership }
     }
 }
 
-impl From<&types::Meta> for Meta {
-    fn from(meta: &types::Meta) -> Meta {
-        Meta {
-            last: meta.last_log_id.map(Into::into),
-            members_since: meta.last_membership.log_id().map(Into::into),
-            members: meta.last_membership.membership().into(),
-        }
-    }
-}
-
-impl From<Meta> for types::Meta {
-    fn from(meta: Meta) -> types::Meta {
-        let last_membership = StoredMembership::new(meta.members_since.map(Into::into), meta.members.into());
-        types::Meta { last_log_id: meta.last.map(Into::into), last_membership }
-    }
+/// Of the snapshot that all the first voters start from.
+pub(crate) fn first_meta(voters: BTreeSet<NodeId>) -> log::Meta {
+    let members = Members { nodes: voters.iter().copied().collect(), voters: vec![voters] };
+    log::Meta { last: Some(log::LogId::default()), members_since: Some(log::LogId::default()), members }
 }

@@ -1,15 +1,18 @@
 //! The messages inside the frames of `peer.proto`. New variants go at the end.
 
 use bytes::Bytes;
+use mitr_format::NodeId;
+use mitr_format::log::Packed;
+use mitr_format::log::Position;
 use openraft::raft::{TransferLeaderRequest, VoteRequest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tonic::Status;
 
-use crate::log::Position;
-use crate::types::{NodeId, Packed, Types};
+use crate::types::Types;
 
-pub(crate) use self::generated::{Frame, peer_client, peer_server};
+pub use self::generated::Frame;
+pub(crate) use self::generated::{peer_client, peer_server};
 
 #[expect(clippy::allow_attributes_without_reason, reason = "tonic writes this code")]
 mod generated {
@@ -17,12 +20,12 @@ mod generated {
 }
 
 /// Above the largest command and a full batch before it.
-pub(crate) const FRAME_BYTES_MAX: usize = crate::COMMAND_BYTES_MAX + (8 << 20);
+pub(crate) const FRAME_BYTES_MAX: usize = mitr_format::log::COMMAND_BYTES_MAX + (8 << 20);
 
 /// Each names its answer.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Call {
-    /// `Result<Welcome, Refusal>`
+pub(crate) enum Message {
+    /// `Result<Welcome, Unwelcome>`
     Greet(Greeting),
     /// `VoteResponse`
     Vote(VoteRequest<Types>),
@@ -69,7 +72,7 @@ pub(crate) struct Marks {
 }
 
 #[derive(Debug, Serialize, Deserialize, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum Unwelcome {
     #[error("it belongs to another cluster")]
     Stranger,
     #[error("its folder holds less than it once did, so it is a stale copy")]
@@ -87,7 +90,7 @@ pub(crate) struct Written {
 impl Frame {
     pub(crate) fn new(from: NodeId, message: &impl Serialize) -> Frame {
         // Only a serialiser of the caller's own can fail, and the receiver refuses an empty body.
-        Frame { from, body: postcard::to_stdvec(message).unwrap_or_default().into() }
+        Frame { from, body: postcard::to_stdvec(message).unwrap_or_default().into(), ..Frame::default() }
     }
 
     pub(crate) fn open<T: DeserializeOwned>(&self) -> Result<T, Status> {

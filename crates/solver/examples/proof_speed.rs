@@ -5,10 +5,11 @@
 use std::error::Error;
 use std::time::Instant;
 
-use mitr_gate::{Driver, Loaded, retry_of};
+use mitr_format::CallerKind;
+use mitr_gate::{Loaded, retry_of};
+use mitr_offline::Sandbox;
 use mitr_policy::{Bundle, Call, Policy};
 use mitr_solver::{Case, DEFAULT_TIMEOUT, Proof, Prover, z3_version};
-use mitr_state::CallerKind;
 use serde_json::{Value as Json, json};
 
 const FINANCE: &str = include_str!("../../../policies/finance.yaml");
@@ -34,13 +35,14 @@ fn main() -> Outcome {
     let wide = Policy::compile(&Bundle::new("wide.yaml", &source))?;
     proofs("R5 proof of 120 rules, loaded solver", 5_000, &wide, |case| prover.prove(case))?;
 
-    let mut driver = Driver::new(Loaded::from(finance), jiff::Timestamp::now());
-    driver.admit("agent", CallerKind::Agent, &attributes().to_string());
+    let sandbox = Sandbox::new(Loaded::from(finance), jiff::Timestamp::now())?;
+    sandbox.admit("agent", CallerKind::Agent, &attributes().to_string())?;
     time("R5 refusal, with core, `queue` and `change`", 5_000, |index| {
         let (id, args) = (index.to_string(), transfer(750_000 + index).to_string());
-        let call = mitr_gate::Call { session: id.clone(), id, tool: TOOL.into(), args, ..Default::default() };
+        let call =
+            mitr_gate::ToolCall { session: id.clone(), id, tool: TOOL.into(), args, ..Default::default() };
         let started = Instant::now();
-        let advice = retry_of(&driver.decide("agent", &call)?).unwrap_or_default();
+        let advice = retry_of(&sandbox.decide("agent", &call)?).unwrap_or_default();
         let is_repaired = advice.contains(r#"{"director":1}"#) && advice.contains(r#"{"amount":500000}"#);
         if is_repaired { Ok(started) } else { Err(format!("no repairs in {advice}").into()) }
     })

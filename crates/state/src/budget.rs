@@ -1,66 +1,19 @@
-use std::collections::VecDeque;
-use std::time::Duration;
+//! What has been spent from each budget's key.
 
-use serde::{Deserialize, Serialize};
+use mitr_format::{Amount, Digest, Limit, Refund, Spend, Time, Timer, Usage, Window};
 
-use crate::expiry::Timer;
-use crate::time::micros;
-use crate::{Amount, Digest, Limit, State, Time};
+use crate::State;
 
 /// A rolling window keeps about this many parts, each leaving at the end of its slice of time.
 const ROLLING_SLICES: i64 = 1000;
 
-/// What a call asks of one budget.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Spend {
-    /// Covers the budget's name, its keys and their values, its window, and the session if it is per session.
-    pub key: Digest,
-    pub window: Window,
-    /// Never negative.
-    pub amount: Amount,
-    pub limit: Amount,
-    /// Whether `used + amount <= limit` held for the decider. It must be the same at commit.
-    pub fits: bool,
-    pub refund_failures: bool,
-    /// The start of this budget's entry in the record, such as `"name":"daily","window":"day"`.
-    /// Replicas add `key`, `spend`, `limit`, `used` (before this call) and, if it is spent, `until`.
-    pub fields: String,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Window {
-    /// A calendar window that ends at this time, unless one is open already: that keeps its end.
-    Until(Time),
-    Rolling(Duration),
-    /// Each spend moves the end of all earlier ones to `taint_s` after it.
-    Session,
-    Forever,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Usage {
-    used: Amount,
-    /// What was spent, by the time at which it stops counting, earliest first.
-    parts: VecDeque<(Time, Amount)>,
-}
-
-impl Usage {
-    /// Call it once `amount` has left the parts. Shadow mode can take a sum to the largest amount, where it
-    /// stops; such a sum is made again, or it would end up below what the parts hold.
-    fn lower(&mut self, amount: Amount) {
-        self.used.0 = match self.used.0 {
-            i128::MAX => self.parts.iter().fold(0, |sum, (_, part)| part.0.saturating_add(sum)),
-            used => used - amount.0,
-        };
-    }
-}
-
-/// A spend that a failure gives back.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Refund {
-    pub key: Digest,
-    pub until: Time,
-    pub amount: Amount,
+/// Call it once `amount` has left the parts. Shadow mode can take a sum to the largest amount, where it
+/// stops; such a sum is made again, or it would end up below what the parts hold.
+fn lower(usage: &mut Usage, amount: Amount) {
+    usage.used.0 = match usage.used.0 {
+        i128::MAX => usage.parts.iter().fold(0, |sum, (_, part)| part.0.saturating_add(sum)),
+        used => used - amount.0,
+    };
 }
 
 impl State {
@@ -91,7 +44,7 @@ impl State {
         let until = match spend.window {
             Window::Until(end) => last.unwrap_or(end),
             Window::Rolling(span) => {
-                let slice = (micros(span) / ROLLING_SLICES).max(1);
+                let slice = (Time(0).after(span).0 / ROLLING_SLICES).max(1);
                 Time((now.after(span).0 / slice).saturating_add(1).saturating_mul(slice))
             }
             Window::Session => now.after(self.live.settings.seconds(Limit::TaintS)),
@@ -121,7 +74,7 @@ impl State {
         };
         let amount = refund.amount.min(*part);
         part.0 -= amount.0;
-        usage.lower(amount);
+        lower(usage, amount);
         true
     }
 
@@ -132,7 +85,7 @@ impl State {
                 return self.remind(until, Timer::Budget(key));
             }
             usage.parts.pop_front();
-            usage.lower(amount);
+            lower(usage, amount);
         }
         self.live.budgets.remove(&key);
     }

@@ -1,19 +1,9 @@
 //! Everything that expires does so here, before a command's guards are checked. A view therefore needs
 //! no clock: what expired after it was read fails its guard.
 
-use serde::{Deserialize, Serialize};
+use mitr_format::{Time, Timer};
 
-use crate::{Digest, FactKey, HoldId, SessionKey, State, Time};
-
-/// A reminder to look at something. It may have been extended or removed since.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Timer {
-    Session(SessionKey),
-    Halt(SessionKey, String),
-    Fact(SessionKey, FactKey),
-    Budget(Digest),
-    Hold(HoldId),
-}
+use crate::State;
 
 impl State {
     pub(crate) fn advance(&mut self, time: Time) {
@@ -21,8 +11,8 @@ impl State {
             return;
         }
         self.live.time = time;
-        while self.live.timers.first().is_some_and(|(due, _)| *due <= time) {
-            let Some((_, timer)) = self.live.timers.pop_first() else { break };
+        while self.live.timers.get_min().is_some_and(|(due, _)| *due <= time) {
+            let Some((_, timer)) = self.live.timers.remove_min() else { break };
             match timer {
                 Timer::Session(session) => self.expire_session(session),
                 Timer::Halt(session, tool) => self.expire_halt(&session, &tool),

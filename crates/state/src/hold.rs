@@ -1,77 +1,10 @@
-use std::fmt;
-use std::str::FromStr;
+//! Calls that wait for signatures.
+
 use std::sync::Arc;
-use std::time::Duration;
 
-use mitr_format::Tier;
-use serde::{Deserialize, Serialize};
+use mitr_format::{HeldCall, Hold, HoldId, SessionKey, Signature, Time, Timer};
 
-use crate::expiry::Timer;
-use crate::guard::Version;
-use crate::{Digest, SessionKey, State, Time};
-
-/// The `seq` of the decision that queued the call, written `h-41`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct HoldId(pub u64);
-
-impl fmt::Display for HoldId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "h-{}", self.0)
-    }
-}
-
-impl FromStr for HoldId {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<HoldId, Self::Err> {
-        let seq = text.strip_prefix("h-").and_then(|digits| digits.parse().ok());
-        seq.map(HoldId).ok_or("a hold's id looks like h-41")
-    }
-}
-
-/// A call that waits for signatures. The texts are JSON, as the agent sent them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct HeldCall {
-    /// Covers the agent, tool, arguments and context, so that the same call finds its hold again.
-    pub key: Digest,
-    pub args: String,
-    pub context: String,
-    /// The tool's own tier.
-    pub tier: Tier,
-    /// Role to number of signatures, as a JSON object.
-    pub needs: String,
-    /// The failed rules, as the JSON list `retry_of.violated`.
-    pub violated: String,
-    pub expires_after: Duration,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Hold {
-    pub id: HoldId,
-    pub session: SessionKey,
-    pub tool: String,
-    pub call: Arc<HeldCall>,
-    pub created: Time,
-    pub expires: Time,
-    /// One for each signer whose token is still valid: revoking a token removes its signatures.
-    pub signatures: Vec<Signature>,
-    pub(crate) version: Version,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Signature {
-    pub signer: String,
-    pub role: Option<String>,
-    pub time: Time,
-}
-
-impl Hold {
-    /// Whether it has the signatures that it was queued for.
-    pub fn is_ready(&self) -> bool {
-        let needs: mitr_format::Needs = serde_json::from_str(&self.call.needs).unwrap_or_default();
-        needs.are_met_by(self.signatures.iter().map(|signature| signature.role.as_deref()))
-    }
-}
+use crate::State;
 
 impl State {
     /// The open holds, oldest first. Those past `expires` leave with the next command.
@@ -83,7 +16,7 @@ impl State {
         let created = self.live.time;
         let expires = created.after(call.expires_after);
         self.live.hold_for.insert(call.key, id);
-        self.live.hold_counts.add(&session.agent);
+        self.live.agents.entry(session.agent.clone()).or_default().holds += 1;
         let hold = Hold {
             id,
             session: session.clone(),
@@ -92,7 +25,7 @@ impl State {
             created,
             expires,
             signatures: Vec::new(),
-            version: self.live.next_version(),
+            revision: self.next_revision(),
         };
         self.live.holds.insert(id, hold);
         self.remind(expires, Timer::Hold(id));
@@ -103,7 +36,7 @@ impl State {
     pub(crate) fn close_hold(&mut self, id: HoldId) {
         let Some(hold) = self.live.holds.remove(&id) else { return };
         self.live.hold_for.remove(&hold.call.key);
-        self.live.hold_counts.remove(&hold.session.agent);
+        self.shrink_agent(&hold.session.agent, |agent| agent.holds = agent.holds.saturating_sub(1));
         self.live.timers.remove(&(hold.expires, Timer::Hold(id)));
     }
 
@@ -113,20 +46,22 @@ impl State {
     }
 
     pub(crate) fn sign_hold(&mut self, id: HoldId, signer: String, role: Option<String>) {
-        let (version, time) = (self.live.next_version(), self.live.time);
+        let (revision, time) = (self.next_revision(), self.live.time);
         let Some(hold) = self.live.holds.get_mut(&id) else { return };
-        if hold.signatures.iter().all(|signature| signature.signer != signer) {
+        if !hold.is_signed_by(&signer) {
             hold.signatures.push(Signature { signer, role, time });
-            hold.version = version;
+            hold.revision = revision;
         }
     }
 
     pub(crate) fn void_signatures(&mut self, signer: &str) {
-        let version = self.live.next_version();
-        for hold in self.live.holds.values_mut() {
-            if let Some(at) = hold.signatures.iter().position(|signature| signature.signer == signer) {
-                hold.signatures.remove(at);
-                hold.version = version;
+        let revision = self.next_revision();
+        let signed: Vec<HoldId> =
+            self.holds().filter(|hold| hold.is_signed_by(signer)).map(|hold| hold.id).collect();
+        for id in signed {
+            if let Some(hold) = self.live.holds.get_mut(&id) {
+                hold.signatures.retain(|signature| signature.signer != signer);
+                hold.revision = revision;
             }
         }
     }

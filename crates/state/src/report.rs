@@ -1,46 +1,18 @@
 //! Applying a report.
-//!
-//! Its `outcome` record is the reporter's `fields`, then `decision` (the call's `seq`) and, if a failure gave
-//! spends back to windows that were still open, `refunds`: a list of `key`, `spend` and `until`.
 
-use std::fmt::Write;
-use std::sync::Arc;
-use std::time::Duration;
+use mitr_format::record::{GivenBack, Refunded};
+use mitr_format::{Lesson, Limit, Outcome, Rejection, Report, SessionKey, Time, Version};
 
-use serde::{Deserialize, Serialize};
-
-use crate::decide::add;
-use crate::{Digest, FactKey, Journal, Limit, Outcome, Rejection, SessionKey, State, Time};
-
-/// What happened to a call that proceeded.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Report {
-    /// [`crate::Identity::request`].
-    pub request: Digest,
-    pub agent: String,
-    /// A known failure, which a time-out or a cancellation is not.
-    pub failed: bool,
-    /// Applied in order.
-    pub lessons: Vec<Lesson>,
-    /// The start of the record: `"id":…,"agent":…,"session":…,"tool":…,"ok":…`.
-    pub fields: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Lesson {
-    /// `value` is JSON. `ttl` runs from the decision, since the result is no older than that.
-    Remember {
-        key: FactKey,
-        value: Arc<str>,
-        ttl: Option<Duration>,
-    },
-    Erase(FactKey),
-    EraseCollection(String),
-}
+use crate::facts::Taught;
+use crate::{Journal, State};
 
 impl State {
     pub(crate) fn report(&mut self, report: Report, journal: &mut dyn Journal) -> Result<Outcome, Rejection> {
-        let attempt = self.requests.find_mut(&report.request).ok_or(Rejection::UnknownId)?;
+        let own = self
+            .requests
+            .find(&report.request)
+            .is_some_and(|it| self.has_held_since(&report.agent, it.receipt.seq));
+        let attempt = self.requests.find_mut(&report.request).filter(|_| own).ok_or(Rejection::UnknownId)?;
         if !attempt.proceed {
             return Err(Rejection::DidNotProceed);
         }
@@ -54,38 +26,29 @@ impl State {
             (extra.args, extra.context) = (None, None);
             refunds = std::mem::take(&mut extra.refunds);
         }
+        let refunds = refunds.into_iter().filter(|refund| report.failed && self.refund(refund));
+        let refunds =
+            refunds.map(|it| GivenBack { key: it.key, spend: it.amount, until: it.until }).collect();
 
-        let mut fields = report.fields;
-        add!(fields, r#","decision":{decision}"#);
-        refunds.retain(|refund| report.failed && self.refund(refund));
-        for (index, refund) in refunds.iter().enumerate() {
-            fields.push_str(if index == 0 { r#","refunds":["# } else { "," });
-            add!(
-                fields,
-                r#"{{"key":"{}","spend":"{}","until":{}}}"#,
-                refund.key,
-                refund.amount,
-                refund.until.0
-            );
-            fields.push_str(if index + 1 == refunds.len() { "]" } else { "" });
-        }
-
-        let has_room = self.has_room_for(&session);
+        // The call's decision had room for its session. Without one, a lost fact would read as absent.
+        let has_room = self.has_room_for(&session) || self.version() > Version::V1;
         self.touch_session(&session, has_room && !report.lessons.is_empty());
         let mut kept = true;
         for lesson in report.lessons {
             match lesson {
                 Lesson::Remember { key, value, ttl } => {
                     let expires = ttl.map_or(Time::NEVER, |ttl| decided.after(ttl));
-                    kept &= self.learn(&session, &key, Some(value), decision, expires);
+                    kept &= self.learn(&session, &key, Taught::Value(value, expires), decision);
                 }
-                Lesson::Erase(key) => kept &= self.learn(&session, &key, None, decision, Time::NEVER),
+                Lesson::Erase(key) => kept &= self.learn(&session, &key, Taught::Absent, decision),
+                Lesson::Unknown(key) => kept &= self.learn(&session, &key, Taught::Unknown, decision),
                 Lesson::EraseCollection(name) => self.erase_collection(&session, &name, decision),
+                Lesson::Incomplete(name) => self.mark_incomplete(&session, &name),
             }
         }
         let limit = if has_room { Limit::SessionFactsBytes } else { Limit::AgentSessionsMax };
         Ok(Outcome::Reported {
-            receipt: self.write(journal, "outcome", &fields),
+            receipt: self.write(journal, "outcome", &report.fields.and(&Refunded { decision, refunds })),
             dropped: (!kept).then_some(limit),
         })
     }

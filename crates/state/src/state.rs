@@ -1,24 +1,12 @@
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use mitr_format::record::Fields;
+use mitr_format::{Action, Image, Live, Outcome, Proposal, Receipt, Revision, Time, Version};
 
-use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
-
-use crate::admin::Freeze;
-use crate::budget::Usage;
-use crate::expiry::Timer;
-use crate::guard::Version;
-use crate::requests::{Attempts, Requests};
-use crate::session::Session;
-use crate::{
-    Action, Caller, Cluster, Command, Digest, Hold, HoldId, Member, Outcome, Receipt, Scope, SessionKey,
-    Settings, StoredPolicy, Time,
-};
+use crate::requests::Requests;
 
 /// Where records go.
 pub trait Journal {
-    /// Chains one record. `fields` is the text after its `kind`: `"a":1,"b":2`.
-    fn append(&mut self, time: Time, kind: &str, fields: &str) -> Receipt;
+    /// Chains one record. `fields` follow its `kind`.
+    fn append(&mut self, time: Time, kind: &str, fields: &Fields) -> Receipt;
 }
 
 /// One replica's copy of the state.
@@ -26,73 +14,6 @@ pub trait Journal {
 pub struct State {
     pub(crate) live: Live,
     pub(crate) requests: Requests,
-}
-
-/// All but the recent ids. Ordered maps make its encoding the same on every replica.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Live {
-    pub time: Time,
-    /// The number of records written, which is the next one's `seq`.
-    pub size: u64,
-    pub last_version: u64,
-    pub versions: Versions,
-    pub cluster: Cluster,
-    pub members: BTreeMap<String, Member>,
-    /// The `seq` of the record that last changed the members.
-    pub members_seq: u64,
-    pub settings: Arc<Settings>,
-    pub policy: Option<Arc<StoredPolicy>>,
-    /// The hash of each policy, by the `seq` that activated it.
-    pub policy_hashes: BTreeMap<u64, Arc<str>>,
-    pub callers: BTreeMap<String, (Arc<Caller>, Version)>,
-    pub caller_names: BTreeMap<[u8; 32], String>,
-    pub freezes: BTreeMap<Scope, Freeze>,
-    pub notes: BTreeMap<String, (Arc<str>, Version)>,
-    /// Each call looks here several times. Its order follows from the log, and a snapshot keeps it.
-    pub sessions: IndexMap<SessionKey, Session>,
-    pub session_counts: Counts,
-    pub budgets: BTreeMap<Digest, Usage>,
-    pub holds: BTreeMap<HoldId, Hold>,
-    pub hold_for: BTreeMap<Digest, HoldId>,
-    pub hold_counts: Counts,
-    pub timers: BTreeSet<(Time, Timer)>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Versions {
-    pub policy: Version,
-    pub settings: Version,
-    pub members: Version,
-    pub freezes: Version,
-    pub callers: Version,
-}
-
-/// How many of something each agent has.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Counts(BTreeMap<String, u64>);
-
-impl Counts {
-    pub fn of(&self, agent: &str) -> u64 {
-        self.0.get(agent).copied().unwrap_or(0)
-    }
-
-    pub fn add(&mut self, agent: &str) {
-        *self.0.entry(agent.to_owned()).or_default() += 1;
-    }
-
-    pub fn remove(&mut self, agent: &str) {
-        match self.0.get_mut(agent) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => drop(self.0.remove(agent)),
-        }
-    }
-}
-
-/// The state at one moment, to be stored in a snapshot. Taking one shares the bulk rather than copying it.
-#[derive(Serialize, Deserialize)]
-pub struct Image {
-    live: Live,
-    attempts: Attempts,
 }
 
 impl From<Image> for State {
@@ -103,8 +24,7 @@ impl From<Image> for State {
 
 impl State {
     /// Applies a command that the leader stamped with `time`.
-    pub fn apply(&mut self, time: Time, command: Command, journal: &mut dyn Journal) -> Outcome {
-        let Command::V1(proposal) = command;
+    pub fn apply(&mut self, time: Time, proposal: Proposal, journal: &mut dyn Journal) -> Outcome {
         self.advance(time);
         if !self.holds_true(&proposal.basis) {
             return Outcome::Stale;
@@ -119,13 +39,18 @@ impl State {
         outcome.unwrap_or_else(Outcome::Rejected)
     }
 
+    /// A copy that shares its bulk with this one.
     pub fn image(&self) -> Image {
         Image { live: self.live.clone(), attempts: self.requests.attempts.clone() }
     }
 
-    /// All but the recent ids, as bytes that are equal on replicas at the same log position.
-    pub fn encode_live(&self) -> Result<Vec<u8>, postcard::Error> {
-        postcard::to_stdvec(&self.live)
+    /// For showing the state. A proposal reads through a [`crate::View`], which guards what it reads.
+    pub fn live(&self) -> &Live {
+        &self.live
+    }
+
+    pub fn version(&self) -> Version {
+        self.live.settings.version()
     }
 
     /// The latest time that a command carried.
@@ -138,15 +63,13 @@ impl State {
         self.live.size
     }
 
-    pub(crate) fn write(&mut self, journal: &mut dyn Journal, kind: &str, fields: &str) -> Receipt {
+    pub(crate) fn write(&mut self, journal: &mut dyn Journal, kind: &str, fields: &Fields) -> Receipt {
         self.live.size += 1;
         journal.append(self.live.time, kind, fields)
     }
-}
 
-impl Live {
-    pub fn next_version(&mut self) -> Version {
-        self.last_version += 1;
-        Version(self.last_version)
+    pub(crate) fn next_revision(&mut self) -> Revision {
+        self.live.last_revision += 1;
+        Revision(self.live.last_revision)
     }
 }

@@ -1,7 +1,10 @@
 //! What only a replica decides: guards, windows, expiry and the order of reports.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use mitr_format::record::Fields;
+use mitr_format::*;
 use parking_lot::RwLock;
 
 use crate::*;
@@ -12,27 +15,27 @@ const SECOND: i64 = 1_000_000;
 struct Lines(Vec<String>);
 
 impl Journal for Lines {
-    fn append(&mut self, _: Time, kind: &str, fields: &str) -> Receipt {
-        self.0.push(format!("{kind} {fields}"));
+    fn append(&mut self, _: Time, kind: &str, fields: &Fields) -> Receipt {
+        self.0.push(format!("{kind} {}", fields.as_str()));
         Receipt { seq: self.0.len() as u64 - 1, sha256: [0; 32] }
     }
 }
 
 #[derive(Default)]
 struct Replica {
-    state: RwLock<State>,
+    state: Arc<RwLock<State>>,
     lines: Lines,
     now: i64,
 }
 
 impl Replica {
-    fn view(&self) -> View<'_> {
-        View::new(&self.state, Time(self.now), Time(self.now + 5 * SECOND))
+    fn view(&self) -> View {
+        View::new(self.state.clone(), Time(self.now), Time(self.now + 5 * SECOND))
     }
 
-    fn apply(&mut self, command: Command) -> Outcome {
-        let command = Command::decode(&command.encode().unwrap()).unwrap();
-        self.state.get_mut().apply(Time(self.now), command, &mut self.lines)
+    fn apply(&mut self, proposal: Proposal) -> Outcome {
+        let bytes = codec::encode_command(proposal, Version::LATEST).unwrap();
+        self.state.write().apply(Time(self.now), codec::decode_command(&bytes).unwrap(), &mut self.lines)
     }
 
     fn act(&mut self, action: Action) -> Outcome {
@@ -40,7 +43,7 @@ impl Replica {
     }
 
     fn change(&mut self, change: Change) {
-        self.act(Action::Change { change, fields: String::new() });
+        self.act(Action::Change { change, fields: Fields::default() });
     }
 
     fn decide(&mut self, decision: Decision) -> Decided {
@@ -52,7 +55,7 @@ impl Replica {
 
     fn report(&mut self, id: u8, failed: bool, lessons: Vec<Lesson>) {
         let report =
-            Report { request: digest(id), agent: "a".into(), failed, lessons, fields: String::new() };
+            Report { request: digest(id), agent: "a".into(), failed, lessons, fields: Fields::default() };
         assert!(matches!(self.act(Action::Report(report)), Outcome::Reported { .. }));
     }
 
@@ -67,7 +70,10 @@ impl Replica {
     }
 
     fn fact(&self) -> Option<String> {
-        self.view().fact(&session(), &key()).map(|value| value.to_string())
+        match self.view().fact(&session(), &key()) {
+            Recalled::Value(value) => Some(value.to_string()),
+            _ => None,
+        }
     }
 }
 
@@ -92,7 +98,7 @@ fn allow(id: u8) -> Decision {
         identity: Identity { request: digest(id), call: digest(id), fingerprint: digest(id) },
         session: session(),
         tool: "t".into(),
-        tier: mitr_format::Tier::R5,
+        tier: Tier::R5,
         proof: Proof::Unsat,
         ruling: Ruling::Allow,
         hold: None,
@@ -103,13 +109,13 @@ fn allow(id: u8) -> Decision {
         context: None,
         retry_of: None,
         args: None,
-        receipt: String::new(),
+        receipt: Fields::default(),
     }
 }
 
 fn spending(id: u8, amount: i128, window: Window) -> Decision {
-    let (amount, limit, fields) = (Amount(amount), Amount(10), String::new());
-    let spend = Spend { key: digest(0), window, amount, limit, fits: true, refund_failures: true, fields };
+    let (amount, limit, budget) = (Amount(amount), Amount(10), BudgetName::default());
+    let spend = Spend { key: digest(0), window, amount, limit, fits: true, refund_failures: true, budget };
     Decision { spends: vec![spend], ..allow(id) }
 }
 
@@ -119,7 +125,7 @@ fn queued(id: u8) -> Decision {
         key: digest(9),
         args,
         context,
-        tier: mitr_format::Tier::R5,
+        tier: Tier::R5,
         needs,
         violated,
         expires_after: Duration::from_secs(3600),
@@ -254,7 +260,7 @@ fn a_halt_and_a_hold_end_in_their_time() {
 
 #[test]
 fn a_repeat_proceeds_for_a_minute_and_no_cap_drops_an_id_within_two() {
-    let (mut replica, mut settings) = (Replica::default(), Settings::pinned());
+    let (mut replica, mut settings) = (Replica::default(), Settings::latest());
     settings.set(Limit::IdsMax, 1).unwrap();
     replica.change(Change::Settings(settings));
     replica.decide(allow(1));
@@ -280,17 +286,90 @@ fn a_replica_from_a_snapshot_goes_on_as_one_that_never_stopped() {
         let session = SessionKey { name: id.to_string(), ..session() };
         replica.decide(Decision { session, taints: id % 3 == 0, ..allow(id) });
     }
-    let image = postcard::to_stdvec(&replica.state.read().image()).unwrap();
-    let state = RwLock::new(postcard::from_bytes::<Image>(&image).unwrap().into());
+    let snapshot = |replica: &Replica| {
+        let mut bytes = Vec::new();
+        codec::write_snapshot(&Head::default(), replica.state.read().image(), &mut bytes).unwrap();
+        bytes
+    };
+    let state = Arc::new(RwLock::new(codec::decode_snapshot(&snapshot(&replica)).unwrap().1.into()));
     let restored = Replica { state, lines: Lines(replica.lines.0.clone()), now: replica.now };
     let [one, other] = [replica, restored].map(|mut replica| {
         assert!(replica.decide(spending(1, 3, Window::Forever)).repeated);
         replica.report(1, true, remember("x", None));
         replica.wait(3600);
-        let with_facts = replica.state.read().encode_live().unwrap();
+        let with_facts = snapshot(&replica);
         replica.wait(90_000);
-        assert_eq!(replica.state.read().live.sessions.keys().filter(|key| **key != session()).count(), 13);
-        (with_facts, replica.state.read().encode_live().unwrap(), replica.lines.0)
+        assert_eq!(replica.state.read().sessions_of("a", |name, _| name != "s").len(), 13);
+        (with_facts, snapshot(&replica), replica.lines.0)
     });
     assert_eq!(one, other);
+}
+
+fn at_version_2(facts_bytes: u64) -> Replica {
+    let (mut replica, mut settings) = (Replica::default(), Settings::latest());
+    settings.set(Limit::SessionFactsBytes, facts_bytes).unwrap();
+    replica.change(Change::Settings(settings));
+    replica
+}
+
+fn other_key() -> FactKey {
+    FactKey { key: "2".into(), ..key() }
+}
+
+#[test]
+fn a_fact_that_was_lost_never_reads_as_absent() {
+    let too_large = remember(&"9".repeat(2000), None);
+    for lessons in
+        [too_large, vec![Lesson::EraseCollection("orders".into())], vec![Lesson::Incomplete("orders".into())]]
+    {
+        let mut replica = at_version_2(1024);
+        replica.decide(allow(1));
+        let mut view = replica.view();
+        assert_eq!(view.fact(&session(), &other_key()), Recalled::Absent);
+        let late = view.propose(Action::Decide(allow(2).into()));
+        replica.report(1, false, lessons);
+        assert!(matches!(replica.apply(late), Outcome::Stale));
+
+        replica.decide(allow(3));
+        replica.report(3, false, remember("1", None));
+        assert_eq!(replica.fact().as_deref(), Some("1"));
+        assert_eq!(replica.view().fact(&session(), &other_key()), Recalled::Unknown);
+        assert!(replica.view().collection(&session(), "orders").incomplete);
+    }
+}
+
+#[test]
+fn an_unknown_value_leaves_the_other_keys_absent() {
+    let mut replica = at_version_2(1024);
+    replica.decide(allow(1));
+    replica.report(1, false, vec![Lesson::Unknown(key())]);
+    assert_eq!(replica.view().fact(&session(), &key()), Recalled::Unknown);
+    assert_eq!(replica.view().fact(&session(), &other_key()), Recalled::Absent);
+    let facts = replica.view().collection(&session(), "orders");
+    assert_eq!((facts.entries, facts.incomplete), (vec![("1".into(), None)], false));
+}
+
+#[test]
+fn a_new_holder_of_a_name_inherits_only_what_restricts() {
+    let mut replica = at_version_2(1024);
+    let (name, label, attrs) = ("a".into(), "a".into(), "{}".into());
+    let holder = Caller { name, label, kind: CallerKind::Agent, attrs, token_sha256: [0; 32], since: 0 };
+    replica.change(Change::CreateCaller(holder.clone()));
+    replica.decide(Decision { taints: true, ..spending(1, 3, Window::Forever) });
+    replica.decide(allow(2));
+    replica.report(2, false, remember("1", None));
+    replica.change(Change::RevokeCaller("a".into()));
+    replica.change(Change::CreateCaller(holder));
+
+    assert_eq!(replica.view().fact(&session(), &key()), Recalled::Unknown);
+    assert!(!replica.decide(allow(1)).proceed);
+    let refund = Report {
+        request: digest(1),
+        agent: "a".into(),
+        failed: true,
+        lessons: Vec::new(),
+        fields: Fields::default(),
+    };
+    assert!(matches!(replica.act(Action::Report(refund)), Outcome::Rejected(Rejection::UnknownId)));
+    assert_eq!((replica.used(), replica.view().tainted(&session())), (3, true));
 }

@@ -1,39 +1,39 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use mitr_format::{
+    Action, Amount, Attempt, Basis, Caller, Digest, FactKey, Hold, HoldId, Key, Member, Proposal, Revision,
+    Scope, SessionKey, Settings, StoredPolicy, Time,
+};
 use parking_lot::RwLock;
 
-use crate::guard::{Key, Version};
-use crate::{
-    Action, Amount, Attempt, Basis, Caller, Command, Digest, FactKey, Hold, HoldId, Member, Proposal, Scope,
-    SessionKey, Settings, State, StoredPolicy, Time,
-};
+use crate::{Facts, Recalled, State};
 
 /// Stands for a key that changed between two reads. No state has it, so the proposal is stale.
-const TORN: Version = Version(u64::MAX);
+const TORN: Revision = Revision(u64::MAX);
 
 /// Reads a replica's state for one attempt at a proposal, and notes each read, absence included, as a guard.
 ///
 /// The lock is held for one read at a time, so commands are applied while a call is being proved.
-pub struct View<'a> {
-    state: &'a RwLock<State>,
+pub struct View {
+    state: Arc<RwLock<State>>,
     now: Time,
-    guards: BTreeMap<Key, Version>,
+    guards: BTreeMap<Key, Revision>,
     uses: Vec<(Digest, Amount)>,
     pins_budgets: bool,
     from: Time,
     until: Time,
 }
 
-impl<'a> View<'a> {
+impl View {
     /// `deadline` is when the proposal lapses.
-    pub fn new(state: &'a RwLock<State>, now: Time, deadline: Time) -> View<'a> {
+    pub fn new(state: Arc<RwLock<State>>, now: Time, deadline: Time) -> View {
         let (guards, uses) = (BTreeMap::new(), Vec::new());
         View { state, now, guards, uses, pins_budgets: true, from: Time(i64::MIN), until: deadline }
     }
 
     /// Makes [`View::pin_used`] do nothing, so that a refusal gets through on a budget that keeps moving.
-    pub fn without_budget_pins(self) -> View<'a> {
+    pub fn without_budget_pins(self) -> View {
         View { pins_budgets: false, ..self }
     }
 
@@ -42,15 +42,20 @@ impl<'a> View<'a> {
         self.now
     }
 
+    /// How long the journal is. It is not guarded.
+    pub fn records(&self) -> u64 {
+        self.state.read().size()
+    }
+
     /// Cuts the proposal's validity to `from <= time < until`, as the edges of a window do.
     pub fn valid_within(&mut self, from: Time, until: Time) {
         (self.from, self.until) = (self.from.max(from), self.until.min(until));
     }
 
-    pub fn propose(self, action: Action) -> Command {
+    pub fn propose(self, action: Action) -> Proposal {
         let View { guards, uses, from, until, .. } = self;
         let basis = Basis { guards: guards.into_iter().collect(), uses, from, until };
-        Command::V1(Proposal { basis, action })
+        Proposal { basis, action }
     }
 
     pub fn policy(&mut self) -> Option<Arc<StoredPolicy>> {
@@ -74,7 +79,7 @@ impl<'a> View<'a> {
     }
 
     pub fn note(&mut self, key: &str) -> Option<Arc<str>> {
-        self.read(Key::Note(key.to_owned()), |state| Some(state.live.notes.get(key)?.0.clone()))
+        self.read(Key::Note(key.to_owned()), |state| state.note(key).cloned())
     }
 
     /// The widest freeze that stops this agent from calling this tool.
@@ -89,26 +94,19 @@ impl<'a> View<'a> {
     }
 
     pub fn tainted(&mut self, session: &SessionKey) -> bool {
-        self.read(Key::Taint(session.clone()), |state| {
-            state.live.sessions.get(session).is_some_and(|s| s.tainted)
-        })
+        self.read(Key::Taint(session.clone()), |state| state.session(session).is_some_and(|s| s.tainted))
     }
 
     pub fn halted_until(&mut self, session: &SessionKey, tool: &str) -> Option<Time> {
         self.read(Key::Halt(session.clone(), tool.to_owned()), |state| state.halted_until(session, tool))
     }
 
-    /// A remembered value, as JSON.
-    pub fn fact(&mut self, session: &SessionKey, key: &FactKey) -> Option<Arc<str>> {
-        self.read(Key::Fact(session.clone(), key.clone()), |state| Some(state.fact(session, key)?.0.clone()))
+    pub fn fact(&mut self, session: &SessionKey, key: &FactKey) -> Recalled {
+        self.read(Key::Fact(session.clone(), key.clone()), |state| state.recall(session, key))
     }
 
-    /// A whole collection, in key order.
-    pub fn collection(&mut self, session: &SessionKey, name: &str) -> Vec<(String, Arc<str>)> {
-        self.read(Key::Collection(session.clone(), name.to_owned()), |state| {
-            let facts = state.collection(session, name).into_iter().flat_map(|collection| &collection.facts);
-            facts.filter_map(|(key, fact)| Some((key.clone(), fact.value.clone()?))).collect()
-        })
+    pub fn collection(&mut self, session: &SessionKey, name: &str) -> Facts {
+        self.read(Key::Collection(session.clone(), name.to_owned()), |state| state.recall_all(session, name))
     }
 
     /// An open hold, with its valid signatures.
@@ -116,13 +114,13 @@ impl<'a> View<'a> {
         self.read(Key::Hold(id), |state| state.live.holds.get(&id).cloned())
     }
 
-    /// The open hold whose [`crate::HeldCall::key`] this is.
+    /// The open hold whose [`mitr_format::HeldCall::key`] this is.
     pub fn hold_for(&mut self, call: Digest) -> Option<Hold> {
         let id = self.read(Key::HoldFor(call), |state| state.live.hold_for.get(&call).copied())?;
         self.hold(id)
     }
 
-    /// A budget's use. Its guard is [`crate::Spend::fits`], so that many nodes spend at once without retries.
+    /// A budget's use. Its guard is [`mitr_format::Spend::fits`], so that many nodes spend at once without retries.
     pub fn used(&self, key: &Digest) -> Amount {
         self.state.read().used(key)
     }
@@ -139,16 +137,16 @@ impl<'a> View<'a> {
         self.state.read().falls_to(key, room)
     }
 
-    /// The call with this [`crate::Identity::request`]. Applying looks it up again, so it needs no guard.
+    /// The call with this [`mitr_format::Identity::request`]. Applying looks it up again, so it needs no guard.
     pub fn attempt(&self, request: &Digest) -> Option<Attempt> {
         self.state.read().requests.find(request).cloned()
     }
 
     fn read<T>(&mut self, key: Key, read: impl FnOnce(&State) -> T) -> T {
         let state = self.state.read();
-        let version = state.version(&key);
-        let noted = self.guards.entry(key).or_insert(version);
-        if *noted != version {
+        let revision = state.revision(&key);
+        let noted = self.guards.entry(key).or_insert(revision);
+        if *noted != revision {
             *noted = TORN;
         }
         read(&state)

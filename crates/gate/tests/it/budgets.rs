@@ -25,9 +25,9 @@ fn each_window_opens_again_when_its_wait_says() {
         assert!(pay(&mut desk, 10));
         assert_eq!(desk.call("pay", r#"{"sum": 1}"#).repairs(), &json!([{"kind": "wait", "until": until}]));
         let until: jiff::Timestamp = until.parse().unwrap();
-        desk.driver.advance_to(until.checked_sub(std::time::Duration::from_secs(1)).unwrap());
+        desk.sandbox.advance_to(until.checked_sub(std::time::Duration::from_secs(1)).unwrap()).unwrap();
         assert!(!pay(&mut desk, 1), "{window}");
-        desk.driver.advance_to(until);
+        desk.sandbox.advance_to(until).unwrap();
         assert!(pay(&mut desk, 10), "{window}");
     }
 }
@@ -76,8 +76,10 @@ fn a_failure_is_refunded_only_where_the_budget_says_so() {
 fn use_survives_a_new_policy_that_keeps_the_window() {
     let mut desk = Desk::new(&policy("window: day, per: [who]"));
     assert!(pay(&mut desk, 10));
-    desk.driver.activate(load(&policy("window: day, per: [args.who]").replace("limit: 10", "limit: 11")));
+    desk.sandbox
+        .activate(load(&policy("window: day, per: [args.who]").replace("limit: 10", "limit: 11")))
+        .unwrap();
     assert_eq!([2, 1].map(|sum| pay(&mut desk, sum)), [false, true]);
-    desk.driver.activate(load(&policy("window: hour, per: [who]")));
+    desk.sandbox.activate(load(&policy("window: hour, per: [who]"))).unwrap();
     assert!(pay(&mut desk, 10));
 }

@@ -1,7 +1,7 @@
 //! What results teach.
 
-use mitr_gate::{Call, Error, Reported};
-use mitr_state::Limit;
+use mitr_format::Limit;
+use mitr_gate::{Error, Reported, ToolCall};
 use serde_json::json;
 
 use crate::Desk;
@@ -66,7 +66,7 @@ fn a_slow_report_undoes_no_forget() {
 fn each_and_when_pick_items_by_the_calls_context() {
     let mut desk = Desk::new(POLICY);
     let listed = desk
-        .send(Call { tool: "list".into(), context: r#"{"user": "ann"}"#.into(), ..Call::default() })
+        .send(ToolCall { tool: "list".into(), context: r#"{"user": "ann"}"#.into(), ..ToolCall::default() })
         .unwrap();
     desk.report(
         &listed,
@@ -104,8 +104,8 @@ fn a_failure_teaches_nothing_and_a_fact_expires() {
 fn a_report_must_name_its_own_call() {
     let mut desk = Desk::new(POLICY);
     let id = desk.call("get", ORDER).call.id;
-    let mut report = |id: &str, args: &str| {
-        desk.driver.report("bot", &Reported { id: id.into(), args: args.into(), ..Reported::default() })
+    let report = |id: &str, args: &str| {
+        desk.sandbox.report("bot", &Reported { id: id.into(), args: args.into(), ..Reported::default() })
     };
     assert_eq!(report("other", ORDER), Err(Error::NoSuchCall.into()));
     assert_eq!(report(&id, r#"{"id": 8}"#), Err(Error::OtherArgs.into()));

@@ -1,8 +1,9 @@
 //! The queue.
 
+use mitr_engine::Error as Failure;
 use mitr_format::Tier;
-use mitr_gate::{Call, DriverError, Error};
-use mitr_state::{CallerKind, Change};
+use mitr_format::{CallerKind, Change};
+use mitr_gate::{Error, ToolCall};
 use serde_json::json;
 
 use crate::{Desk, load};
@@ -25,9 +26,9 @@ budgets:
 ";
 const LARGE: &str = r#"{"amount": 950, "payee": "eve"}"#;
 const ORDER: &str = r#"{"id": 7}"#;
-const GONE: Option<DriverError> = Some(DriverError::Request(Error::NoSuchHold));
+const GONE: Option<Failure> = Some(Failure::Request(Error::NoSuchHold));
 
-fn signed(desk: &mut Desk) -> mitr_state::HoldId {
+fn signed(desk: &mut Desk) -> mitr_format::HoldId {
     let hold = desk.queue("pay", LARGE).hold();
     desk.sign(hold, "ann", "director").unwrap();
     desk.sign(hold, "bob", "clerk").unwrap();
@@ -44,12 +45,12 @@ fn a_hold_counts_distinct_valid_signers_and_runs_once() {
     );
     assert_eq!(held.repairs(), &json!([{"kind": "queue", "needs": {"*": 1, "director": 1}}]));
     let hold = held.hold();
-    assert_eq!(desk.sign(hold, "eve", "director"), Err(DriverError::MayNotSign));
+    assert_eq!(desk.sign(hold, "eve", "director"), Err(Failure::MayNotSign));
     for signer in ["ann", "ann", "bob"] {
         assert_eq!(desk.call("pay", LARGE).hold(), hold);
         desk.sign(hold, signer, "director").unwrap();
     }
-    desk.driver.change(Change::RevokeCaller("bob".into()));
+    desk.change(Change::RevokeCaller("bob".into()));
     assert_eq!(desk.resume(hold).unwrap().repairs(), &json!([{"kind": "queue", "needs": {"*": 1}}]));
     desk.sign(hold, "cat", "clerk").unwrap();
 
@@ -66,19 +67,19 @@ fn signatures_cover_only_that_agents_very_call() {
     let mut desk = Desk::new(POLICY);
     let hold = signed(&mut desk);
     assert_eq!(desk.call("pay", r#"{"amount": 950, "payee": "mallory"}"#).gist(), "deny signed_for");
-    let elsewhere = Call {
+    let elsewhere = ToolCall {
         tool: "pay".into(),
         args: LARGE.into(),
         context: r#"{"tenant": 2}"#.into(),
-        ..Call::default()
+        ..ToolCall::default()
     };
     assert_eq!(desk.send(elsewhere).unwrap().gist(), "deny signed_for");
-    let resume = Call { hold: Some(hold.to_string()), ..Call::default() };
-    let swapped = desk.send(Call { args: r#"{"amount": 999}"#.into(), ..resume.clone() });
-    assert!(matches!(swapped, Err(DriverError::Request(Error::Malformed(_)))));
-    desk.driver.admit("other", CallerKind::Agent, "{}");
+    let resume = ToolCall { hold: Some(hold.to_string()), ..ToolCall::default() };
+    let swapped = desk.send(ToolCall { args: r#"{"amount": 999}"#.into(), ..resume.clone() });
+    assert!(matches!(swapped, Err(Failure::Request(Error::Malformed(_)))));
+    desk.sandbox.admit("other", CallerKind::Agent, "{}").unwrap();
     assert_eq!(
-        desk.driver.decide("other", &Call { id: "1".into(), session: "s-1".into(), ..resume }).err(),
+        desk.sandbox.decide("other", &ToolCall { id: "1".into(), session: "s-1".into(), ..resume }).err(),
         GONE
     );
     desk.session = "s-2";
@@ -98,7 +99,9 @@ fn a_signed_call_meets_todays_budget_and_policy() {
     assert_eq!(desk.call("pay", LARGE).gist(), "hold signed_for budget.daily");
     signed(&mut desk);
     assert_eq!(desk.call("pay", LARGE).gist(), "deny budget.daily");
-    desk.driver.activate(load(&POLICY.replace("limit: 1000", "limit: 2000").replace(">= 2", ">= 3")));
+    desk.sandbox
+        .activate(load(&POLICY.replace("limit: 1000", "limit: 2000").replace(">= 2", ">= 3")))
+        .unwrap();
     assert_eq!(desk.call("pay", LARGE).gist(), "hold signed_for");
     desk.wait(60);
     assert_eq!(desk.resume(hold).err(), GONE);

@@ -10,19 +10,22 @@ mod treasury;
 
 use std::time::Duration;
 
-use mitr_gate::{Bundle, Call, Driver, DriverError, Loaded, Reported};
-use mitr_state::{CallerKind, Change, Decided, HoldId, Limit, Settings};
+use mitr_engine::Error as Failure;
+use mitr_engine::act::Act;
+use mitr_format::{CallerKind, Change, Decided, HoldId, Limit, Settings};
+use mitr_gate::{Bundle, Loaded, Reported, ToolCall};
+use mitr_offline::Sandbox;
 use serde_json::Value as Json;
 
 /// A gate with one agent, a treasurer, who calls in one session.
 struct Desk {
-    driver: Driver,
+    sandbox: Sandbox,
     session: &'static str,
     calls: usize,
 }
 
 struct Answer {
-    call: Call,
+    call: ToolCall,
     decided: Decided,
     retry_of: Json,
     record: Json,
@@ -39,36 +42,39 @@ fn json(text: &str) -> Json {
 
 impl Desk {
     fn new(source: &str) -> Self {
-        let mut driver = Driver::new(load(source), "2026-03-02T09:00:00Z".parse().unwrap());
-        driver.admit("bot", CallerKind::Agent, r#"{"role": "treasurer", "accounts": ["A-1", "A-2"]}"#);
-        Self { driver, session: "s-1", calls: 0 }
+        let sandbox = Sandbox::new(load(source), "2026-03-02T09:00:00Z".parse().unwrap()).unwrap();
+        sandbox
+            .admit("bot", CallerKind::Agent, r#"{"role": "treasurer", "accounts": ["A-1", "A-2"]}"#)
+            .unwrap();
+        Self { sandbox, session: "s-1", calls: 0 }
     }
 
-    fn send(&mut self, mut call: Call) -> Result<Answer, DriverError> {
+    fn send(&mut self, mut call: ToolCall) -> Result<Answer, Failure> {
         self.calls += 1;
         if call.id.is_empty() {
             (call.id, call.session) = (format!("c-{}", self.calls), self.session.into());
         }
-        let decided = self.driver.decide("bot", &call)?;
+        let decided = self.sandbox.decide("bot", &call)?;
         let retry_of = mitr_gate::retry_of(&decided).map_or(Json::Null, |text| json(&text));
-        Ok(Answer { call, decided, retry_of, record: json(&self.driver.last_record()) })
+        Ok(Answer { call, decided, retry_of, record: json(&self.sandbox.last_record()) })
     }
 
     fn call(&mut self, tool: &str, args: &str) -> Answer {
-        self.send(Call { tool: tool.into(), args: args.into(), ..Call::default() }).unwrap()
+        self.send(ToolCall { tool: tool.into(), args: args.into(), ..ToolCall::default() }).unwrap()
     }
 
     fn queue(&mut self, tool: &str, args: &str) -> Answer {
-        self.send(Call { tool: tool.into(), args: args.into(), queue: true, ..Call::default() }).unwrap()
+        self.send(ToolCall { tool: tool.into(), args: args.into(), queue: true, ..ToolCall::default() })
+            .unwrap()
     }
 
-    fn resume(&mut self, hold: HoldId) -> Result<Answer, DriverError> {
-        self.send(Call { hold: Some(hold.to_string()), ..Call::default() })
+    fn resume(&mut self, hold: HoldId) -> Result<Answer, Failure> {
+        self.send(ToolCall { hold: Some(hold.to_string()), ..ToolCall::default() })
     }
 
     fn report(&mut self, answer: &Answer, ok: bool, result: &str) {
-        let Call { id, args, .. } = answer.call.clone();
-        self.driver
+        let ToolCall { id, args, .. } = answer.call.clone();
+        self.sandbox
             .report("bot", &Reported { id, args, ok, result: result.into(), result_too_large: false })
             .unwrap();
     }
@@ -79,19 +85,23 @@ impl Desk {
         self.report(&answer, true, result);
     }
 
-    fn sign(&mut self, hold: HoldId, signer: &str, role: &str) -> Result<(), DriverError> {
-        self.driver.admit(signer, CallerKind::Signer, &format!(r#"{{"role": "{role}"}}"#));
-        self.driver.sign(signer, hold)
+    fn sign(&mut self, hold: HoldId, signer: &str, role: &str) -> Result<(), Failure> {
+        self.sandbox.admit(signer, CallerKind::Signer, &format!(r#"{{"role": "{role}"}}"#)).unwrap();
+        self.sandbox.sign(signer, hold)
     }
 
     fn wait(&mut self, minutes: u64) {
-        self.driver.advance_to(self.driver.now().checked_add(Duration::from_secs(60 * minutes)).unwrap());
+        self.sandbox
+            .advance_to(self.sandbox.now().checked_add(Duration::from_secs(60 * minutes)).unwrap())
+            .unwrap();
     }
 
     fn set(&mut self, limit: Limit, value: u64) {
-        let mut settings = Settings::default();
-        settings.set(limit, value).unwrap();
-        self.driver.change(Change::Settings(settings));
+        self.sandbox.set(&[(limit, value)]).unwrap();
+    }
+
+    fn change(&mut self, change: Change) {
+        self.sandbox.commit(Act::new(change, &json("{}"))).unwrap();
     }
 }
 

@@ -1,91 +1,62 @@
-//! What a node sees of the gate: when it asks for a prover, and what a failing prover gives.
+//! What the engine sees of the gate: which calls are quick, and what a failing prover gives.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use mitr_gate::{Call, Error, Gate, Loaded, Prover, Step};
-use mitr_state::{Action, Caller, CallerKind, Decision, Proof, Ruling, Time, View};
+use mitr_format::{Action, Caller, CallerKind, Ruling, Time};
+use mitr_gate::{Effort, Gate, Prover, Stage, ToolCall};
+use mitr_state::View;
 
 use crate::load;
 
-fn decide(tier: &str, args: &str, prover: Option<&mut Prover>) -> Option<Box<Decision>> {
-    step(&format!("tier: {tier}, rules: {{r: args.n < 5}}"), args, |gate, loaded, view, agent, call| {
-        gate.decide(loaded, view, agent, call, prover)
-    })
-}
+const PASSES: &str = r#"{"n": 1}"#;
+const FAILS: &str = r#"{"n": 9}"#;
 
-/// `None` if it needs a prover.
-fn step(
-    tool: &str,
-    args: &str,
-    decide: impl FnOnce(&Gate, &Loaded, &mut View, &Caller, &Call) -> Result<Step, Error>,
-) -> Option<Box<Decision>> {
-    let loaded = load(&format!("policy: p\ntools: {{t: {{{tool}}}}}"));
-    let agent = Caller {
-        name: "a".into(),
-        label: "a".into(),
-        kind: CallerKind::Agent,
-        attrs: "{}".into(),
-        token_sha256: [0; 32],
+/// Whether the call is light, and the call judged.
+fn judge(tier: &str, rules: usize, args: &str) -> (bool, Stage) {
+    let rules: String = (0..rules).map(|rule| format!("r{rule}: args.n < {}, ", 5 + rule)).collect();
+    let loaded = Arc::new(load(&format!("policy: p\ntools: {{t: {{tier: {tier}, rules: {{{rules}}}}}}}")));
+    let agent = Arc::new(Caller::new("a".into(), "a".into(), CallerKind::Agent, "{}".into(), [0; 32]));
+    let call = ToolCall {
+        id: "1".into(),
+        session: "s".into(),
+        tool: "t".into(),
+        args: args.into(),
+        ..Default::default()
     };
-    let call =
-        Call { id: "1".into(), session: "s".into(), tool: "t".into(), args: args.into(), ..Call::default() };
-    let state = Default::default();
-    match decide(
-        &Gate::new("n1", b"key"),
-        &loaded,
-        &mut View::new(&state, Time(0), Time::NEVER),
-        &agent,
-        &call,
-    ) {
-        Ok(Step::Propose(Action::Decide(decision), _)) => Some(decision),
-        Ok(Step::NeedsProver) => None,
-        _ => panic!("no decision"),
-    }
+    let (gate, view) = (Arc::new(Gate::new("n1", b"key")), View::new(Arc::default(), Time(0), Time::NEVER));
+    (gate.is_light(&loaded, &call), gate.judge(&loaded, view, &agent, &Arc::new(call)).unwrap())
 }
 
 #[test]
-fn only_a_small_passing_call_below_r3_needs_no_prover() {
-    let long = format!(r#"{{"n": 1, "text": "{}"}}"#, "a".repeat(70_000));
-    let calls = [
-        ("R2", r#"{"n": 1}"#),
-        ("R3", r#"{"n": 1}"#),
-        ("R5", r#"{"n": 1}"#),
-        ("R0", r#"{"n": 9}"#),
-        ("R0", &long),
-    ];
+fn z3_checks_a_passing_call_from_r3_up_and_searches_only_for_a_refusal() {
+    let calls = [("R2", PASSES), ("R3", PASSES), ("R5", PASSES), ("R0", FAILS), ("R5", FAILS)];
     assert_eq!(
-        calls.map(|(tier, args)| decide(tier, args, None).is_some()),
-        [true, false, false, false, false]
+        calls.map(|(tier, args)| judge(tier, 1, args).1.effort()),
+        [Effort::None, Effort::Proof, Effort::Proof, Effort::Search, Effort::Search]
     );
 }
 
 #[test]
-fn only_a_short_passing_call_of_a_small_tool_is_proved_inline() {
-    let mut prover = Prover::new(Duration::from_secs(10));
-    let mut proof = |tier: &str, rules: usize, args: &str| {
-        let rules: String = (0..rules).map(|rule| format!("r{rule}: args.n < {}, ", 5 + rule)).collect();
-        let decision =
-            step(&format!("tier: {tier}, rules: {{{rules}}}"), args, |gate, loaded, view, agent, call| {
-                gate.decide_inline(loaded, view, agent, call, &mut prover)
-            });
-        decision.map(|decision| decision.proof)
-    };
+fn only_a_short_call_of_a_small_tool_is_light() {
     let long = format!(r#"{{"n": 1, "text": "{}"}}"#, "a".repeat(70_000));
-    for tier in ["R3", "R5"] {
-        assert_eq!(proof(tier, 3, r#"{"n": 1}"#), Some(Proof::Unsat));
-        assert_eq!(
-            [proof(tier, 3, r#"{"n": 9}"#), proof(tier, 3, &long), proof(tier, 40, r#"{"n": 1}"#)],
-            [None; 3]
-        );
-    }
-    assert_eq!(proof("R0", 1, r#"{"n": 9}"#), None);
+    assert_eq!(
+        [(3, PASSES), (3, &long), (40, PASSES)].map(|(rules, args)| judge("R5", rules, args).0),
+        [true, false, false]
+    );
 }
 
 #[test]
 fn a_call_that_z3_does_not_prove_in_time_is_refused() {
-    let decision = decide("R3", r#"{"n": 1}"#, Some(&mut Prover::new(Duration::ZERO))).unwrap();
+    let Stage::Judged(judged) = judge("R3", 1, PASSES).1 else { panic!("it was not judged") };
+    let Action::Decide(decision) = judged.conclude(&mut Prover::new(Duration::ZERO)).0.action else {
+        panic!("no decision")
+    };
     assert!(matches!(decision.ruling, Ruling::Refuse));
     assert!(
-        decision.receipt.contains(r#""failed":["solver.unknown"],"proof":{"by":"z3","result":"unknown"}"#)
+        decision
+            .receipt
+            .as_str()
+            .contains(r#""failed":["solver.unknown"],"proof":{"by":"z3","result":"unknown"}"#)
     );
 }

@@ -1,6 +1,6 @@
 //! What a record holds, and what it never does.
 
-use mitr_gate::{Call, Gate};
+use mitr_gate::{Gate, ToolCall};
 use serde_json::{Value as Json, json};
 
 use crate::Desk;
@@ -49,12 +49,19 @@ fn personal_data_enters_no_field() {
         let (id, session) = (format!("{tool} {card}"), email.into());
         let context = format!(r#"{{"card": {card}}}"#);
         let answer = desk
-            .send(Call { id, session, tool: tool.into(), args: args.clone(), context, ..Call::default() })
+            .send(ToolCall {
+                id,
+                session,
+                tool: tool.into(),
+                args: args.clone(),
+                context,
+                ..ToolCall::default()
+            })
             .unwrap();
         if answer.decided.proceed {
             desk.report(&answer, true, "");
         }
-        let records = format!("{} {}", answer.record, desk.driver.last_record());
+        let records = format!("{} {}", answer.record, desk.sandbox.last_record());
         assert!(!records.contains(email) && !records.contains(card), "{records}");
     }
 }
@@ -73,5 +80,5 @@ fn any_arguments_leave_a_short_record_that_reads_back() {
     let long = desk.call("t\"\n", &json!({"text": "я".repeat(100_000)}).to_string()).record;
     assert!(long["args"].as_str().unwrap().ends_with("я…") && long.to_string().len() < 1600);
     desk.call("t", r#"{"$serde_json::private::Number": "x"}"#);
-    assert!(serde_json::from_str::<Json>(&desk.driver.last_record()).is_ok());
+    assert!(serde_json::from_str::<Json>(&desk.sandbox.last_record()).is_ok());
 }

@@ -1,7 +1,8 @@
 //! Errors, refusals, rounds, freezes, shadow mode and the screens.
 
-use mitr_gate::{Bundle, Call, DriverError, Error, Loaded};
-use mitr_state::{Change, Limit, Proof, Rejection, Scope, Settings};
+use mitr_engine::Error as Failure;
+use mitr_format::{Change, Limit, Proof, Rejection, Scope, Settings};
+use mitr_gate::{Bundle, Error, Loaded, ToolCall};
 use serde_json::json;
 
 use crate::Desk;
@@ -47,11 +48,9 @@ fn a_request_that_gets_no_verdict_names_its_cause() {
         ("pay", &deep, "", "json_depth"),
         (&name, "", "", "name_bytes"),
     ] {
-        let call = Call { tool: tool.into(), args: args.into(), context: context.into(), ..Call::default() };
-        assert!(
-            matches!(desk.send(call), Err(DriverError::Request(error)) if error.code() == code),
-            "{code}"
-        );
+        let call =
+            ToolCall { tool: tool.into(), args: args.into(), context: context.into(), ..ToolCall::default() };
+        assert!(matches!(desk.send(call), Err(Failure::Request(error)) if error.code() == code), "{code}");
     }
 }
 
@@ -63,15 +62,19 @@ fn a_policy_loads_only_with_its_guarantees_proved() {
     };
     assert!(load(99).err().unwrap().to_string().contains("guarantee `cap` is refuted"));
     let loaded = load(100).unwrap();
-    assert_eq!(Loaded::from_stored(&loaded.stored()).unwrap().record(), loaded.record());
+    let (stored, _) = loaded.stored(mitr_format::Version::LATEST);
+    assert_eq!(
+        Loaded::from_stored(&stored, stored.compiled.unwrap()).unwrap().policy().matrix(),
+        loaded.policy().matrix()
+    );
 }
 
 #[test]
 fn attributes_are_checked_when_made_and_on_each_call() {
     let mut desk = Desk::new("policy: p\nagent: {role: {enum: [clerk]}}\ntools: {t: {tier: R0}}");
-    assert_eq!(desk.driver.loaded().check_attrs(r#"{"role": "clerk", "other": 1}"#), Ok(()));
+    assert_eq!(desk.sandbox.loaded().check_attrs(r#"{"role": "clerk", "other": 1}"#), Ok(()));
     assert!(
-        matches!(desk.driver.loaded().check_attrs(r#"{"role": "king"}"#), Err(Error::Malformed(why)) if why.contains("attrs.role"))
+        matches!(desk.sandbox.loaded().check_attrs(r#"{"role": "king"}"#), Err(Error::Malformed(why)) if why.contains("attrs.role"))
     );
     assert_eq!(desk.call("t", "").gist(), "deny schema");
 }
@@ -133,10 +136,10 @@ fn an_id_is_one_call_however_it_is_spelt() {
     let mut desk = Desk::new(POLICY);
     let first = desk.call("pay", r#"{"amount": 5, "note": "a"}"#);
     let again =
-        desk.send(Call { args: r#"{"note":"a","amount":5.0}"#.into(), ..first.call.clone() }).unwrap();
+        desk.send(ToolCall { args: r#"{"note":"a","amount":5.0}"#.into(), ..first.call.clone() }).unwrap();
     assert!(again.decided.repeated && again.decided.receipt == first.decided.receipt);
     assert_eq!(
-        desk.send(Call { args: r#"{"amount": 6}"#.into(), ..first.call }).err(),
+        desk.send(ToolCall { args: r#"{"amount": 6}"#.into(), ..first.call }).err(),
         Some(Rejection::IdReused.into())
     );
 }
@@ -147,7 +150,7 @@ fn a_call_with_proved_facts_cites_the_proof_until_the_policy_changes() {
     let seq = desk.call("pay", r#"{"amount": 5}"#).decided.receipt.seq;
     assert_eq!(desk.call("pay", r#"{"amount": 5, "note": "unread"}"#).decided.proof, Proof::Cache(seq));
     assert_eq!(desk.call("pay", r#"{"amount": 6}"#).decided.proof, Proof::Unsat);
-    desk.driver.activate(crate::load(POLICY));
+    desk.sandbox.activate(crate::load(POLICY)).unwrap();
     assert_eq!(desk.call("pay", r#"{"amount": 5}"#).decided.proof, Proof::Unsat);
 }
 
@@ -186,7 +189,7 @@ fn a_shadow_call_proceeds_spends_and_taints_unmasked_until_it_is_frozen() {
         assert_eq!(answer.gist(), "deny never injection.tainted budget.trials");
         assert!(answer.decided.proceed && answer.decided.args.is_none());
     }
-    desk.driver.change(Change::Freeze { scope: Scope::Tool("trial".into()), on: true });
+    desk.change(Change::Freeze { scope: Scope::Tool("trial".into()), on: true });
     let frozen = desk.call("trial", "");
     assert!(frozen.gist().starts_with("deny frozen") && !frozen.decided.proceed);
 }

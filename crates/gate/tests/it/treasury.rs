@@ -1,7 +1,7 @@
 //! The acceptance policy, unchanged.
 
+use mitr_format::Proof;
 use mitr_format::Tier;
-use mitr_state::Proof;
 use serde_json::json;
 
 use crate::Desk;

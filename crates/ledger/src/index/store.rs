@@ -1,11 +1,12 @@
 //! The index's blocks in sled, with the open one in memory.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::fs::{self, DirBuilder};
+use std::io::{BufReader, ErrorKind};
 use std::ops::Range;
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
+use mitr_disk::{File, Location, Open, Reader};
 use parking_lot::RwLock;
 use sled::IVec;
 
@@ -26,7 +27,7 @@ pub(super) struct Store {
 impl Store {
     /// Opens what `folder` holds, if that is an index of this journal.
     pub(super) fn open(journal: &Path, folder: &Path) -> Result<Self> {
-        let journal = File::open(journal)?;
+        let journal = Location::real(journal).open(Open::Read)?;
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let db =
             sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(Some(2000)).open()?;
@@ -52,10 +53,10 @@ impl Store {
     /// Indexes lines towards `head`, at most to the end of the open block.
     pub(super) fn advance(&self, head: &Head) -> Result<()> {
         let mut open = self.open.write();
-        let mut file = &self.journal;
-        file.seek(SeekFrom::Start(open.end.bytes))?;
-        let mut reader =
-            BufReader::with_capacity(64 << 10, file.take(head.bytes.saturating_sub(open.end.bytes)));
+        let mut reader = BufReader::with_capacity(
+            64 << 10,
+            Reader::new(self.journal.clone(), open.end.bytes..head.bytes)?,
+        );
         let mut text = Vec::new();
         while open.end.records < head.records && !open.is_full() {
             line::read(&mut reader, &mut text)?;
@@ -104,7 +105,7 @@ impl Store {
         let offset = |row: u64| offsets.as_chunks().0.get(row as usize).copied().map(u64::from_le_bytes);
         let (start, end) = offset(first).zip(offset(first + seqs.end - seqs.start)).ok_or_else(missing)?;
         let mut bytes = vec![0; end.checked_sub(start).ok_or_else(missing)? as usize];
-        self.journal.read_exact_at(&mut bytes, start)?;
+        self.journal.read_at(&mut bytes, start)?;
         Ok(bytes)
     }
 

@@ -1,6 +1,7 @@
 use std::fs;
 use std::path::Path;
 
+use mitr_disk::Location;
 use mitr_ledger::tree::{self, Frontier};
 use mitr_ledger::{Error, Head, Index, Journal, Query};
 
@@ -76,7 +77,7 @@ fn proofs_hold_at_any_size() {
 #[test]
 fn a_query_sees_what_was_just_published() {
     let folder = tempfile::tempdir().unwrap();
-    let mut journal = Journal::open(&folder.path().join("j"), Head::default()).unwrap();
+    let mut journal = Journal::open(&Location::real(folder.path().join("j")), Head::default()).unwrap();
     let index = caught_up(folder.path(), journal.head());
     for records in [1, 2, 40] {
         index.publish(&grow(&mut journal, records));
@@ -97,7 +98,7 @@ fn a_damaged_stale_or_deleted_index_is_rebuilt() {
     assert_eq!(caught_up(folder.path(), &head).line(5).unwrap(), line);
 
     fs::remove_file(&path).unwrap();
-    let mut other = Journal::open(&path, Head::default()).unwrap();
+    let mut other = Journal::open(&Location::real(&path), Head::default()).unwrap();
     other.append(0, "genesis", "");
     assert!(caught_up(folder.path(), &grow(&mut other, 1100)).line(0).unwrap().contains("genesis"));
 }

@@ -14,6 +14,7 @@ mod vectors;
 
 use std::path::{Path, PathBuf};
 
+use mitr_disk::Location;
 use mitr_ledger::{Head, Journal};
 
 /// 2026-01-15T09:30:00Z.
@@ -44,7 +45,7 @@ fn grow(journal: &mut Journal, records: u64) -> Head {
 }
 
 fn write(path: &Path, records: u64) -> Head {
-    grow(&mut Journal::open(path, Head::default()).unwrap(), records)
+    grow(&mut Journal::open(&Location::real(path), Head::default()).unwrap(), records)
 }
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -6,8 +6,8 @@ use anyhow::ensure;
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use mitr_client::api::{
-    AddMemberRequest, BackupJournalRequest, BackupRequest, RemoveMemberRequest, StatusRequest,
-    StatusResponse, TransferRequest,
+    AddMemberRequest, BackupJournalRequest, BackupRequest, PinVersionRequest, RemoveMemberRequest,
+    StatusRequest, StatusResponse, TransferRequest,
 };
 use mitr_client::{Client, ErrorKind};
 use mitr_node::setup::{self, Backup, Place};
@@ -43,6 +43,12 @@ enum Command {
     /// Hand the lead to a voter
     #[command(after_help = "Example:\n  mitr cluster transfer n3")]
     Transfer { name: String },
+    /// Keep the cluster at its version, so that a node can go back to the last release
+    #[command(after_help = "Example:\n  mitr cluster pin")]
+    Pin,
+    /// Let the cluster move to the highest version that all its members know
+    #[command(after_help = "Example:\n  mitr cluster unpin")]
+    Unpin,
     /// Copy the state, the cluster's key and the journal into a new folder
     #[command(after_help = "Example:\n  mitr cluster backup backup-1")]
     Backup { dir: PathBuf },
@@ -92,6 +98,15 @@ impl Cluster {
             Command::Transfer { name } => {
                 connection.run(async |client| status(&client.call(TransferRequest { to: name }).await?, json))
             }
+            Command::Pin | Command::Unpin => connection.run(async |client| {
+                let pinned = matches!(command, Command::Pin);
+                let receipt = client.call(PinVersionRequest { pinned }).await?;
+                done(
+                    json,
+                    format_args!("{} the version", if pinned { "pinned" } else { "unpinned" }),
+                    &receipt,
+                )
+            }),
             Command::Backup { dir } => connection.run(async |client| backup(&client, &dir, json).await),
             Command::Restore { backup, dir, nodes } => {
                 let founded = setup::restore(&backup, &dir, &nodes.layout())?;
@@ -132,10 +147,18 @@ fn status(status: &StatusResponse, json: bool) -> anyhow::Result<Exit> {
             or_dash(member.region.clone()),
             member.size.map_or("out of reach".into(), |size| size.to_string()),
             or_dash(member.round_trip_ms.map(|ms| format!("{ms:.1} ms"))),
+            or_dash(member.release.clone()),
         ]
     });
     output::say(format!("cluster {}, term {}, as {} sees it", status.cluster, status.term, status.node))?;
-    output::table(["NODE", "ROLE", "PEER ADDRESS", "REGION", "RECORDS", "ROUND TRIP"], rows)?;
+    output::table(["NODE", "ROLE", "PEER ADDRESS", "REGION", "RECORDS", "ROUND TRIP", "RELEASE"], rows)?;
+    // A node of release 0.1 does not tell the version.
+    let version = status.cluster_version.max(1);
+    output::say(match &status.held_back {
+        Some(why) => format!("The cluster stays at version {version}: {why}."),
+        None if status.pinned => format!("The cluster is pinned at version {version}."),
+        None => format!("The cluster is at version {version}."),
+    })?;
     if !led {
         output::say("It sees no leader with a majority, so it decides nothing.")?;
     }

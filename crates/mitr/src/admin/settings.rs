@@ -2,7 +2,7 @@
 
 use clap::Args;
 use mitr_client::api::{ChangeSettingsRequest, ShowSettingsRequest};
-use mitr_state::Limit;
+use mitr_format::Limit;
 
 use crate::connection::Connection;
 use crate::output::{self, Exit};

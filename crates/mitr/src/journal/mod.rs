@@ -5,7 +5,6 @@ mod evidence;
 pub mod export;
 mod files;
 mod read;
-mod replay;
 mod verify;
 
 use clap::Subcommand;

@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 use clap::Args;
 use hex::FromHex;
+use mitr_audit::Replay;
 use mitr_ledger::Hash;
 use mitr_ledger::verify::{self, Fault, Report, Sealed, Trusted};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::files::{self, HeadersFile};
-use super::replay::Replay;
 use crate::output::{self, Exit};
 
 pub const AFTER_HELP: &str = "\

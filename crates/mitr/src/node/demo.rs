@@ -11,9 +11,9 @@ use mitr_client::Client;
 use mitr_client::api::{
     AwaitCheckpointRequest, CreateTokenRequest, DecideRequest, DecideResponse, SignHoldRequest, StatusRequest,
 };
+use mitr_format::Settings;
 use mitr_gate::{Bundle, Loaded};
 use mitr_node::setup::{self, Layout};
-use mitr_state::Settings;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -55,8 +55,8 @@ fn free_port() -> anyhow::Result<u16> {
 }
 
 async fn show(folder: &Path, nodes: &mut Vec<(String, Child)>) -> anyhow::Result<()> {
-    let policy = Loaded::new(Bundle::new("finance.yaml", POLICY), &Settings::pinned())?;
-    let founded = setup::init(folder, &Layout::on_loopback(3, free_port()?), &policy, Settings::pinned())?;
+    let policy = Loaded::new(Bundle::new("finance.yaml", POLICY), &Settings::latest())?;
+    let founded = setup::init(folder, &Layout::on_loopback(3, free_port()?), &policy, Settings::latest())?;
     for name in ["n1", "n2", "n3"] {
         let mut serve = Command::new(std::env::current_exe()?);
         serve.arg("serve").arg(folder.join(name)).env("MITR_CALENDARS", "none").env("MITR_LOG", "error");

@@ -13,9 +13,9 @@ use mitr_client::api::{
     WhoAmIRequest,
 };
 use mitr_client::{Client, ErrorKind};
+use mitr_format::Limit;
 use mitr_gate::Loaded;
 use mitr_node::setup::{self, Layout};
-use mitr_state::Limit;
 
 use super::init::{DEFAULT_PORT, first_settings, load, quoted};
 use super::serve::start_log;
@@ -66,7 +66,7 @@ impl Dev {
         }
         start_log("warn")?;
         let (ended, served) = tokio::sync::oneshot::channel();
-        std::thread::spawn(move || ended.send(mitr_node::serve(&node)));
+        std::thread::spawn(move || ended.send(mitr_node::serve(&node, Default::default())));
         block_on(async {
             let prepared = async {
                 self.prepare(&url, &policy, rounds_max).await?;

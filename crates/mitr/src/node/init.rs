@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use clap::{Args, ValueEnum};
+use mitr_format::{Limit, Settings};
 use mitr_gate::Loaded;
 use mitr_node::Timing;
 use mitr_node::setup::{self, Founded, Layout, Site};
-use mitr_state::{Limit, Settings};
 
 use crate::admin::settings::parse_setting;
 use crate::output::{self, Exit};
@@ -94,7 +94,7 @@ impl Init {
 
 /// The defaults, with `MITR_GATE_ROUNDS_MAX`.
 pub fn first_settings() -> anyhow::Result<Settings> {
-    let mut settings = Settings::pinned();
+    let mut settings = Settings::latest();
     if let Some(rounds) = std::env::var("MITR_GATE_ROUNDS_MAX").ok().filter(|text| !text.trim().is_empty()) {
         let rounds: u32 =
             rounds.trim().parse().context("MITR_GATE_ROUNDS_MAX must be a whole number, 0 or more")?;

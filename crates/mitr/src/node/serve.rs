@@ -19,12 +19,15 @@ MITR_CALENDARS (URLs split by commas, or none) overrides the node's OpenTimestam
 pub struct Serve {
     /// The node's folder, as `mitr init` wrote it
     dir: PathBuf,
+    /// Keep the cluster at its version while this process runs, so that the last release can still open DIR
+    #[arg(long)]
+    pin: bool,
 }
 
 impl Serve {
     pub fn run(self) -> anyhow::Result<Exit> {
         start_log("info")?;
-        mitr_node::serve(&self.dir)?;
+        mitr_node::serve(&self.dir, mitr_node::Options { pin: self.pin })?;
         Ok(Exit::Yes)
     }
 }

@@ -7,9 +7,10 @@ use anyhow::{Context, anyhow, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::{ArgGroup, Args};
 use mitr_adapters::mcp::{Server, list_tools};
+use mitr_offline::starter;
 use mitr_policy::{Bundle, Policy, json, read_yaml};
 
-use super::{cases, starter};
+use super::cases;
 use crate::connection::block_on;
 use crate::output::{self, Exit};
 

@@ -6,8 +6,8 @@ use anyhow::Context;
 use clap::Args;
 use mitr_client::ErrorKind;
 use mitr_client::api::{ApplyPolicyRequest, ShowPolicyRequest, ShowSettingsRequest};
+use mitr_format::Settings;
 use mitr_gate::{Bundle, Loaded};
-use mitr_state::Settings;
 
 use crate::connection::{Connection, LONG_TIMEOUT};
 use crate::output::{self, Exit};

@@ -7,7 +7,6 @@ mod init;
 mod listing;
 mod live;
 mod replay;
-mod starter;
 
 use clap::Subcommand;
 

@@ -1,25 +1,25 @@
 //! Status, members and backups.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use mitr_client::api::{
     self, AddMemberRequest, BackupJournalRequest, BackupJournalResponse, BackupRequest, BackupResponse,
-    RemoveMemberRequest, StatusRequest, StatusResponse, TransferRequest,
+    PinVersionRequest, RemoveMemberRequest, StatusRequest, StatusResponse, TransferRequest,
 };
-use mitr_client::{Error, ErrorKind};
-use mitr_raft::{node_id, node_name};
-use mitr_state::CallerKind::Admin;
-use mitr_state::{Caller, CallerKind, Member};
-use serde_json::json;
+use mitr_engine::act::Act;
+use mitr_engine::{NewMember, next_name};
+use mitr_format::CallerKind::Admin;
+use mitr_format::{Caller, CallerKind, codec, node_id, node_name, record};
 use tokio::time::sleep;
 
-use super::routes::Entry;
-use super::{Routes, blocking, internal, malformed, receipt};
+use super::routes::{Entry, Routes};
+use super::shown::receipt;
 use crate::config::check_address;
+use crate::error::{Class, Error, internal, malformed};
 use crate::node::Node;
-use crate::{mend, record, replica};
+use crate::workers::blocking;
 
 const BACKUP_PIECE_BYTES: u64 = 2 << 20;
 
@@ -28,52 +28,56 @@ pub(super) fn routes(routes: &mut Routes) {
     routes.add(&[Admin], add);
     routes.add(&[Admin], remove);
     routes.add(&[Admin], transfer);
+    routes.add(&[Admin], pin);
     routes.add(&[Admin], backup);
     routes.add(&[Admin], backup_journal);
 }
 
 async fn status(node: Arc<Node>, _: Arc<Caller>, _: StatusRequest) -> Result<StatusResponse, Error> {
-    let (reachable, voters) = (node.peers.reachable(), node.cluster.settled_voters());
-    let size = node.head.borrow().records;
-    let state = node.state.read();
-    let ids =
-        state.members().iter().filter(|(_, member)| !member.removed).filter_map(|(name, _)| node_id(name));
-    let members = ids.collect::<std::collections::BTreeSet<_>>().into_iter().map(|id| {
-        let (name, heard) = (node_name(id), reachable.get(&id));
-        let own = name == node.name;
-        api::Member {
-            voter: voters.contains(&id),
-            address: node.peers.address(id).unwrap_or_default(),
-            region: if own {
-                node.config.region.clone()
-            } else {
-                heard.and_then(|heard| heard.region.clone())
-            },
-            reachable: own || heard.is_some(),
-            size: own.then_some(size).or(heard.map(|heard| heard.size)),
-            round_trip_ms: heard.map(|heard| heard.round_trip.as_micros() as f64 / 1000.0),
-            name,
-        }
-    });
+    let (cluster, peers, size) = (&node.replica.cluster, &node.replica.peers, node.head().records);
+    let (reachable, voters) = (peers.reachable(), cluster.settled_voters());
+    let (pinned, held_back) = (node.engine.is_pinned(), node.engine.held_back());
+    let state = node.engine.state();
+    let present = state.members().iter().filter(|(_, member)| !member.removed);
+    let members =
+        present.filter_map(|(name, _)| node_id(name)).collect::<BTreeSet<_>>().into_iter().map(|id| {
+            let (name, address) = (node_name(id), peers.address(id).unwrap_or_default());
+            let listed = api::Member { name, voter: voters.contains(&id), address, ..Default::default() };
+            let (region, size, release, version_max) = match reachable.get(&id) {
+                Some(heard) => (&heard.region, heard.size, &heard.release, heard.version_max),
+                None if id == peers.me.id => {
+                    (&peers.me.region, size, &peers.me.release, peers.me.version_max)
+                }
+                None => return listed,
+            };
+            api::Member {
+                region: region.clone(),
+                reachable: true,
+                size: Some(size),
+                round_trip_ms: reachable.get(&id).map(|heard| heard.round_trip.as_micros() as f64 / 1000.0),
+                release: Some(release.clone()),
+                version_max: Some(version_max),
+                ..listed
+            }
+        });
     Ok(StatusResponse {
-        node: node.name.clone(),
-        leader: node.cluster.leader().map(node_name),
+        node: node.config.name.clone(),
+        leader: cluster.leader().map(node_name),
         members: members.collect(),
         size,
         cluster: node.config.cluster.clone(),
-        term: node.cluster.term(),
+        term: cluster.term(),
         policy: state.policy().map(|policy| policy.hash.clone()).unwrap_or_default(),
-        version: env!("CARGO_PKG_VERSION").into(),
+        version: peers.me.release.clone(),
         next_name: next_name(state.members()),
+        cluster_version: state.version().number(),
+        pinned,
+        held_back,
     })
 }
 
-fn next_name(members: &BTreeMap<String, Member>) -> String {
-    node_name(members.keys().filter_map(|name| node_id(name)).max().unwrap_or(0) + 1)
-}
-
-fn no_such_member() -> Error {
-    ErrorKind::NotFound.error("no_such_member", "no member has this name; `mitr cluster status` shows them")
+async fn pin(node: Arc<Node>, admin: Arc<Caller>, request: PinVersionRequest) -> Result<api::Receipt, Error> {
+    Ok(receipt(node.engine.pin(&admin, request.pinned).await?))
 }
 
 async fn add(node: Arc<Node>, admin: Arc<Caller>, request: AddMemberRequest) -> Result<api::Receipt, Error> {
@@ -82,21 +86,7 @@ async fn add(node: Arc<Node>, admin: Arc<Caller>, request: AddMemberRequest) -> 
     let key = <[u8; 32] as hex::FromHex>::from_hex(&key).ok();
     let key = key.filter(|key| ed25519_dalek::VerifyingKey::from_bytes(key).is_ok_and(|key| !key.is_weak()));
     let key = key.ok_or_else(|| malformed("`key` must be an Ed25519 public key in hex"))?;
-    let added = node.change_by(&admin, |view| {
-        let members = view.members();
-        // A client that got no answer sends the same request again.
-        if let Some(added) = members.get(&name).filter(|member| member.key == key && !member.removed) {
-            return Ok(record::member("add", &name, added.clone(), members));
-        }
-        if name != next_name(&members) || members.values().any(|member| member.key == key) {
-            let message = format!("the next member is {}, with a key of its own", next_name(&members));
-            return Err(ErrorKind::Conflict.error("name_taken", message));
-        }
-        let member =
-            Member { key, voter: false, joining_voters: voter, removed: false, address: address.clone() };
-        Ok(record::member("add", &name, member, members))
-    });
-    added.await.map(receipt)
+    Ok(receipt(node.engine.add_member(&admin, NewMember { name, address, key, voter }).await?))
 }
 
 async fn remove(
@@ -105,32 +95,16 @@ async fn remove(
     request: RemoveMemberRequest,
 ) -> Result<api::Receipt, Error> {
     let name = &request.name;
-    let removed = node.change_by(&admin, |view| {
-        let (members, reachable) = (view.members(), node.peers.reachable());
-        // Removing twice is no error, since a client that got no answer asks again.
-        let member = members.get(name).cloned().ok_or_else(no_such_member)?;
-        let others: Vec<&String> =
-            members.iter().filter(|(other, m)| m.voter && *other != name).map(|(n, _)| n).collect();
-        let answers = |other: &&&String| {
-            ***other == node.name || node_id(other).is_some_and(|id| reachable.contains_key(&id))
-        };
-        if others.iter().filter(answers).count() <= others.len() / 2 {
-            let message = "without this member no majority of the voters would answer; add another first";
-            return Err(ErrorKind::Conflict.error("would_lose_quorum", message));
-        }
-        let gone = Member { voter: false, joining_voters: false, removed: true, ..member };
-        Ok(record::member("remove", name, gone, members))
-    });
-    let removed = removed.await?;
+    let removed = node.engine.remove_member(&admin, name).await?;
     // So that the member can be switched off as soon as this answers. A removed node hears no more.
     let left = async {
-        while *name != node.name
-            && node_id(name).is_some_and(|id| node.cluster.membership().nodes.contains(&id))
+        while *name != node.config.name
+            && node_id(name).is_some_and(|id| node.replica.cluster.membership().nodes.contains(&id))
         {
             sleep(Duration::from_millis(20)).await;
         }
     };
-    let _ = node.tries().in_time(left).await;
+    let _ = node.engine.in_time(left).await;
     Ok(receipt(removed))
 }
 
@@ -139,31 +113,32 @@ async fn transfer(
     admin: Arc<Caller>,
     request: TransferRequest,
 ) -> Result<StatusResponse, Error> {
-    let membership = node.cluster.membership();
-    let to = node_id(&request.to).filter(|id| membership.nodes.contains(id)).ok_or_else(no_such_member)?;
+    let membership = node.replica.cluster.membership();
+    let to = node_id(&request.to)
+        .filter(|id| membership.nodes.contains(id))
+        .ok_or(mitr_engine::Error::NoSuchMember)?;
     if !membership.voters.contains(&to)
-        || request.to != node.name && !node.peers.reachable().contains_key(&to)
+        || request.to != node.config.name && !node.replica.peers.reachable().contains_key(&to)
     {
-        return Err(ErrorKind::Conflict.error("cannot_lead", "only a voter that answers can take the lead"));
+        return Err(Error::new(
+            Class::Conflict,
+            "cannot_lead",
+            "only a voter that answers can take the lead",
+        ));
     }
-    node.change_by(&admin, |view| {
-        let members = view.members();
-        let member = members.get(&request.to).cloned().ok_or_else(no_such_member)?;
-        Ok(record::member("transfer", &request.to, member, members))
-    })
-    .await?;
-    node.tries().in_time(node.cluster.hand_over(to)).await?;
+    node.engine.record_transfer(&admin, &request.to).await?;
+    node.engine.in_time(node.replica.cluster.hand_over(to)).await?;
     status(node, admin, StatusRequest {}).await
 }
 
 async fn backup(node: Arc<Node>, admin: Arc<Caller>, _: BackupRequest) -> Result<BackupResponse, Error> {
     // It hands out the cluster's key, so the journal says who took it.
-    let note = mitr_state::Change::Note { kind: "export".into(), set: Vec::new() };
-    node.change_by(&admin, |_| Ok(record::act(note.clone(), &json!({"backup": true})))).await?;
+    let act = Act::note("export", &record::Backup { backup: true }, None);
+    node.engine.change_by(&admin, |_| Ok(act.clone())).await?;
     blocking(move || {
-        let ((head, image), mut state) = (node.replica.image(), Vec::new());
-        replica::encode(&head, &image, &mut state).map_err(internal)?;
-        let cluster_key = hex::encode(node.cluster_key);
+        let ((head, image), mut state) = (node.replica.store.image(), Vec::new());
+        codec::write_backup(&head.clone().into(), image, &mut state).map_err(internal)?;
+        let cluster_key = hex::encode(node.secrets.cluster_key);
         Ok(BackupResponse { state, cluster_key, journal_bytes: head.bytes, journal_records: head.records })
     })
     .await
@@ -174,8 +149,8 @@ async fn backup_journal(
     _: Arc<Caller>,
     request: BackupJournalRequest,
 ) -> Result<BackupJournalResponse, Error> {
-    let piece = mend::piece(&node, request.offset, request.end, Some(BACKUP_PIECE_BYTES)).await;
+    let piece = node.replica.store.piece(request.offset, request.end, BACKUP_PIECE_BYTES).await;
     Ok(BackupJournalResponse {
-        data: piece.map_err(|error| ErrorKind::Unavailable.error("storage", error))?.into(),
+        data: piece.map_err(|error| Error::new(Class::Unavailable, "storage", error))?.into(),
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use mitr_client::api::DESCRIPTORS;
-use mitr_state::CallerKind;
+use mitr_format::CallerKind;
 use prost::Message;
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{

@@ -21,8 +21,9 @@ use tonic_reflection::server::Builder;
 use tower::Service;
 
 use super::openapi;
+use crate::console;
+use crate::metrics::scrape::scrape;
 use crate::node::Node;
-use crate::{console, metrics};
 
 const WATCH_PERIOD: Duration = Duration::from_secs(1);
 
@@ -30,7 +31,7 @@ pub(crate) fn router(node: Option<&Arc<Node>>) -> Router {
     let node = node.map_or_else(Weak::new, Arc::downgrade);
     let mut router = with_grpc(console::pages(), HealthServer::new(Readiness(node.clone())))
         .route("/healthz", get("ok\n"))
-        .route("/metrics", get(move || metrics::scrape(node.upgrade())));
+        .route("/metrics", get(move || scrape(node.upgrade())));
     let reflection = || {
         Builder::configure()
             .register_encoded_file_descriptor_set(DESCRIPTORS)

@@ -6,11 +6,13 @@ use axum::Router;
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::response::Response;
 use axum::routing::{MethodFilter, on, post};
-use mitr_client::{Error, Rpc};
-use mitr_state::{Caller, CallerKind, Limit};
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use mitr_client::Rpc;
+use mitr_format::{Caller, CallerKind, Limit};
 
-use super::wire::{self, BodyLimit};
-use super::{malformed, refuse};
+use super::wire::{self, BodyLimit, refuse};
+use crate::error::{Class, Error, malformed};
 use crate::node::Node;
 
 /// Room for a request's other fields.
@@ -41,7 +43,7 @@ impl Entry {
 
     pub fn body_limit(&self, node: &Node) -> BodyLimit {
         let (limit, times) = self.body;
-        let value = node.limit(limit);
+        let value = node.engine.limit(limit);
         BodyLimit { name: limit.name(), value, bytes: value * times + ENVELOPE_BYTES }
     }
 }
@@ -120,9 +122,26 @@ async fn admit(
     request: &mut Request,
 ) -> Result<(Arc<Caller>, Vec<u8>, impl Sized + use<>), Error> {
     let place = node.admission.admit(entry.is_call)?;
-    let caller = node.authenticate(request.headers(), entry.kinds, entry.fresh).await?;
+    let caller = authenticate(node, request.headers(), entry).await?;
     let (body, bytes) = wire::read_body(request.body_mut(), entry.body_limit(node), &node.admission).await?;
     Ok((caller, body, (place, bytes)))
+}
+
+pub(super) async fn authenticate(
+    node: &Node,
+    headers: &HeaderMap,
+    entry: Entry,
+) -> Result<Arc<Caller>, Error> {
+    let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        return Err(Error::new(
+            Class::Unauthenticated,
+            "unauthenticated",
+            "send `Authorization: Bearer TOKEN`",
+        ));
+    };
+    let caller = node.engine.authenticate(token.trim(), entry.kinds, entry.fresh).await?;
+    node.admission.pace(&caller).map(|()| caller)
 }
 
 /// The path's parameters, and a GET's query.

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use mitr_client::Error;
 use mitr_client::api::{self, ChangeSettingsRequest, ShowSettingsRequest};
-use mitr_state::CallerKind::{Admin, Auditor};
-use mitr_state::{Caller, Limit, Settings};
+use mitr_format::CallerKind::{Admin, Auditor};
+use mitr_format::{Caller, Settings};
 
-use super::{Routes, malformed};
+use super::routes::Routes;
+use crate::error::Error;
 use crate::node::Node;
-use crate::record;
 
 pub(super) fn routes(routes: &mut Routes) {
     routes.add(&[Auditor, Admin], show);
@@ -17,13 +16,11 @@ pub(super) fn routes(routes: &mut Routes) {
 }
 
 fn shown(settings: &Settings) -> api::Settings {
-    api::Settings {
-        values: Limit::ALL.iter().map(|limit| (limit.name().into(), settings.value(*limit))).collect(),
-    }
+    api::Settings { values: settings.named().map(|(name, value)| (name.into(), value)).collect() }
 }
 
 async fn show(node: Arc<Node>, _: Arc<Caller>, _: ShowSettingsRequest) -> Result<api::Settings, Error> {
-    Ok(shown(node.state.read().settings()))
+    Ok(shown(&node.engine.settings()))
 }
 
 async fn change(
@@ -31,14 +28,5 @@ async fn change(
     admin: Arc<Caller>,
     request: ChangeSettingsRequest,
 ) -> Result<api::Settings, Error> {
-    let mut settings = Settings::default();
-    node.change_by(&admin, |view| {
-        settings = Settings::clone(&view.settings());
-        for (name, value) in &request.values {
-            settings.set_named(name, *value).map_err(malformed)?;
-        }
-        Ok(record::settings(settings.clone()))
-    })
-    .await?;
-    Ok(shown(&settings))
+    Ok(shown(&node.engine.change_settings(&admin, &request.values).await?))
 }

@@ -10,13 +10,15 @@ use bytes::{BufMut, Bytes};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::{BodyExt, Full};
-use mitr_client::{Error, ErrorKind, Rpc};
+use mitr_client::{ErrorKind, Rpc};
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
-use super::{Admission, internal, malformed};
+use crate::admission::Admission;
+use crate::error::{Class, Error, internal, malformed};
+use crate::metrics::counts;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// An HTTP/1 client that is still sending would lose its answer to the reset, so the rest is read for this long.
@@ -49,7 +51,7 @@ pub(super) async fn read_body(
             };
             if (bytes.len() + data.len()) as u64 > limit.bytes {
                 let message = format!("the request is over the limit {} ({})", limit.name, limit.value);
-                return Err(ErrorKind::TooLarge.error(limit.name, message));
+                return Err(Error::new(Class::TooLarge, limit.name, message));
             }
             held.merge(admission.admit_bytes(data.len())?);
             bytes.extend_from_slice(&data);
@@ -107,8 +109,9 @@ pub(super) fn to_http(message: &impl Serialize) -> Result<Response, Error> {
 }
 
 /// Answers with an error, in the request's own protocol.
-pub(crate) async fn refuse(request: Request, mut error: Error) -> Response {
-    crate::metrics::count_error(error.kind);
+pub(crate) async fn refuse(request: Request, error: Error) -> Response {
+    let mut error = mitr_client::Error::from(error);
+    counts::count_error(error.kind);
     if is_grpc(request.headers()) {
         if let Some((cut, _)) = error.message.char_indices().nth(STATUS_CHARS_MAX) {
             error.message.replace_range(cut.., "…");

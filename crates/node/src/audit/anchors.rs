@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use futures_util::future::join_all;
+use mitr_engine::act::Act;
 use mitr_ledger::stamp::{Stamp, Status};
 use mitr_ledger::{Anchor, Hash, History, records};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::calendar::Calendar;
-use super::{record, with_history, with_index};
 use crate::node::Node;
 
 const TICK: Duration = Duration::from_millis(500);
@@ -43,7 +43,7 @@ async fn serve(node: &Arc<Node>, url: &str) {
         let calendar = url.to_owned();
         let jobs = match node.is_leader() {
             true => {
-                with_history(node, move |history, _| Ok(jobs(history, &calendar))).await.unwrap_or_default()
+                node.with_history(move |history, _| Ok(jobs(history, &calendar))).await.unwrap_or_default()
             }
             false => Vec::new(),
         };
@@ -82,7 +82,7 @@ async fn fetch(node: &Arc<Node>, url: &str, job: &Job) -> anyhow::Result<Option<
     let calendar =
         spawn_blocking(|| Calendar::new(url, trusted)).await?.context("cannot set up an HTTP client")?;
     match job.pending.clone() {
-        Some(anchor) => calendar.upgrade(&with_index(node, move |index| anchor.stamp(index)).await?).await,
+        Some(anchor) => calendar.upgrade(&node.with_index(move |index| anchor.stamp(index)).await?).await,
         None => calendar.submit(job.digest).await.map(Some),
     }
 }
@@ -90,7 +90,7 @@ async fn fetch(node: &Arc<Node>, url: &str, job: &Job) -> anyhow::Result<Option<
 /// A reply cannot be had again, so this keeps trying, as a follower too. A second copy does no harm.
 async fn commit(node: &Arc<Node>, calendar: &str, seal: &str, ots: Stamp) {
     let anchor = records::Anchor { seal: seal.into(), calendar: calendar.into(), status: ots.status(), ots };
-    while let Err(error) = node.change(|_| Ok(record("anchor", &anchor, None))).await {
+    while let Err(error) = node.engine.change(|_| Ok(Act::note("anchor", &anchor, None))).await {
         tracing::warn!(calendar, seal, %error, "cannot record an anchor yet");
         sleep(RETRY_FIRST).await;
     }

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use mitr_client::{Error, ErrorKind};
+use mitr_engine::act::Act;
 use mitr_ledger::checkpoint::{Checkpoint, Note, Signature};
 use mitr_ledger::{History, Voters, records};
 use tokio::time::{sleep, timeout};
 
-use super::{Question, ask, record, unavailable, with_history, with_index};
+use super::question::{Question, SIGNING_TIME, ask};
+use crate::error::{Class, Error, unavailable};
 use crate::node::Node;
 
 /// The replicated note that holds the last checkpoint, so that a proposal can be guarded by it.
@@ -18,7 +19,6 @@ pub(super) const LAST: &str = "audit.checkpoint";
 
 /// With the trips to sign and to commit, a record is covered within a second.
 const PAUSE: Duration = Duration::from_millis(250);
-const SIGNING_TIME: Duration = Duration::from_secs(4);
 const COVERING_TIME: Duration = Duration::from_secs(8);
 const COVERING_POLL: Duration = Duration::from_millis(40);
 
@@ -26,7 +26,7 @@ pub(super) async fn run(node: &Arc<Node>) {
     let (mut covered, mut failing) = (0, false);
     loop {
         sleep(PAUSE).await;
-        let size = node.head.borrow().records;
+        let size = node.head().records;
         if size == covered || !node.is_leader() {
             continue;
         }
@@ -36,7 +36,7 @@ pub(super) async fn run(node: &Arc<Node>) {
                 if !std::mem::replace(&mut failing, true) {
                     tracing::warn!(%error, "cannot record a checkpoint");
                 }
-                node.replica.probes.hurry();
+                node.probes.hurry();
             }
         }
     }
@@ -44,7 +44,7 @@ pub(super) async fn run(node: &Arc<Node>) {
 
 /// Records a checkpoint of the journal as it is, unless the last one covers it.
 async fn advance(node: &Arc<Node>) -> Result<(), Error> {
-    let next = with_history(node, |history, index| {
+    let next = node.with_history(|history, index| {
         if history.covers(history.size) {
             return Ok(None);
         }
@@ -56,13 +56,17 @@ async fn advance(node: &Arc<Node>) -> Result<(), Error> {
     let note = timeout(SIGNING_TIME, gather(node, &checkpoint, &voters)).await;
     let note = note.map_err(|_| unavailable("a majority of the voters did not sign in time"))??;
     // Who must sign follows from the last checkpoint, so that must still be the last.
-    let committed = node.change(|view| {
+    let committed = node.engine.change(|view| {
         if view.note(LAST).as_deref() != last.as_deref() {
-            return Err(unavailable("another checkpoint came first"));
+            return Err(mitr_engine::Error::Overtaken("another checkpoint came first"));
         }
-        Ok(record("checkpoint", &records::Checkpoint::from(note.clone()), Some((LAST, note.to_string()))))
+        Ok(Act::note(
+            "checkpoint",
+            &records::Checkpoint::from(note.clone()),
+            Some((LAST, Some(note.to_string()))),
+        ))
     });
-    committed.await.map(drop)
+    Ok(committed.await.map(drop)?)
 }
 
 async fn gather(node: &Arc<Node>, checkpoint: &Checkpoint, voters: &Voters) -> Result<Note, Error> {
@@ -90,29 +94,20 @@ async fn gather(node: &Arc<Node>, checkpoint: &Checkpoint, voters: &Voters) -> R
     )))
 }
 
-/// Signs a root only if this replica computes the same.
-pub(super) async fn sign(node: &Arc<Node>, checkpoint: Checkpoint) -> Result<Signature, Error> {
-    let (size, mut head) = (checkpoint.size, node.head.clone());
-    // If the records do not come, the index says so.
-    let _ = timeout(SIGNING_TIME, head.wait_for(|head| head.records >= size)).await;
-    let root = with_index(node, move |index| index.root(size)).await?;
-    if root != checkpoint.root || node.state.read().cluster().origin != checkpoint.origin {
-        return Err(ErrorKind::Conflict.error("other_root", "it has another root"));
-    }
-    Ok(checkpoint.sign(&node.name, &node.signing_key))
-}
-
 /// Waits for a checkpoint that covers the first `size` records. Gives the `seq` of its own record too.
 pub(crate) async fn covering(node: &Arc<Node>, size: u64) -> Result<(u64, Note), Error> {
     let covering = move |history: &History| history.checkpoint.clone().filter(|_| history.covers(size));
     until(node, COVERING_TIME, covering).await?.ok_or_else(|| {
-        ErrorKind::Unavailable
-            .error("no_checkpoint", "a majority of the voters has not signed the journal yet")
+        Error::new(
+            Class::Unavailable,
+            "no_checkpoint",
+            "a majority of the voters has not signed the journal yet",
+        )
     })
 }
 
 /// Waits at most `time` for the history to hold something.
-pub(super) async fn until<T: Send + 'static>(
+pub(crate) async fn until<T: Send + 'static>(
     node: &Arc<Node>,
     time: Duration,
     find: impl Fn(&History) -> Option<T> + Clone + Send + 'static,
@@ -120,7 +115,7 @@ pub(super) async fn until<T: Send + 'static>(
     let polling = async {
         loop {
             let find = find.clone();
-            if let Some(found) = with_history(node, move |history, _| Ok(find(history))).await? {
+            if let Some(found) = node.with_history(move |history, _| Ok(find(history))).await? {
                 return Ok(found);
             }
             sleep(COVERING_POLL).await;

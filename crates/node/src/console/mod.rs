@@ -1,7 +1,5 @@
 //! The web console: static files that call the HTTP API with the reader's own token.
 
-mod overview;
-
 use axum::Router;
 use axum::response::Redirect;
 use axum::routing::get;
@@ -10,9 +8,8 @@ use http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HOST, HeaderName, ORIGIN, REFERRER_POLICY,
     X_CONTENT_TYPE_OPTIONS,
 };
-use mitr_client::{Error, ErrorKind};
 
-pub(crate) use self::overview::routes;
+use crate::error::{Class, Error};
 
 /// Trusted types with no policy make the browser refuse any text as markup or script.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -70,5 +67,5 @@ pub(crate) fn check_origin<B>(request: &Request<B>) -> Result<(), Error> {
     if is_own || matches!(request.uri().path(), "/" | "/console" | "/console/") {
         return Ok(());
     }
-    Err(ErrorKind::Forbidden.error("cross_site", "a page of another site may not call the gate"))
+    Err(Error::new(Class::Forbidden, "cross_site", "a page of another site may not call the gate"))
 }

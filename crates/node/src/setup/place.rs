@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Context, ensure};
-use mitr_raft::{NodeId, node_name};
+use mitr_format::{NodeId, node_name};
 
 use crate::config::{self, Config, Timing, check_address};
 

@@ -7,31 +7,23 @@ use std::collections::VecDeque;
 use std::fmt::Debug;
 use std::io;
 use std::ops::{Bound, RangeBounds};
-use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use mitr_disk::Location;
+use mitr_format::log::{Position, Record};
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
-use self::writer::{Done, Job, Record, Writer};
-use crate::disk::unreadable;
+use self::writer::{Done, Job, Writer};
+use crate::stored::Stored;
 use crate::types::{Entry, LogId, Types, Vote};
 
 /// One AppendEntries takes no further entry once it is this large.
 const APPEND_BYTES: u64 = 1 << 20;
 const ENTRY_OVERHEAD_BYTES: u64 = 96;
-
-/// How far a node's log has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Position {
-    pub term: u64,
-    /// One more than the last index.
-    pub entries: u64,
-}
 
 #[derive(Default)]
 struct Memory {
@@ -45,10 +37,10 @@ struct Memory {
 impl Memory {
     fn replay(&mut self, record: Record) {
         match record {
-            Record::Vote(vote) => self.vote = vote.map(Into::into),
-            Record::Entry(entry) => self.push(entry.into()),
-            Record::TruncateAfter(id) => self.truncate_after(id.map(Into::into)),
-            Record::Purge(id) => self.purge(id.map(Into::into)),
+            Record::Vote(vote) => self.vote = Stored::load(vote),
+            Record::Entry(entry) => self.push(Stored::load(entry)),
+            Record::TruncateAfter(id) => self.truncate_after(Stored::load(id)),
+            Record::Purge(id) => self.purge(Stored::load(id)),
         }
     }
 
@@ -85,7 +77,7 @@ impl Memory {
 pub(crate) struct Log {
     memory: Arc<Mutex<Memory>>,
     synced: Arc<Mutex<Position>>,
-    jobs: mpsc::Sender<Job>,
+    jobs: mpsc::UnboundedSender<Job>,
     /// Dropped after `jobs`, which ends the thread.
     _writer: Arc<Joined>,
 }
@@ -99,25 +91,20 @@ impl Drop for Joined {
 }
 
 impl Log {
-    pub fn create(folder: &Path) -> io::Result<()> {
+    pub fn create(folder: &Location) -> io::Result<()> {
         Writer::create(folder)
     }
 
-    pub fn open(folder: &Path) -> io::Result<Log> {
+    pub fn open(folder: &Location) -> io::Result<Log> {
         let mut memory = Memory::default();
         let writer = Writer::open(folder, |record| memory.replay(record))?;
         let expected = memory.purged.next_index()..;
         if memory.entries.iter().zip(expected).any(|((entry, _), index)| entry.log_id.index != index) {
-            return Err(unreadable(folder, "some of the log's entries are missing"));
+            return Err(folder.unreadable("some of the log's entries are missing"));
         }
-        let (synced, (jobs, queue)) = (writer.synced.clone(), mpsc::channel());
-        let thread = std::thread::Builder::new().name("raft-log".into()).spawn(move || writer.run(&queue))?;
-        Ok(Log {
-            memory: Arc::new(Mutex::new(memory)),
-            synced,
-            jobs,
-            _writer: Arc::new(Joined(Some(thread))),
-        })
+        let (synced, (jobs, queue)) = (writer.synced.clone(), mpsc::unbounded_channel());
+        let thread = writer.start(queue)?;
+        Ok(Log { memory: Arc::new(Mutex::new(memory)), synced, jobs, _writer: Arc::new(Joined(thread)) })
     }
 
     pub fn synced(&self) -> Position {
@@ -195,7 +182,7 @@ impl RaftLogStorage<Types> for Log {
     }
 
     async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
-        self.sync(Record::Vote(Some((*vote).into()))).await?;
+        self.sync(Record::Vote(Some(vote.store()))).await?;
         self.memory.lock().vote = Some(*vote);
         Ok(())
     }
@@ -208,7 +195,7 @@ impl RaftLogStorage<Types> for Log {
         let mut records = Vec::new();
         let mut memory = self.memory.lock();
         for entry in entries {
-            records.push(Record::Entry((&entry).into()));
+            records.push(Record::Entry(entry.store()));
             memory.push(entry);
         }
         drop(memory);
@@ -218,11 +205,11 @@ impl RaftLogStorage<Types> for Log {
     /// Waits for the sync, so that [`Log::synced`] never counts an entry that was replaced.
     async fn truncate_after(&mut self, id: Option<LogId>) -> io::Result<()> {
         self.memory.lock().truncate_after(id);
-        self.sync(Record::TruncateAfter(id.map(Into::into))).await
+        self.sync(Record::TruncateAfter(id.store())).await
     }
 
     async fn purge(&mut self, id: LogId) -> io::Result<()> {
         self.memory.lock().purge(Some(id));
-        self.submit(vec![Record::Purge(Some(id.into()))], Done::Unwatched)
+        self.submit(vec![Record::Purge(Some(id.store()))], Done::Unwatched)
     }
 }

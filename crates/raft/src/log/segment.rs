@@ -4,14 +4,13 @@
 //! `fdatasync` covers: the salt, a length, a CRC-32 of the payload, and the payload. Numbers are little-endian.
 //! Zeros may follow the last frame.
 
-use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
-use std::path::Path;
 
-use crate::disk::{after_magic, replace_file, unreadable};
+use mitr_disk::{File, Location, Open};
+use mitr_format::log::LOG_MAGIC;
 
-const MAGIC: &[u8; 8] = b"MITRLOG\x01";
+use crate::magic::after_magic;
+
 const HEADER_BYTES: usize = 12;
 /// Syncing an overwrite needs no commit of the file system's own journal, as an append does. So a small
 /// frame that reaches the end of the file is followed by this many zeros, for the next ones to overwrite.
@@ -31,25 +30,25 @@ pub(super) struct Segment {
 
 impl Segment {
     /// The file appears with its first frame, synced, or not at all.
-    pub fn create(path: &Path, payload: &[u8]) -> io::Result<Segment> {
+    pub fn create(path: &Location, payload: &[u8]) -> io::Result<Segment> {
         let salt = rand::random::<Salt>().map(|byte| byte | 1);
-        let mut bytes = [MAGIC.as_slice(), &salt].concat();
+        let mut bytes = [LOG_MAGIC.as_slice(), &salt].concat();
         push_frame(&mut bytes, salt, payload);
-        let file = replace_file(path, |file| file.write_all(&bytes))?;
+        let file = path.replace(|file| file.write_all(&bytes))?;
         let end = bytes.len() as u64;
         Ok(Segment { file, salt, end, prepared: end, buffer: Vec::new() })
     }
 
     /// Shows `visit` each payload. Only the `last` segment may end in a torn frame, which is cut off.
     pub fn open(
-        path: &Path,
+        path: &Location,
         last: bool,
         mut visit: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<Segment> {
-        let bytes = fs::read(path)?;
-        let (salt, mut rest) = after_magic(path, &bytes, MAGIC)?
+        let bytes = path.read()?;
+        let (salt, mut rest) = after_magic(path, &bytes, LOG_MAGIC)?
             .split_first_chunk()
-            .ok_or_else(|| unreadable(path, "it is cut short"))?;
+            .ok_or_else(|| path.unreadable("it is cut short"))?;
         let mut newest = None;
         while let Some((payload, after)) = frame(rest, salt) {
             visit(payload)?;
@@ -61,14 +60,14 @@ impl Segment {
         // A frame is written only once the one before it is synced, so a good one proves damage before it.
         let damaged = torn && (!last || (1..rest.len()).any(|at| frame(rest.split_at(at).1, salt).is_some()));
         let Some((offset, newest)) = newest.filter(|_| !damaged) else {
-            return Err(unreadable(path, format!("it is damaged at byte {end}")));
+            return Err(path.unreadable(format!("it is damaged at byte {end}")));
         };
-        let file = OpenOptions::new().write(true).open(path)?;
+        let file = path.open(Open::Write)?;
         if last {
             // After a failed sync, Linux can hold a page as clean that never reached the disk.
-            file.write_all_at(newest, offset as u64)?;
-            file.set_len(end)?;
-            file.sync_data()?;
+            file.write_at(newest, offset as u64)?;
+            file.set_length(end)?;
+            file.sync()?;
         }
         Ok(Segment { file, salt: *salt, end, prepared: end, buffer: Vec::new() })
     }
@@ -83,9 +82,9 @@ impl Segment {
             self.buffer.resize(self.buffer.len() + PREPARED_BYTES, 0);
             self.prepared = end + PREPARED_BYTES as u64;
         }
-        self.file.write_all_at(&self.buffer, self.end)?;
+        self.file.write_at(&self.buffer, self.end)?;
         self.end = end;
-        self.file.sync_data()
+        self.file.sync()
     }
 
     pub fn bytes(&self) -> u64 {

@@ -1,34 +1,23 @@
 //! The log's files, and the thread that writes them. All that waits while one sync runs shares the next.
 
 use std::collections::VecDeque;
-use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::thread::JoinHandle;
 
+use mitr_disk::Location;
+use mitr_format::log::{LogId, Position, Record, Vote};
 use openraft::storage::IOFlushed;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 
-use super::Position;
 use super::segment::Segment;
-use crate::disk::{create_private_folder, sync_parent, unreadable};
-use crate::stored::{Entry, LogId, Vote};
 use crate::types::Types;
 
 const SEGMENT_BYTES: u64 = 64 << 20;
 /// A frame takes no further job once it is this large.
 const FRAME_BYTES: usize = 8 << 20;
-
-/// A frame's payload is these, one after another, in postcard's encoding.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Record {
-    Vote(Option<Vote>),
-    Entry(Entry),
-    TruncateAfter(Option<LogId>),
-    Purge(Option<LogId>),
-}
 
 pub(super) struct Job {
     pub records: Vec<Record>,
@@ -76,33 +65,32 @@ impl Summary {
 }
 
 pub(super) struct Writer {
-    folder: PathBuf,
+    folder: Location,
     segment: Segment,
     summary: Summary,
     /// After a failed write or sync nothing is known of the file, so all later jobs fail too.
     failure: Option<String>,
+    payload: Vec<u8>,
     pub synced: Arc<Mutex<Position>>,
 }
 
-fn segment_path(folder: &Path, number: u64) -> PathBuf {
+fn segment_path(folder: &Location, number: u64) -> Location {
     folder.join(format!("{number:012}.wal"))
 }
 
 impl Writer {
-    pub fn create(folder: &Path) -> io::Result<()> {
-        create_private_folder(folder)?;
+    pub fn create(folder: &Location) -> io::Result<()> {
+        folder.create_folder()?;
         Segment::create(&segment_path(folder, 0), &Summary::default().opening()?).map(drop)
     }
 
-    pub fn open(folder: &Path, mut replay: impl FnMut(Record)) -> io::Result<Writer> {
-        let mut numbers = Vec::new();
-        for entry in fs::read_dir(folder)? {
-            let name = entry?.file_name();
-            numbers.extend(name.to_str().and_then(|name| name.strip_suffix(".wal")?.parse::<u64>().ok()));
-        }
+    pub fn open(folder: &Location, mut replay: impl FnMut(Record)) -> io::Result<Writer> {
+        let names = folder.list()?;
+        let mut numbers: Vec<u64> =
+            names.iter().filter_map(|name| name.strip_suffix(".wal")?.parse().ok()).collect();
         numbers.sort_unstable();
         if numbers.iter().zip(numbers.iter().skip(1)).any(|(number, next)| number + 1 != *next) {
-            return Err(unreadable(folder, "one of the log's files is missing"));
+            return Err(folder.unreadable("one of the log's files is missing"));
         }
         let (mut summary, mut newest) = (Summary::default(), None);
         for number in &numbers {
@@ -111,7 +99,7 @@ impl Writer {
             newest = Some(Segment::open(&path, numbers.last() == Some(number), |mut payload| {
                 while !payload.is_empty() {
                     let (record, rest) =
-                        postcard::take_from_bytes(payload).map_err(|e| unreadable(&path, e))?;
+                        postcard::take_from_bytes(payload).map_err(|e| path.unreadable(e))?;
                     summary.note(&record);
                     replay(record);
                     payload = rest;
@@ -119,42 +107,58 @@ impl Writer {
                 Ok(())
             })?);
         }
-        let segment = newest.ok_or_else(|| unreadable(folder, "the log's files are missing"))?;
-        sync_parent(&segment_path(folder, 0))?;
+        let segment = newest.ok_or_else(|| folder.unreadable("the log's files are missing"))?;
+        segment_path(folder, 0).sync_parent()?;
         let synced = Arc::new(Mutex::new(summary.position));
-        Ok(Writer { folder: folder.to_owned(), segment, summary, failure: None, synced })
+        Ok(Writer { folder: folder.clone(), segment, summary, failure: None, payload: Vec::new(), synced })
     }
 
-    /// Runs until the sender is dropped.
-    pub fn run(mut self, jobs: &mpsc::Receiver<Job>) {
-        let (mut payload, mut waiting) = (Vec::new(), Vec::new());
-        while let Ok(first) = jobs.recv() {
-            let purged = self.summary.purged.map(|id| id.index);
-            for job in std::iter::once(first).chain(jobs.try_iter()) {
-                for record in &job.records {
-                    self.summary.note(record);
-                    if let Err(error) = postcard::to_io(record, &mut payload) {
-                        self.failure.get_or_insert(error.to_string());
-                    }
+    /// Runs until the sender is dropped: on a thread, or as a task if the disk is simulated.
+    pub fn start(mut self, mut jobs: UnboundedReceiver<Job>) -> io::Result<Option<JoinHandle<()>>> {
+        if self.folder.disk().simulated_delay().is_none() {
+            let run = move || {
+                while let Some(first) = jobs.blocking_recv() {
+                    self.write(first, &mut jobs);
                 }
-                waiting.push(job.done);
-                if payload.len() >= FRAME_BYTES {
-                    break;
+            };
+            return std::thread::Builder::new().name("raft-log".into()).spawn(run).map(Some);
+        }
+        tokio::spawn(async move {
+            while let Some(first) = jobs.recv().await {
+                tokio::time::sleep(self.folder.disk().simulated_delay().unwrap_or_default()).await;
+                self.write(first, &mut jobs);
+            }
+        });
+        Ok(None)
+    }
+
+    /// Writes one frame, with this job and those that wait behind it.
+    fn write(&mut self, first: Job, more: &mut UnboundedReceiver<Job>) {
+        let (purged, mut waiting) = (self.summary.purged.map(|id| id.index), Vec::new());
+        for job in std::iter::once(first).chain(std::iter::from_fn(|| more.try_recv().ok())) {
+            for record in &job.records {
+                self.summary.note(record);
+                if let Err(error) = postcard::to_io(record, &mut self.payload) {
+                    self.failure.get_or_insert(error.to_string());
                 }
             }
-            self.attempt(|writer| {
-                if !payload.is_empty() {
-                    writer.segment.append(&payload)?;
-                }
-                *writer.synced.lock() = writer.summary.position;
-                Ok(())
-            });
-            waiting.drain(..).for_each(|done| self.answer(done));
-            payload.clear();
-            payload.shrink_to(FRAME_BYTES);
-            if self.segment.bytes() >= SEGMENT_BYTES || purged != self.summary.purged.map(|id| id.index) {
-                self.attempt(Writer::roll);
+            waiting.push(job.done);
+            if self.payload.len() >= FRAME_BYTES {
+                break;
             }
+        }
+        self.attempt(|writer| {
+            if !writer.payload.is_empty() {
+                writer.segment.append(&writer.payload)?;
+            }
+            *writer.synced.lock() = writer.summary.position;
+            Ok(())
+        });
+        waiting.into_iter().for_each(|done| self.answer(done));
+        self.payload.clear();
+        self.payload.shrink_to(FRAME_BYTES);
+        if self.segment.bytes() >= SEGMENT_BYTES || purged != self.summary.purged.map(|id| id.index) {
+            self.attempt(Writer::roll);
         }
     }
 
@@ -183,9 +187,9 @@ impl Writer {
         let purged = summary.purged.map_or(0, |id| id.index + 1);
         while let Some((oldest, _)) = summary.segments.pop_front_if(|(_, end)| *end <= purged) {
             let path = segment_path(&self.folder, oldest);
-            fs::remove_file(&path)?;
+            path.remove()?;
             // One at a time, or a crash could leave a gap between the files.
-            sync_parent(&path)?;
+            path.sync_parent()?;
         }
         summary.segments.push_back((number, 0));
         Ok(())

@@ -2,14 +2,15 @@
 //! connections, and keeps out a node that is stale, removed or from another cluster.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use mitr_format::{NodeId, node_name};
+use tokio::time::Instant;
 use tokio::time::{sleep, timeout};
 
+use super::progress::{raise, shows_stale};
 use super::{Heard, Lane, Link, Peers, SILENCE};
-use crate::clock::wall_clock;
-use crate::types::{NodeId, node_name};
-use crate::wire::{Call, Greeting, Refusal, Welcome};
+use crate::wire::{Frame, Greeting, Message, Unwelcome, Welcome};
 
 const PERIOD: Duration = Duration::from_millis(250);
 const PAUSE_MIN: Duration = Duration::from_millis(10);
@@ -36,11 +37,12 @@ impl Peers {
 
     async fn greet(&self, link: &Link) -> Result<(), String> {
         let address = self.address(link.id).ok_or("its address is not known")?;
-        let connect = || link.connect(address.clone(), &self.me.tls).map_err(|e| format!("{address}: {e}"));
+        let connect =
+            || link.connect(address.clone(), &*self.surroundings).map_err(|e| format!("{address}: {e}"));
         if link.address().as_ref() != Some(&address) {
             connect()?;
         }
-        let greeting = Call::Greet(Greeting {
+        let greeting = Message::Greet(Greeting {
             cluster: self.me.cluster.clone(),
             boot: self.boot,
             held: (!link.is_welcomed()).then_some(self.held),
@@ -48,21 +50,29 @@ impl Peers {
             marks: self.marks(),
         });
         let asked = Instant::now();
-        let Ok(answer) = timeout(PATIENCE, self.call(link, Lane::Control, &greeting)).await else {
+        let Ok(answer) = timeout(PATIENCE, link.call(Lane::Control, Frame::new(self.me.id, &greeting))).await
+        else {
             connect()?;
             return Err(format!("{address}: no answer"));
         };
-        let answer: Result<Welcome, Refusal> = answer.map_err(|status| link.explain(&status))?;
+        let frame = answer.map_err(|status| link.explain(&status))?;
+        let answer: Result<Welcome, Unwelcome> = frame.open().map_err(|status| link.explain(&status))?;
         let Welcome { wall_clock, region, marks } = answer.map_err(|refusal| {
             let reason = format!("{} refuses this node: {refusal}", node_name(link.id));
-            if !matches!(refusal, Refusal::Stranger) {
+            if !matches!(refusal, Unwelcome::Stranger) {
                 self.expelled.send_replace(Some(reason.clone()));
             }
             reason
         })?;
         self.clock.note(link.id, asked, wall_clock);
-        let heard =
-            Heard { region, size: marks.size, round_trip: asked.elapsed(), entries: marks.position.entries };
+        let heard = Heard {
+            region,
+            size: marks.size,
+            round_trip: asked.elapsed(),
+            entries: marks.position.entries,
+            release: frame.release.unwrap_or_else(|| "0.1.0".into()),
+            version_max: frame.version_max.unwrap_or(1),
+        };
         *link.heard.lock() = Some((Instant::now(), heard));
         link.welcome();
         Ok(())
@@ -72,27 +82,31 @@ impl Peers {
         self: &Arc<Peers>,
         from: NodeId,
         greeting: Greeting,
-    ) -> Result<Welcome, Refusal> {
+    ) -> Result<Welcome, Unwelcome> {
         if greeting.cluster != self.me.cluster {
-            return Err(Refusal::Stranger);
+            return Err(Unwelcome::Stranger);
         }
         if self.has_left(from) {
-            return Err(Refusal::Removed);
+            return Err(Unwelcome::Removed);
         }
-        let mut witness = self.witness.lock();
-        let seen = witness.0.entry(from).or_default();
-        if greeting.held.is_some_and(|held| seen.shows_stale(greeting.boot, held)) {
+        let mut progress = self.progress.lock();
+        let seen = progress.entry(from).or_default();
+        if greeting.held.is_some_and(|held| shows_stale(seen, greeting.boot, held)) {
             tracing::warn!(peer = node_name(from), "refused a peer whose folder is a stale copy");
-            return Err(Refusal::Stale);
+            return Err(Unwelcome::Stale);
         }
         let restarted = std::mem::replace(&mut seen.boot, greeting.boot) != greeting.boot;
         seen.address = Some(greeting.address);
-        seen.raise(greeting.marks.position);
-        drop(witness);
+        raise(seen, greeting.marks.position);
+        drop(progress);
         let link = self.link(from);
         if restarted {
             link.greet_now.notify_one();
         }
-        Ok(Welcome { wall_clock: wall_clock(), region: self.me.region.clone(), marks: self.marks() })
+        Ok(Welcome {
+            wall_clock: self.surroundings.wall_clock(),
+            region: self.me.region.clone(),
+            marks: self.marks(),
+        })
     }
 }

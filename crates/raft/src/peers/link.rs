@@ -1,20 +1,30 @@
 use std::error::Error;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use mitr_format::{NodeId, node_name};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tokio::time::Instant;
 use tonic::{ConnectError, Status};
 
-use super::{Heard, Tls};
-use crate::types::{NodeId, node_name};
-use crate::wire::FRAME_BYTES_MAX;
-use crate::wire::peer_client::PeerClient;
+use crate::surroundings::{Connection, Surroundings};
+use crate::wire::Frame;
 
-pub(crate) const WINDOW_BYTES: u32 = 8 << 20;
-/// Long, since a ping waits behind a slow link's data. Lost greetings find a dead link much sooner.
-pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(60);
+/// A peer's last answer to a greeting.
+#[derive(Clone)]
+pub struct Heard {
+    pub region: Option<String>,
+    /// Its [`crate::Peers::set_size`].
+    pub size: u64,
+    pub round_trip: Duration,
+    /// How many entries it has applied and synced.
+    pub entries: u64,
+    /// As in its [`crate::Identity`].
+    pub release: String,
+    pub version_max: u64,
+}
 
 /// Each has its own connection, so that a heartbeat never waits behind entries, nor they behind a snapshot.
 #[derive(Clone, Copy)]
@@ -38,7 +48,7 @@ pub(crate) struct Link {
 
 struct Lanes {
     address: String,
-    channels: [Channel; 3],
+    connections: [Arc<dyn Connection>; 3],
 }
 
 impl Link {
@@ -58,20 +68,9 @@ impl Link {
         self.lanes.borrow().as_ref().map(|lanes| lanes.address.clone())
     }
 
-    /// Connects when first used. The peer's certificate must bear its name, wherever it is found.
-    pub(super) fn connect(&self, address: String, tls: &Tls) -> Result<(), tonic::transport::Error> {
-        let tls = ClientTlsConfig::new()
-            .ca_certificate(Certificate::from_pem(&tls.ca_pem))
-            .identity(Identity::from_pem(&tls.certificate_pem, &tls.key_pem))
-            .domain_name(node_name(self.id));
-        let endpoint = Endpoint::from_shared(format!("https://{address}"))?
-            .tls_config(tls)?
-            .connect_timeout(Duration::from_secs(2))
-            .initial_stream_window_size(WINDOW_BYTES)
-            .initial_connection_window_size(WINDOW_BYTES)
-            .http2_keep_alive_interval(KEEP_ALIVE)
-            .keep_alive_timeout(KEEP_ALIVE);
-        self.lanes.send_replace(Some(Lanes { address, channels: [(); 3].map(|()| endpoint.connect_lazy()) }));
+    pub(super) fn connect(&self, address: String, surroundings: &dyn Surroundings) -> Result<(), String> {
+        let [control, log, bulk] = [(); 3].map(|()| surroundings.connect(self.id, &address));
+        self.lanes.send_replace(Some(Lanes { address, connections: [control?, log?, bulk?] }));
         Ok(())
     }
 
@@ -100,30 +99,25 @@ impl Link {
         Err(Status::unavailable("the two nodes have not greeted each other yet"))
     }
 
-    /// A client, and a future that ends when its connection is given up.
-    pub fn client(
+    /// A connection, and a future that ends when it is given up.
+    pub fn connection(
         &self,
         lane: Lane,
-    ) -> Result<(PeerClient<Channel>, impl Future<Output = Status> + use<>), Status> {
+    ) -> Result<(Arc<dyn Connection>, impl Future<Output = Status> + use<>), Status> {
         let mut lanes = self.lanes.subscribe();
-        let channel =
-            lanes.borrow_and_update().as_ref().and_then(|lanes| lanes.channels.get(lane as usize).cloned());
-        let channel = channel.ok_or_else(|| Status::unavailable("its address is not known"))?;
+        let connection =
+            lanes.borrow_and_update().as_ref().and_then(|it| it.connections.get(lane as usize).cloned());
         let lost = async move {
             let _ = lanes.changed().await;
             Status::unavailable("it stopped answering")
         };
-        Ok((PeerClient::new(channel).max_decoding_message_size(FRAME_BYTES_MAX), lost))
+        Ok((connection.ok_or_else(|| Status::unavailable("its address is not known"))?, lost))
     }
 
-    pub async fn with<T>(
-        &self,
-        lane: Lane,
-        call: impl AsyncFnOnce(PeerClient<Channel>) -> Result<T, Status>,
-    ) -> Result<T, Status> {
-        let (client, lost) = self.client(lane)?;
+    pub async fn call(&self, lane: Lane, frame: Frame) -> Result<Frame, Status> {
+        let (connection, lost) = self.connection(lane)?;
         tokio::select! {
-            answer = call(client) => answer,
+            answer = connection.call(frame) => answer,
             status = lost => Err(status),
         }
     }

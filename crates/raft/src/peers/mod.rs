@@ -2,27 +2,30 @@
 
 mod greeting;
 mod link;
-mod witness;
+mod progress;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
+use mitr_disk::Location;
+use mitr_format::NodeId;
+use mitr_format::log::{Position, Progress};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tonic::Status;
 
-pub(crate) use self::link::{KEEP_ALIVE, Lane, Link, WINDOW_BYTES};
-use self::witness::Witness;
+pub use self::link::Heard;
+pub(crate) use self::link::{Lane, Link};
+pub(crate) use self::progress::raise;
 use crate::clock::Clock;
-use crate::log::{Log, Position};
+use crate::log::Log;
 use crate::storage::Storage;
-use crate::types::NodeId;
-use crate::wire::{Call, Frame, Marks};
+use crate::surroundings::Surroundings;
+use crate::wire::{Frame, Marks, Message};
 
 /// A peer that has not answered for this long is out of reach.
 const SILENCE: Duration = Duration::from_secs(2);
@@ -36,14 +39,9 @@ pub struct Identity {
     pub address: String,
     /// Peers that are to be sought here and nowhere else.
     pub fixed_addresses: BTreeMap<NodeId, String>,
-    pub tls: Tls,
-}
-
-#[derive(Clone)]
-pub struct Tls {
-    pub ca_pem: String,
-    pub certificate_pem: String,
-    pub key_pem: String,
+    /// The release that it runs, and the highest version that it will move to.
+    pub release: String,
+    pub version_max: u64,
 }
 
 /// The members as the machine has them.
@@ -53,20 +51,10 @@ pub struct Roster {
     pub removed: BTreeSet<NodeId>,
 }
 
-/// A peer's last answer to a greeting.
-#[derive(Clone)]
-pub struct Heard {
-    pub region: Option<String>,
-    /// Its [`Peers::set_size`].
-    pub size: u64,
-    pub round_trip: Duration,
-    /// How many entries it has applied and synced.
-    pub entries: u64,
-}
-
 /// The links to all other nodes. They work before the [`crate::Cluster`] starts.
 pub struct Peers {
-    pub(crate) me: Identity,
+    pub me: Identity,
+    pub(crate) surroundings: Arc<dyn Surroundings>,
     pub(crate) clock: Clock,
     boot: u64,
     held: Position,
@@ -77,20 +65,21 @@ pub struct Peers {
     roster: Mutex<Roster>,
     /// Raft's own members. One that the roster has removed is needed until it has left these.
     pub(crate) in_raft: Mutex<BTreeSet<NodeId>>,
-    pub(crate) witness: Mutex<Witness>,
+    pub(crate) progress: Mutex<Progress>,
     /// Locked for the length of a save.
-    witness_path: Mutex<PathBuf>,
+    progress_file: Mutex<Location>,
     /// Why a peer will not have this node.
     expelled: watch::Sender<Option<String>>,
 }
 
 impl Peers {
     /// Call it inside a Tokio runtime.
-    pub fn new(me: Identity, storage: &Storage) -> Arc<Peers> {
-        let witness_path = storage.folder.join("witness");
+    pub fn new(me: Identity, storage: &Storage, surroundings: Arc<dyn Surroundings>) -> Arc<Peers> {
+        let progress_file = storage.folder.join("witness");
         let known: Vec<NodeId> = me.fixed_addresses.keys().copied().collect();
         let peers = Arc::new(Peers {
             me,
+            surroundings,
             clock: Clock::new(),
             boot: rand::random(),
             held: storage.held(),
@@ -100,8 +89,8 @@ impl Peers {
             links: Mutex::default(),
             roster: Mutex::default(),
             in_raft: Mutex::default(),
-            witness: Mutex::new(Witness::load(&witness_path)),
-            witness_path: Mutex::new(witness_path),
+            progress: Mutex::new(progress::load(&progress_file)),
+            progress_file: Mutex::new(progress_file),
             expelled: watch::Sender::new(None),
         });
         known.into_iter().filter(|id| *id != peers.me.id).for_each(|id| drop(peers.link(id)));
@@ -134,20 +123,20 @@ impl Peers {
     }
 
     pub(crate) fn address_by_its_word(&self, id: NodeId) -> Option<String> {
-        self.witness.lock().0.get(&id)?.address.clone()
+        self.progress.lock().get(&id)?.address.clone()
     }
 
     /// Blocks on the disk.
-    pub(crate) fn save_witness(&self) -> std::io::Result<()> {
-        let path = self.witness_path.lock();
-        let witness = self.witness.lock().clone();
-        witness.save(&path)
+    pub(crate) fn save_progress(&self) -> std::io::Result<()> {
+        let path = self.progress_file.lock();
+        let progress = self.progress.lock().clone();
+        progress::save(&progress, &path)
     }
 
     /// Asks a peer's [`crate::Answerer`]. A `bulky` answer gets a connection on which it delays nothing else.
     pub async fn ask(self: &Arc<Peers>, id: NodeId, question: Bytes, bulky: bool) -> Result<Bytes, String> {
         let (link, lane) = (self.link(id), if bulky { Lane::Bulk } else { Lane::Control });
-        self.call(&link, lane, &Call::Ask(question)).await.map_err(|status| link.explain(&status))?
+        self.call(&link, lane, &Message::Ask(question)).await.map_err(|status| link.explain(&status))?
     }
 
     /// Ends, with the reason, when a peer says that this node is stale or removed.
@@ -170,10 +159,9 @@ impl Peers {
         &self,
         link: &Link,
         lane: Lane,
-        call: &Call,
+        call: &Message,
     ) -> Result<T, Status> {
-        let frame = Frame::new(self.me.id, call);
-        link.with(lane, async move |mut client| client.call(frame).await?.into_inner().open()).await
+        link.call(lane, Frame::new(self.me.id, call)).await?.open()
     }
 
     fn has_left(&self, id: NodeId) -> bool {

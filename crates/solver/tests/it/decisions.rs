@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use mitr_gate::{Call, Driver, Loaded, retry_of};
+use mitr_format::{CallerKind, Decided, Verdict};
+use mitr_gate::{Loaded, ToolCall, retry_of};
+use mitr_offline::Sandbox;
 use mitr_policy::analysis::Sketch;
 use mitr_policy::matrix::Number;
 use mitr_solver::{Case, DEFAULT_TIMEOUT, Proof, Prover, smt2};
-use mitr_state::{CallerKind, Decided, Verdict};
 use serde_json::{Value as Json, json};
 
 use crate::generate::{Draft, Generator, Input, ROLES, TOOL, signed_by, variants, with_argument};
@@ -16,7 +17,7 @@ use crate::{compile, seeds};
 
 /// A gate with a generated policy, and two more tools that put a new session in any state.
 struct Bench {
-    driver: Driver,
+    sandbox: Sandbox,
     draft: Draft,
     seed: u64,
     calls: u32,
@@ -27,11 +28,11 @@ impl Bench {
         let helpers = "\ntools:\n  read: {tier: R0, untrusted: true}\n  use_up: {tier: R0}\n";
         let source =
             edit(draft.yaml()).replace("\ntools:\n", helpers).replace("{tools: [", "{tools: [use_up, ");
-        let mut driver = Driver::new(Loaded::from(compile(&source)), jiff::Timestamp::UNIX_EPOCH);
+        let sandbox = Sandbox::new(Loaded::from(compile(&source)), jiff::Timestamp::UNIX_EPOCH).unwrap();
         for role in ["clerk", "boss"] {
-            driver.admit(role, CallerKind::Agent, &json!({"role": role}).to_string());
+            sandbox.admit(role, CallerKind::Agent, &json!({"role": role}).to_string()).unwrap();
         }
-        Self { driver, draft, seed, calls: 0 }
+        Self { sandbox, draft, seed, calls: 0 }
     }
 
     /// Calls that a session can come to with no hold.
@@ -57,13 +58,13 @@ impl Bench {
         self.calls += 1;
         let (id, session, tool, args) =
             (format!("c{}", self.calls), session.into(), tool.into(), args.to_string());
-        let request = Call { id, session, tool, args, queue, ..Call::default() };
-        self.driver.decide(call.agent["role"].as_str().unwrap(), &request).unwrap()
+        let request = ToolCall { id, session, tool, args, queue, ..ToolCall::default() };
+        self.sandbox.decide(call.agent["role"].as_str().unwrap(), &request).unwrap()
     }
 
     /// By the evaluator alone.
     fn failed(&self, call: &Sketch) -> Vec<String> {
-        let policy = self.driver.loaded().policy();
+        let policy = self.sandbox.loaded().policy();
         let judged = policy.judge(policy.tool(TOOL).unwrap(), call.call());
         judged.evaluator().failed().map(|index| judged.matrix().rules[index].name.clone()).collect()
     }
@@ -118,7 +119,7 @@ fn count_refusals(
         let mut bench = Bench::new(seed, generator.draft(), |source| source);
         for call in bench.calls(&mut generator, 10) {
             let (decided, _) = bench.decide(&call, false);
-            let (failed, record) = (bench.failed(&call), bench.driver.last_record());
+            let (failed, record) = (bench.failed(&call), bench.sandbox.last_record());
             assert_eq!(decided.proceed, failed.is_empty(), "{}", bench.story(&call, &record.into()));
             if let Some(advice) = retry_of(&decided) {
                 count += usize::from(check(&mut bench, &call, &serde_json::from_str(&advice).unwrap()));
@@ -243,8 +244,8 @@ fn every_queue_repair_passes_once_signed_and_fewer_signatures_do_not() {
         for (index, role) in roles.iter().enumerate() {
             assert_eq!(bench.send(call, &session, TOOL, &call.args, false).verdict, Verdict::Hold, "{story}");
             let signer = format!("signer{index}");
-            bench.driver.admit(&signer, CallerKind::Signer, &json!({"role": role}).to_string());
-            bench.driver.sign(&signer, held.hold.unwrap()).unwrap();
+            bench.sandbox.admit(&signer, CallerKind::Signer, &json!({"role": role}).to_string()).unwrap();
+            bench.sandbox.sign(&signer, held.hold.unwrap()).unwrap();
         }
         assert_eq!(bench.send(call, &session, TOOL, &call.args, false).verdict, Verdict::Allow, "{story}");
         true
@@ -262,10 +263,10 @@ fn cvc5_agrees_with_the_exported_formulas() {
         let mut bench = Bench::new(seed, generator.draft(), |source| source.replace("    adjust:", redact));
         for call in bench.calls(&mut generator, 6) {
             let (decided, _) = bench.decide(&call, false);
-            let record: Json = serde_json::from_str(&bench.driver.last_record()).unwrap();
+            let record: Json = serde_json::from_str(&bench.sandbox.last_record()).unwrap();
             let (tool, facts) =
                 (record["matrix"].as_u64().unwrap() as usize, record["facts"].as_array().unwrap());
-            script += &(smt2(bench.driver.loaded().policy().matrix(), tool, facts).unwrap() + "(reset)\n");
+            script += &(smt2(bench.sandbox.loaded().policy().matrix(), tool, facts).unwrap() + "(reset)\n");
             expected.push((if decided.proceed { "unsat" } else { "sat" }, bench.story(&call, &record)));
         }
     }

@@ -1,0 +1,128 @@
+//! Counting each budget's use again.
+
+use std::collections::BTreeMap;
+
+use mitr_format::record::{GivenBack, Refunded, Spent};
+use mitr_format::{Digest, Time};
+use mitr_policy::matrix::{Budget, Number};
+
+use super::checked::{Checked, require};
+use super::expiring::Expiring;
+use crate::records::{Decision, Settings, after};
+
+const MINUTE_MICROS: i64 = 60_000_000;
+
+#[derive(Default)]
+pub struct Budgets {
+    by_key: Expiring<Digest, Usage>,
+    /// By a decision's `seq`: its time, and its spends that a failure gives back.
+    refundable: Expiring<u64, (Time, Vec<GivenBack>)>,
+}
+
+#[derive(Default)]
+struct Usage {
+    used: i128,
+    /// What was spent, by the time at which it stops counting.
+    parts: BTreeMap<Time, i128>,
+}
+
+impl Usage {
+    fn expire(&mut self, now: Time) {
+        while let Some(part) = self.parts.first_entry().filter(|part| *part.key() <= now) {
+            let amount = part.remove();
+            self.lower(amount);
+        }
+    }
+
+    /// Call it once `amount` has left the parts. A sum that had stopped at the largest amount is made again.
+    fn lower(&mut self, amount: i128) {
+        let again = || self.parts.values().fold(0, |sum, part| part.saturating_add(sum));
+        self.used = if self.used == i128::MAX { again() } else { self.used - amount };
+    }
+}
+
+impl Budgets {
+    /// Checks a decision's entry for a budget whose rule it `passed` or not, and spends if the call proceeds.
+    pub fn settle(
+        &mut self,
+        record: &Decision<'_>,
+        (entry, budget): (&Spent<'_>, &Budget),
+        passed: bool,
+        settings: &Settings,
+    ) -> Checked {
+        let used = self.by_key.get_mut(&entry.key).map_or(0, |usage| {
+            usage.expire(record.now);
+            usage.used
+        });
+        let (name, fits) = (&budget.name, used.saturating_add(entry.spend.0) <= entry.limit.0);
+        if passed && !fits {
+            return Err(format!("it overspends budget {name}"));
+        }
+        if used != entry.used.0 {
+            return Err(format!("its use of budget {name} is miscounted"));
+        }
+        if fits && !passed {
+            return Err(format!("it fails budget {name}, which has room"));
+        }
+        if record.settled.proceed { self.spend(record, entry, budget, settings) } else { Ok(()) }
+    }
+
+    fn spend(
+        &mut self,
+        record: &Decision<'_>,
+        entry: &Spent<'_>,
+        budget: &Budget,
+        settings: &Settings,
+    ) -> Checked {
+        let (now, until) = (record.now, entry.until.unwrap_or_default());
+        let usage = self.by_key.entry(entry.key).or_default();
+        // A change of clocks can stretch a calendar window.
+        let ends_within = |longest_s| {
+            let is_new = usage.parts.is_empty() && now < until && until <= after(now, longest_s);
+            until.0 % MINUTE_MICROS == 0 && (is_new || usage.parts.contains_key(&until))
+        };
+        let is_right = match budget.window.as_str() {
+            "forever" => until == Time::NEVER,
+            "session" => {
+                usage.parts = BTreeMap::from([(until, usage.used)]);
+                until == after(now, settings.taint_s)
+            }
+            "minute" => ends_within(60),
+            "hour" => ends_within(2 * 3600),
+            "day" => ends_within(2 * 86_400),
+            "month" => ends_within(32 * 86_400),
+            span => span.strip_suffix('s').and_then(Number::parse).is_some_and(|seconds| {
+                i128::from(until.0) - i128::from(now.0) >= seconds.scaled() / (Number::SCALE / 1_000_000)
+            }),
+        };
+        if !is_right {
+            return Err(format!("its spend leaves budget {} at the wrong time", budget.name));
+        }
+        for total in [&mut usage.used, usage.parts.entry(until).or_default()] {
+            *total = total.saturating_add(entry.spend.0);
+        }
+        if budget.refund_failures {
+            let refund = GivenBack { key: entry.key, spend: entry.spend, until };
+            self.refundable.entry(record.seq).or_insert((now, Vec::new())).1.push(refund);
+        }
+        self.by_key.sweep(|usage| usage.parts.last_key_value().is_none_or(|(until, _)| *until <= now));
+        self.refundable.sweep(|(time, _)| after(*time, settings.ids_s) < now);
+        Ok(())
+    }
+
+    pub fn refund(&mut self, ok: bool, outcome: &Refunded) -> Checked {
+        let (_, mut spends) = self.refundable.remove(&outcome.decision).unwrap_or_default();
+        for refund in &outcome.refunds {
+            let was_spent = spends.extract_if(.., |spend| spend == refund).next().is_some();
+            require(was_spent && !ok, "it refunds what was not spent, or did not fail")?;
+            if let Some(usage) = self.by_key.get_mut(&refund.key)
+                && let Some((_, part)) = usage.parts.range_mut(refund.until..).next()
+            {
+                let amount = refund.spend.0.min(*part);
+                *part -= amount;
+                usage.lower(amount);
+            }
+        }
+        Ok(())
+    }
+}

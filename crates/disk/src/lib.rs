@@ -1,0 +1,10 @@
+//! Files on a disk that may be real or simulated. The log, snapshots and the journal are written through this.
+
+mod device;
+mod location;
+mod real;
+mod stream;
+
+pub use device::{Disk, DiskFile, File, Open};
+pub use location::Location;
+pub use stream::{Reader, Writer};

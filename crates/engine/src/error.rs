@@ -1,0 +1,140 @@
+use mitr_format::{Limit, Rejection, Version};
+
+use crate::log::Outage;
+
+/// Why an operation gave no result. A message never quotes a call, which may hold personal data.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Request(#[from] mitr_gate::Error),
+    #[error("the limit {} is reached", .0.name())]
+    Full(Limit),
+    #[error("the report is recorded, but the limit {} ({}) kept its facts from being remembered", .0.name(), .1)]
+    NotKept(Limit, u64),
+    /// Past a limit that no setting changes.
+    #[error("{what} may hold at most {bytes} bytes, the limit {limit}")]
+    TooLong { limit: &'static str, what: &'static str, bytes: usize },
+    #[error("{}", .0.cause)]
+    Unavailable(Outage),
+    #[error("the token is unknown or revoked")]
+    UnknownToken,
+    #[error("this needs a token of the kind {needed}, not {kind}")]
+    WrongKind { needed: String, kind: &'static str },
+    #[error("{0}")]
+    Malformed(String),
+    #[error("this id was already used for another call; make a fresh id for each attempt")]
+    IdReused,
+    #[error("the call with this id did not proceed, so there is nothing to report")]
+    DidNotProceed,
+    #[error("the call with this id was already reported")]
+    AlreadyReported,
+    #[error("the policy does not let you sign this hold")]
+    MayNotSign,
+    #[error("a caller has this name; revoke it first, or pick another")]
+    NameTaken,
+    #[error("no caller has this name; `mitr token list` shows them")]
+    NoSuchCaller,
+    #[error("this is the last administrator; create another first")]
+    LastAdmin,
+    #[error("no freeze has this scope; `mitr stops` lists them")]
+    NotFrozen,
+    #[error("{0}")]
+    BadPolicy(String),
+    #[error(
+        "this policy is looser than the active one, or cannot be proved not to be; \
+        see the difference with dry_run, and apply it with allow_looser"
+    )]
+    Looser,
+    #[error("another policy was applied meanwhile; try again")]
+    OtherPolicyApplied,
+    #[error("no member has this name; `mitr cluster status` shows them")]
+    NoSuchMember,
+    #[error("the next member is {0}, with a key of its own")]
+    NotNextMember(String),
+    #[error("without this member no majority of the voters would answer; add another first")]
+    WouldLoseQuorum,
+    #[error("{feature} needs version {needed}, and this cluster is at version {at}: {why}")]
+    NeedsUpgrade { feature: String, needed: Version, at: Version, why: String },
+    #[error("this node has yet to catch up")]
+    Starting,
+    /// What a chore was about to do is done already.
+    #[error("{0}")]
+    Overtaken(&'static str),
+    #[error("{0}; it may yet take effect")]
+    NoAnswer(String),
+    #[error("{0}")]
+    Internal(String),
+}
+
+/// What the caller can make of an error. Each has a status in HTTP and in gRPC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Malformed,
+    Unauthenticated,
+    Forbidden,
+    NotFound,
+    Conflict,
+    TooLarge,
+    TooMany,
+    Unavailable,
+}
+
+impl Error {
+    /// Its class, and the API's stable name for it.
+    pub fn code(&self) -> (Class, &'static str) {
+        use mitr_gate::Error::{BadPolicy, Malformed, NoSuchCall, NoSuchHold, OtherArgs, OverLimit};
+        match self {
+            Error::Request(error @ Malformed(_)) => (Class::Malformed, error.code()),
+            Error::Request(error @ OverLimit(..)) => (Class::TooLarge, error.code()),
+            Error::Request(error @ (NoSuchHold | NoSuchCall)) => (Class::NotFound, error.code()),
+            Error::Request(error @ OtherArgs) => (Class::Conflict, error.code()),
+            Error::Request(error @ BadPolicy(_)) => (Class::Unavailable, error.code()),
+            Error::Full(limit) => (Class::TooMany, limit.name()),
+            Error::NotKept(limit, _) => (Class::TooLarge, limit.name()),
+            Error::TooLong { limit, .. } => (Class::TooLarge, limit),
+            Error::Unavailable(outage) => (Class::Unavailable, outage.code),
+            Error::UnknownToken => (Class::Unauthenticated, "unauthenticated"),
+            Error::WrongKind { .. } => (Class::Forbidden, "forbidden"),
+            Error::Malformed(_) => (Class::Malformed, "malformed"),
+            Error::IdReused => (Class::Conflict, "id_reused"),
+            Error::DidNotProceed => (Class::Conflict, "did_not_proceed"),
+            Error::AlreadyReported => (Class::Conflict, "already_reported"),
+            Error::MayNotSign => (Class::Forbidden, "may_not_sign"),
+            Error::NameTaken => (Class::Conflict, "name_taken"),
+            Error::NoSuchCaller => (Class::NotFound, "no_such_caller"),
+            Error::LastAdmin => (Class::Conflict, "last_admin"),
+            Error::NotFrozen => (Class::NotFound, "not_frozen"),
+            Error::BadPolicy(_) => (Class::Malformed, "bad_policy"),
+            Error::Looser => (Class::Conflict, "looser"),
+            Error::OtherPolicyApplied => (Class::Conflict, "policy_changed"),
+            Error::NoSuchMember => (Class::NotFound, "no_such_member"),
+            Error::NotNextMember(_) => (Class::Conflict, "name_taken"),
+            Error::WouldLoseQuorum => (Class::Conflict, "would_lose_quorum"),
+            Error::NeedsUpgrade { .. } => (Class::Conflict, "version_min"),
+            Error::Overtaken(_) => (Class::Conflict, "overtaken"),
+            Error::Starting => (Class::Unavailable, "starting"),
+            Error::NoAnswer(_) => (Class::Unavailable, "no_answer"),
+            Error::Internal(_) => (Class::Unavailable, "internal"),
+        }
+    }
+
+    pub(crate) fn malformed(why: impl ToString) -> Error {
+        Error::Malformed(why.to_string())
+    }
+
+    pub(crate) fn internal(why: impl ToString) -> Error {
+        Error::Internal(why.to_string())
+    }
+}
+
+impl From<Rejection> for Error {
+    fn from(rejection: Rejection) -> Error {
+        match rejection {
+            Rejection::IdReused => Error::IdReused,
+            Rejection::UnknownId => mitr_gate::Error::NoSuchCall.into(),
+            Rejection::DidNotProceed => Error::DidNotProceed,
+            Rejection::AlreadyReported => Error::AlreadyReported,
+            Rejection::Full(limit) => Error::Full(limit),
+        }
+    }
+}

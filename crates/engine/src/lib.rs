@@ -1,0 +1,29 @@
+//! Every operation of the gate, with its retries, over a [`Log`] that is given to it.
+//!
+//! A node, `policy test`, `policy replay` and the simulation all run this [`Engine`]. It opens no socket or file, and
+//! reads no wall clock.
+
+pub mod act;
+mod callers;
+mod calls;
+mod engine;
+mod error;
+mod holds;
+mod host;
+mod log;
+mod members;
+mod policies;
+mod settings;
+mod stops;
+pub mod token;
+mod tries;
+mod versions;
+
+pub use engine::Engine;
+pub use error::{Class, Error};
+pub use holds::HoldsPage;
+pub use host::{Event, Host, Inline, Job};
+pub use log::{Committed, Log, Outage, Release};
+pub use members::{NewMember, next_name};
+pub use policies::{Applied, NewPolicy};
+pub use stops::{Halt, Stops, Target};

@@ -1,0 +1,79 @@
+//! The members as the journal has them. The leader brings Raft into line with it.
+
+use std::collections::BTreeMap;
+
+use mitr_format::record::MemberEvent;
+use mitr_format::{Caller, Member, Receipt, node_id, node_name};
+
+use crate::act::Act;
+use crate::{Engine, Error};
+
+pub struct NewMember {
+    pub name: String,
+    pub address: String,
+    pub key: [u8; 32],
+    /// It votes once it has caught up.
+    pub voter: bool,
+}
+
+/// The name that the next member gets.
+pub fn next_name(members: &BTreeMap<String, Member>) -> String {
+    node_name(members.keys().filter_map(|name| node_id(name)).max().unwrap_or(0) + 1)
+}
+
+impl Engine {
+    pub async fn add_member(&self, admin: &Caller, new: NewMember) -> Result<Receipt, Error> {
+        let NewMember { name, address, key, voter } = new;
+        let member = Member { key, voter: false, joining_voters: voter, removed: false, address };
+        let added = self.change_by(admin, |view| {
+            let members = view.members();
+            // A client that got no answer sends the same request again.
+            if let Some(added) = members.get(&name).filter(|member| member.key == key && !member.removed) {
+                return Ok(Act::member(MemberEvent::Add, &name, added.clone(), members));
+            }
+            if name != next_name(&members) || members.values().any(|member| member.key == key) {
+                return Err(Error::NotNextMember(next_name(&members)));
+            }
+            Ok(Act::member(MemberEvent::Add, &name, member.clone(), members))
+        });
+        added.await
+    }
+
+    /// Removing twice is no error, since a client that got no answer asks again.
+    pub async fn remove_member(&self, admin: &Caller, name: &str) -> Result<Receipt, Error> {
+        let removed = self.change_by(admin, |view| {
+            let (members, reachable) = (view.members(), self.log.reachable());
+            let member = members.get(name).cloned().ok_or(Error::NoSuchMember)?;
+            let others = members.iter().filter(|(other, member)| member.voter && *other != name);
+            let others: Vec<_> = others.filter_map(|(other, _)| node_id(other)).collect();
+            if others.iter().filter(|id| reachable.contains_key(id)).count() <= others.len() / 2 {
+                return Err(Error::WouldLoseQuorum);
+            }
+            let gone = Member { voter: false, joining_voters: false, removed: true, ..member };
+            Ok(Act::member(MemberEvent::Remove, name, gone, members))
+        });
+        removed.await
+    }
+
+    /// Makes a voter of a member that has caught up.
+    pub async fn promote(&self, name: &str) -> Result<Receipt, Error> {
+        let promoted = self.change(|view| {
+            let members = view.members();
+            let member =
+                members.get(name).filter(|member| member.joining_voters).ok_or(Error::NoSuchMember)?;
+            let voter = Member { voter: true, joining_voters: false, ..member.clone() };
+            Ok(Act::member(MemberEvent::Promote, name, voter, members).by(&self.name))
+        });
+        promoted.await
+    }
+
+    /// Records that the lead is handed to this member.
+    pub async fn record_transfer(&self, admin: &Caller, to: &str) -> Result<Receipt, Error> {
+        let recorded = self.change_by(admin, |view| {
+            let members = view.members();
+            let member = members.get(to).cloned().ok_or(Error::NoSuchMember)?;
+            Ok(Act::member(MemberEvent::Transfer, to, member, members))
+        });
+        recorded.await
+    }
+}

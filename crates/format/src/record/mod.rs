@@ -1,0 +1,12 @@
+//! The journal's records, as `docs/journal-format.md` defines them. Writers and readers share these types.
+//!
+//! A record can have several authors. The deciding node writes its part as [`Fields`], and the replicas add theirs
+//! without reading it, so that their journals are equal byte for byte.
+
+mod admin;
+mod call;
+mod fields;
+
+pub use admin::*;
+pub use call::*;
+pub use fields::Fields;

@@ -1,0 +1,11 @@
+//! Version 2, the latest.
+
+mod change;
+mod command;
+mod image;
+mod outcome;
+
+pub use change::*;
+pub use command::*;
+pub use image::*;
+pub use outcome::*;

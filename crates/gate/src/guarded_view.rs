@@ -1,0 +1,98 @@
+//! The state as a policy's expressions see it. Every read goes through the view, and so is guarded.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use mitr_format::{Amount, Digest, FactKey, SessionKey, Time};
+use mitr_policy::matrix::Number;
+use mitr_policy::{Budget, Window, World, json};
+use mitr_state::{Recalled, View};
+use serde_json::Value as Json;
+
+use crate::Gate;
+use crate::keys::Purpose;
+
+/// A `remember` can wrap a result, so this is above any limit on results.
+const REMEMBERED_DEPTH_MAX: usize = 200;
+
+pub(crate) struct GuardedView {
+    gate: Arc<Gate>,
+    pub(crate) view: RefCell<View>,
+    session: SessionKey,
+    /// The session that queued the call. Its facts and budgets count, and the taint of both.
+    queued_by: Option<SessionKey>,
+    /// Cleared while another call is tried in this one's place.
+    pub(crate) is_held: Cell<bool>,
+    /// Each use as it was first read, so that a refusal and its repairs agree.
+    uses: RefCell<Vec<(Digest, Amount)>>,
+}
+
+impl GuardedView {
+    pub(crate) fn new(
+        gate: Arc<Gate>,
+        view: View,
+        session: SessionKey,
+        queued_by: Option<SessionKey>,
+    ) -> Self {
+        Self {
+            gate,
+            view: RefCell::new(view),
+            session,
+            queued_by,
+            is_held: Cell::new(true),
+            uses: RefCell::default(),
+        }
+    }
+
+    /// Covers the budget's name, its window and the values of its keys, and so outlasts a change of policy.
+    pub(crate) fn budget_key(&self, budget: &Budget, key: &str) -> Digest {
+        let session = Some(self.home()).filter(|_| budget.window == Window::Session);
+        let (agent, session) = session.map_or(("", ""), |session| (&session.agent, &session.name));
+        self.gate.digest(
+            Purpose::Budget,
+            &[&budget.name, &budget.window.to_string(), key, agent, session].map(str::as_bytes),
+        )
+    }
+
+    fn queued_by(&self) -> Option<&SessionKey> {
+        self.queued_by.as_ref().filter(|_| self.is_held.get())
+    }
+
+    fn home(&self) -> &SessionKey {
+        self.queued_by().unwrap_or(&self.session)
+    }
+}
+
+impl World for GuardedView {
+    fn tainted(&self) -> bool {
+        let mut view = self.view.borrow_mut();
+        view.tainted(&self.session) || self.queued_by().is_some_and(|session| view.tainted(session))
+    }
+
+    fn remembered(&self, collection: &str, key: &str) -> Option<Json> {
+        let key = FactKey { collection: collection.to_owned(), key: key.to_owned() };
+        let Recalled::Value(text) = self.view.borrow_mut().fact(self.home(), &key) else { return None };
+        json::parse(&text, REMEMBERED_DEPTH_MAX).ok()
+    }
+
+    fn collection(&self, name: &str) -> Vec<(String, Json)> {
+        let facts = self.view.borrow_mut().collection(self.home(), name).entries.into_iter();
+        facts.filter_map(|(key, text)| Some((key, json::parse(&text?, REMEMBERED_DEPTH_MAX).ok()?))).collect()
+    }
+
+    fn used(&self, budget: &Budget, key: &str) -> Number {
+        let (key, mut uses) = (self.budget_key(budget, key), self.uses.borrow_mut());
+        let used = uses.iter().find(|(read, _)| *read == key).map(|(_, used)| *used).unwrap_or_else(|| {
+            let used = self.view.borrow().used(&key);
+            uses.push((key, used));
+            used
+        });
+        // Shadow mode spends past any limit, and so past the range of numbers.
+        Number::from_scaled(used.0.min(Number::BOUND - 1)).unwrap_or_default()
+    }
+}
+
+pub fn timestamp(time: Time) -> Timestamp {
+    Timestamp::from_microsecond(time.0).unwrap_or(Timestamp::MAX)
+}

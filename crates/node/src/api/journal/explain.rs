@@ -1,0 +1,33 @@
+use std::sync::Arc;
+
+use mitr_audit::Explained;
+use mitr_client::api::{ExplainRequest, ExplainResponse};
+use mitr_format::Caller;
+use mitr_ledger::Query;
+
+use super::records::decision;
+use crate::error::{Class, Error, internal, unavailable};
+use crate::node::Node;
+use crate::workers::blocking;
+
+pub(super) async fn explain(
+    node: Arc<Node>,
+    _: Arc<Caller>,
+    request: ExplainRequest,
+) -> Result<ExplainResponse, Error> {
+    let decision = decision(&node, request.seq).await?;
+    let query = Query { oldest_first: false, limit: 1, ..Query::kind_from("policy", request.seq) };
+    let policy = node.with_index(move |index| index.matches(query).next().transpose()).await?;
+    blocking(move || {
+        let policy = policy.ok_or_else(|| unavailable("no policy is recorded"))?;
+        let explained = Explained::read(&decision, &policy).map_err(unavailable)?;
+        let formula = || {
+            let why = "the policy does not name this tool, so the decision has no formula";
+            let (matrix, tool, facts) =
+                explained.case().ok_or_else(|| Error::new(Class::NotFound, "no_formula", why))?;
+            mitr_solver::smt2(matrix, tool, &facts).map_err(internal)
+        };
+        Ok(ExplainResponse { text: explained.words(), smt2: request.smt2.then(formula).transpose()? })
+    })
+    .await
+}

@@ -1,0 +1,111 @@
+//! The gauges, and the page that Prometheus reads.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::response::{IntoResponse, Response};
+use http::header::CONTENT_TYPE;
+use mitr_format::Time;
+use mitr_ledger::Record;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+use tokio::time::timeout;
+
+use super::counts;
+use crate::node::Node;
+
+const INDEX_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// With no node, the process serves no calls, and only its counts are known.
+pub(crate) async fn scrape(node: Option<Arc<Node>>) -> Response {
+    let mut gauges = vec![("serving", "Whether this node takes calls.", flag(node.is_some()))];
+    if let Some(node) = node {
+        gauges.extend(node_gauges(&node));
+        gauges.extend(evidence_gauges(&node).await.unwrap_or_default());
+    }
+    let (mut registry, mut body) = (Registry::with_prefix("mitr"), String::new());
+    registry.register_collector(Box::new(Scrape(gauges)));
+    // Writing to a `String` cannot fail.
+    let _ = text::encode(&mut body, &registry);
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body).into_response()
+}
+
+/// A name, its help, and its value.
+type Gauge = (&'static str, &'static str, f64);
+
+fn flag(is_set: bool) -> f64 {
+    u8::from(is_set).into()
+}
+
+fn age(now: Time, micros: i64) -> f64 {
+    (now.0 - micros).max(0) as f64 / 1e6
+}
+
+fn node_gauges(node: &Node) -> Vec<Gauge> {
+    let (now, size) = (node.engine.now(), node.head().records);
+    let (peers, voters) = (node.replica.peers.reachable(), node.replica.cluster.membership().voters);
+    let heard = voters.iter().filter(|id| peers.contains_key(id) || **id == node.replica.peers.me.id);
+    let lag = peers.values().map(|peer| peer.size.saturating_sub(size)).max().unwrap_or(0);
+    let state = node.engine.state();
+    let open_holds = || state.holds().filter(|hold| hold.expires > now);
+    let oldest_hold = open_holds().next().map_or(0.0, |hold| age(now, hold.created.0));
+    let (open_holds, freezes) = (open_holds().count(), state.freezes().count());
+    let version = state.version().number();
+    drop(state);
+    vec![
+        ("is_leader", "Whether this node leads.", flag(node.is_leader())),
+        ("has_leader", "Whether this node knows a leader.", flag(node.replica.cluster.leader().is_some())),
+        ("version", "The cluster's version, as this node has it.", version as f64),
+        ("term", "Raft's term, which rises with each election.", node.replica.cluster.term() as f64),
+        ("voters", "The cluster's voters.", voters.len() as f64),
+        ("voters_reachable", "Voters that this node has just heard from, or is.", heard.count() as f64),
+        ("journal_records", "Records in this node's journal.", size as f64),
+        ("lag_records", "Records that a peer has and this node lacks.", lag as f64),
+        ("open_holds", "Calls in the queue.", open_holds as f64),
+        ("oldest_hold_age_seconds", "How long the oldest of them has waited.", oldest_hold),
+        ("freezes", "Freezes in force.", freezes as f64),
+        (
+            "calendars",
+            "OpenTimestamps calendars that this node is set to use.",
+            node.config.calendars.len() as f64,
+        ),
+    ]
+}
+
+/// `None` while the journal's index is being rebuilt.
+async fn evidence_gauges(node: &Arc<Node>) -> Option<Vec<Gauge>> {
+    let now = node.engine.now();
+    let read = node.with_history(move |history, index| {
+        let unsigned = if history.covers(history.size) { 0 } else { history.size - history.signed() };
+        let unanchored = history.seals.iter().filter(|seal| seal.anchors.is_empty()).count();
+        let mut gauges = vec![
+            ("unsigned_records", "Records that no checkpoint covers yet.", unsigned as f64),
+            ("unanchored_seals", "Seals that no calendar has taken.", unanchored as f64),
+        ];
+        if let Some((seq, _)) = history.checkpoint {
+            let time = Record { seq, line: index.line(seq)? }.start()?.ts_micros;
+            gauges.push(("checkpoint_age_seconds", "The time since the last checkpoint.", age(now, time)));
+        }
+        let anchors = history.seals.iter().flat_map(|seal| seal.anchors.values());
+        if let Some(time) = anchors.map(|anchor| anchor.ts_micros).max() {
+            gauges.push(("anchor_age_seconds", "The time since the last anchor.", age(now, time)));
+        }
+        Ok(gauges)
+    });
+    timeout(INDEX_TIMEOUT, read).await.ok()?.ok()
+}
+
+#[derive(Debug)]
+struct Scrape(Vec<Gauge>);
+
+impl Collector for Scrape {
+    fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
+        counts::encode(&mut out)?;
+        self.0.iter().try_for_each(|(name, help, value)| {
+            out.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(value)
+        })
+    }
+}

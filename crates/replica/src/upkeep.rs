@@ -1,0 +1,68 @@
+//! Watching over the journal's file while the node runs.
+
+use std::io;
+use std::time::Duration;
+
+use bytes::Bytes;
+use mitr_disk::Open;
+use tokio::time::{Instant, sleep};
+
+use crate::machine::Store;
+
+const UNSYNCED_BYTES: u64 = 4 << 20;
+const PAUSE: Duration = Duration::from_secs(1);
+/// With a pause after each mebibyte, a scrub reads about 30 MB a second.
+const SCRUB_PACE: Duration = Duration::from_millis(30);
+const SCRUB_REST_MIN: Duration = Duration::from_secs(10);
+/// A scrub rests this many times as long as it ran.
+const SCRUB_REST_FACTOR: u32 = 20;
+
+impl Store {
+    /// Reads the whole journal again and again, slowly, and calls `mended` after each repair.
+    pub async fn scrub(&self, mended: impl Fn()) {
+        loop {
+            sleep(PAUSE).await;
+            let (started, head) = (Instant::now(), self.head.borrow().clone());
+            match self.mending.check(&head, SCRUB_PACE).await {
+                Ok(true) => mended(),
+                Ok(false) => {}
+                Err(error) => tracing::error!("cannot mend the journal: {error:#}"),
+            }
+            let rest = if self.mending.damage.lock().is_some() { 1 } else { SCRUB_REST_FACTOR };
+            sleep(SCRUB_REST_MIN.max(started.elapsed() * rest)).await;
+        }
+    }
+
+    /// Ends if the journal's file is deleted, cut or replaced while the node writes to it, or cannot be synced.
+    ///
+    /// Only a snapshot needs the file synced. But to sync all that has piled up by then would hold up the log's syncs.
+    pub(crate) async fn lost_end(&self) -> String {
+        let mut synced = 0;
+        loop {
+            sleep(PAUSE).await;
+            let (journal, head) = (self.file.clone(), self.head.borrow().clone());
+            let piled_up = head.bytes >= synced + UNSYNCED_BYTES;
+            synced = if piled_up { head.bytes } else { synced };
+            let check = move || {
+                if let Ok(false) = mitr_ledger::ends_at(&journal, &head) {
+                    return Err("the journal's file does not end as it was written".to_owned());
+                }
+                let file = piled_up.then(|| journal.open(Open::Read).ok()).flatten();
+                file.map_or(Ok(()), |file| file.sync())
+                    .map_err(|error| format!("cannot sync the journal: {error}"))
+            };
+            if let Ok(Err(cause)) = self.file.unblock(check).await {
+                return cause;
+            }
+        }
+    }
+
+    /// Up to `most` bytes of the journal.
+    pub async fn piece(&self, offset: u64, end: u64, most: u64) -> io::Result<Bytes> {
+        let (journal, end) = (self.file.clone(), end.min(self.head.borrow().bytes));
+        let mut piece = vec![0; end.saturating_sub(offset).min(most) as usize];
+        self.file
+            .unblock(move || journal.open(Open::Read)?.read_at(&mut piece, offset).map(|()| piece.into()))
+            .await?
+    }
+}
