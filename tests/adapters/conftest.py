@@ -3,13 +3,16 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import mitr as sdk
 import pytest
 from harness import BINARY, Cluster, mitr, reserve_ports, wait_for
 
+from .relay import Relay, over_grpc, over_http
 from .wire import HttpWire, StdioWire
 
 POLICY = Path(__file__).with_name("policy.yaml")
@@ -81,6 +84,20 @@ def own_gate(make_cluster):
 @pytest.fixture
 def agent(gate):
     return gate.agent()
+
+
+@pytest.fixture
+def relay(agent):
+    relay = Relay(agent.settings["url"].split(",")[0], agent.env)
+    with over_http(relay), over_grpc(relay):
+        yield relay
+
+
+@pytest.fixture
+def run_python(agent):
+    """Gives a function that runs a script as the agent, in a process that is safe to fork, and gives its output."""
+    env = {**agent.env, "PYTHONPATH": str(Path(sdk.__file__).parents[1])}
+    return lambda script: subprocess.check_output([sys.executable, "-c", script], env=env, text=True, timeout=120)
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -91,6 +92,7 @@ impl Client {
                 timeout_at(deadline.min(now + try_time), node.call(self.request(request.clone()))).await;
             match answer
                 .unwrap_or_else(|_| Err(ErrorKind::Unavailable.error("unreachable", "no answer in time")))
+                .and_then(|answer| only_for(&request, answer))
             {
                 Err(error) if error.kind == ErrorKind::Unavailable => {
                     if reason.is_none() || error.code != "unreachable" {
@@ -124,6 +126,18 @@ impl Client {
         let mut request = Request::new(message);
         request.metadata_mut().insert("authorization", self.authorization.clone());
         request
+    }
+}
+
+/// Refuses a decision on another call than `request`.
+fn only_for<R: Rpc>(request: &R, answer: R::Response) -> Result<R::Response, Error> {
+    let (asked, given): (&dyn Any, &dyn Any) = (request, &answer);
+    match asked.downcast_ref::<DecideRequest>().zip(given.downcast_ref::<DecideResponse>()) {
+        // The node makes an id for a call that has none.
+        Some((call, decision)) if !call.id.is_empty() && call.id != decision.id => {
+            Err(ErrorKind::Unavailable.error("other_id", "the answer is for another call"))
+        }
+        _ => Ok(answer),
     }
 }
 

@@ -84,10 +84,18 @@ class Requests:
         id: str | None,
     ) -> Plan[Decision]:
         call = {"tool": tool, "args": plain_object(args), "context": plain_object(context), "queue": queue}
-        return self._ask("/v1/decide", {"id": id or fresh_id(), "session": session, **call}, Decision._read)
+        return self._decide(id or fresh_id(), session, call)
 
     def resume(self, hold: str, session: str) -> Plan[Decision]:
-        return self._ask("/v1/decide", {"id": fresh_id(), "session": session, "hold": hold}, Decision._read)
+        return self._decide(fresh_id(), session, {"hold": hold})
+
+    def _decide(self, id: str, session: str, call: dict[str, Any]) -> Plan[Decision]:
+        def read(body: Any) -> Decision:
+            if body["id"] != id:
+                raise Unavailable(503, "other_id", "the answer is for another call")
+            return Decision._read(body)
+
+        return self._ask("/v1/decide", {"id": id, "session": session, **call}, read)
 
     def report(self, id: str, args: Mapping[str, Any] | None, ok: bool, result: Any) -> Plan[None]:
         outcome = {"id": id, "args": plain_object(args), "ok": ok}
