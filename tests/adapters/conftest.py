@@ -87,6 +87,11 @@ def agent(gate):
 
 
 @pytest.fixture
+def guard(agent):
+    return sdk.Gate(**agent.settings).guard
+
+
+@pytest.fixture
 def relay(agent):
     relay = Relay(agent.settings["url"].split(",")[0], agent.env)
     with over_http(relay), over_grpc(relay):

@@ -22,17 +22,20 @@ def openai_agents(gate, functions, script):
     def outputs(items):
         return [str(item["output"]) for item in items if item.get("type") == "function_call_output"]
 
+    def as_tool(function):
+        return function if isinstance(function, agents.FunctionTool) else agents.function_tool(function)
+
     def respond(asked):
         results = outputs(asked.input)
         call = script(results)
         return [function_call(*call, call_id=f"c{len(results)}") if call else assistant_message("done")]
 
     model = ScriptedAgentsModel([ModelStep.respond(respond)] * TURNS_MAX)
-    agent = agents.Agent(name="clerk", model=model, tools=guard_tools(gate, map(agents.function_tool, functions)))
+    agent = agents.Agent(name="clerk", model=model, tools=guard_tools(gate, map(as_tool, functions)))
     return outputs(asyncio.run(agents.Runner.run(agent, "go")).to_input_list())
 
 
-def langchain(gate, functions, script, is_async=False):
+def langchain(gate, functions, script, is_async=False, later=()):
     def outputs(messages):
         return [message.text for message in messages if isinstance(message, ToolMessage)]
 
@@ -47,7 +50,8 @@ def langchain(gate, functions, script, is_async=False):
             calls = [{"name": call[0], "args": call[1], "id": f"c{len(messages)}"}] if call else []
             return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
 
-    agent, ask = create_agent(ScriptedChatModel(), functions, middleware=[GateMiddleware(gate)]), {"messages": ["go"]}
+    agent = create_agent(ScriptedChatModel(), functions, middleware=[GateMiddleware(gate), *later])
+    ask = {"messages": ["go"]}
     return outputs((asyncio.run(agent.ainvoke(ask)) if is_async else agent.invoke(ask))["messages"])
 
 

@@ -2,6 +2,7 @@ policy: adapters
 
 context:
   cwd: {type: string}
+  env: {type: string}
 
 tools:
   '*get_order':
@@ -30,6 +31,16 @@ tools:
       to: {type: string}
       text: {type: string}
     keep: [to]
+  pay_batch:
+    tier: R5
+    rules:
+      small: args.batch.payments.all(each, each.amount <= 100)
+  remove:
+    tier: R5
+    rules:
+      unforced: "!has(args.force) || !(args.force in [true])"
+      not_the_root: args.?cls.orValue('') != 'root' && args.?self.orValue('') != 'root'
+      not_from_the_boss: args.?mail.?from.orValue('') != 'boss'
   read_inbox: {tier: R0, untrusted: true}
   confirm: {tier: R1}
   wait: {tier: R1}

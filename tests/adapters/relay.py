@@ -1,12 +1,13 @@
 """Stands between an adapter and a real node, so that a test can act while a request is under way."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import grpc
 import httpx
-from harness.grpc_api import rpcs
+from harness.grpc_api import from_message, rpcs
 
 from .wire import in_background
 
@@ -20,6 +21,10 @@ class Relay:
         self.before = lambda route: False
         # Gets the body of an answer, and gives the one to send.
         self.after = lambda body: body
+        self.requests = []
+
+    def sent(self, route):
+        return [body for each, body in self.requests if each == route]
 
 
 @contextmanager
@@ -29,8 +34,9 @@ def over_http(relay):
 
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            status, content = 502, b""
-            if not relay.before(self.path.split("/")[2]):
+            route, status, content = self.path.split("/")[2], 502, b""
+            relay.requests.append((route, json.loads(body or "{}")))
+            if not relay.before(route):
                 headers = {"authorization": self.headers["authorization"]}
                 answer = node.request(self.command, self.path, content=body, headers=headers)
                 status, content = answer.status_code, relay.after(answer.content)
@@ -56,12 +62,11 @@ def over_http(relay):
 
 @contextmanager
 def over_grpc(relay):
-    """`relay.requests` gets each request as a message."""
-    relay.requests, options = [], [("grpc.enable_http_proxy", 0)]
+    options = [("grpc.enable_http_proxy", 0)]
 
     def handler(rpc):
         def serve(body, context):
-            relay.requests.append(rpc.request.FromString(body))
+            relay.requests.append((rpc.name.lower(), from_message(rpc.request.FromString(body))))
             if relay.before(rpc.name.lower()):
                 context.abort(grpc.StatusCode.UNAVAILABLE, "lost")
             credential = [each for each in context.invocation_metadata() if each.key == "authorization"]

@@ -14,11 +14,6 @@ import mitr
 import pytest
 
 
-@pytest.fixture
-def guard(agent):
-    return mitr.Gate(**agent.settings).guard
-
-
 def test_the_client_queues_waits_resumes_and_reports(gate, agent):
     with mitr.Client(**agent.settings) as client:
         amount = {"amount": Decimal("100.000000000000000001")}

@@ -3,12 +3,14 @@
 import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import _json, _trace
-from ._requests import Plan, Requests, plain_object
+from ._failures import is_cut_short, may_have_taken_effect
+from ._requests import Plan, Report, Requests, as_malformed, plain_object
+from ._sessions import Scope
 from .errors import GateError, MitrError, Refused, Unavailable
 
 log = logging.getLogger("mitr")
@@ -16,10 +18,13 @@ log = logging.getLogger("mitr")
 # After the gate failed to answer, shadow mode does not ask it for this long.
 _SHADOW_REST_S = 5.0
 
+# Gives a call's arguments. What it cannot read is refused like any other malformed call.
+ReadArgs = Callable[[], Mapping[str, Any]]
+
 
 @dataclass
 class Call:
-    """A call that may run. Whoever runs it sets `result`, and `ok` if it failed without raising."""
+    """A call that may run. Whoever runs it sets `result`, or calls `fail`."""
 
     session: str
     tool: str
@@ -30,24 +35,25 @@ class Call:
     # The decision to report to, if there is one.
     id: str | None = None
     result: Any = None
+    # False if the caller gets a result of which `result` is only a part.
+    is_whole: bool = True
     # None while nobody knows whether the call took effect.
     ok: bool | None = True
 
-    def fail(self, error: BaseException) -> None:
-        self.ok, self.result = (False if _is_failure(error) else None), str(error)
+    def hand_over(self, item: Any) -> Any:
+        """Notes a generator's next item."""
+        self.result.append(item)
+        self.is_whole = False
+        return item
 
-
-def _is_failure(error: BaseException) -> bool:
-    """A call that was cancelled, timed out or lost its connection may have taken effect, so it earns no refund."""
-    seen: list[BaseException] = []
-    cause: BaseException | None = error
-    while cause is not None and cause not in seen:
-        seen.append(cause)
-        cause = cause.__cause__ or cause.__context__
-    # Libraries have time-outs of their own, which share nothing but the word.
-    names = [kind.__name__ for each in seen for kind in type(each).__mro__]
-    is_open = any(word in name for name in names for word in ("Timeout", "Cancel", "Interrupt", "ConnectionError"))
-    return isinstance(error, Exception) and not is_open
+    def fail(self, error: Any) -> None:
+        """`error` is an exception, or what the tool said. The first one counts, since a framework rewords it."""
+        # A generator that has given items has taken effect.
+        if self.ok and self.is_whole:
+            is_raised = isinstance(error, BaseException)
+            is_open = may_have_taken_effect(error) if is_raised else is_cut_short(str(error))
+            self.ok = None if is_open else False
+            self.result = (str(error) or type(error).__name__) if is_raised else error
 
 
 @dataclass
@@ -59,16 +65,23 @@ class Calls:
     queue: bool
     record: str | os.PathLike[str] | None
     resting_until: float = 0
+    # Reports that the gate has not taken yet, by their ids.
+    owed: dict[str, Report] = field(default_factory=dict)
 
-    def begin(self, session: str, tool: str, args: Mapping[str, Any] | str, context: Mapping[str, Any]) -> Plan[Call]:
-        """Raises `MitrError` unless the call may run. `args` may be the JSON text that a model wrote."""
+    def begin(self, session: str, tool: str, read_args: ReadArgs, scope: Scope) -> Plan[Call]:
+        """Raises `MitrError` unless the call may run."""
         call = Call(session, tool, {})
         try:
-            call.args = plain_object(_parse(args) if isinstance(args, str) else args)
-            call.context = plain_object(context)
+            with as_malformed():
+                call.args = plain_object(read_args())
+            call.context = plain_object(scope.context)
+            scope.check()
             if self.requests is None or time.monotonic() < self.resting_until:
                 return call
-            decision = yield from self.requests.decide(tool, call.args, session, context, self.queue, None)
+            # Without them, the gate would judge by facts that the agent knows to be out of date.
+            for report in list(self.owed.values()):
+                yield from self._deliver(self.requests, report)
+            decision = yield from self.requests.decide(tool, call.args, session, call.context, self.queue, None)
             if not decision.proceed:
                 raise Refused(decision)
         except MitrError as error:
@@ -83,11 +96,34 @@ class Calls:
     def finish(self, call: Call) -> Plan[None]:
         """Never raises: the call has run, and its caller must get the result."""
         self._record(call, ok=bool(call.ok))
-        if self.requests is not None and call.id is not None and call.ok is not None:
-            try:
-                yield from self.requests.report(call.id, call.args, call.ok, call.result)
-            except Exception as error:
-                self._note(f"the result of {call.tool} was not reported", error)
+        if self.requests is None or call.id is None or call.ok is None:
+            return
+        if not call.is_whole:
+            # The garbage collector may be closing a generator, at a moment when no request can be sent.
+            self.owed[call.id] = Report(call.id, call.args, call.ok, None)
+            return
+        try:
+            yield from self._deliver(self.requests, Report(call.id, call.args, call.ok, _json.result_of(call.result)))
+        except GateError as error:
+            self._note(f"the result of {call.tool} is not reported yet", error)
+
+    def _deliver(self, requests: Requests, report: Report) -> Plan[None]:
+        """Raises `GateError` if the report is still owed."""
+        is_owed = True
+        try:
+            yield from requests.report(report)
+            is_owed = False
+        except GateError as error:
+            if isinstance(error, Unavailable) or error.status == 429:
+                raise
+            is_owed = False
+            if error.code != "already_reported":
+                log.warning("the result of %s was not reported: %s", report.id, error)
+        finally:
+            if is_owed:
+                self.owed[report.id] = report.small()
+            else:
+                self.owed.pop(report.id, None)
 
     def _note(self, what: str, error: Exception) -> None:
         # A refusal's text quotes the arguments, which do not belong in a log.
@@ -103,13 +139,3 @@ class Calls:
             _trace.append(self.record, call.session, entry | ({"context": call.context} if call.context else {}))
         except Exception as error:
             log.warning("%s was not recorded: %s", call.tool, error)
-
-
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        args = _json.loads(text or "{}")
-    except (ValueError, RecursionError) as error:
-        raise GateError(400, "malformed", f"the arguments are no JSON: {error}") from error
-    if not isinstance(args, dict):
-        raise GateError(400, "malformed", "the arguments are no JSON object")
-    return args

@@ -12,11 +12,15 @@ from typing import Any, NoReturn
 from uuid import UUID
 
 
+class Text(str):
+    """JSON text, which is written as it is."""
+
+
 def _refuse(value: object) -> NoReturn:
     raise TypeError(f"this {type(value).__name__} has no JSON form")
 
 
-def _fields(value: Any) -> dict[str, Any] | None:
+def fields(value: Any) -> dict[str, Any] | None:
     """The fields of a dataclass or of a Pydantic model, as the function will see them."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
@@ -37,7 +41,7 @@ def plain(value: Any, otherwise: Callable[[Any], Any] = _refuse) -> Any:
         return str(value)
     if isinstance(value, list | tuple | set | frozenset):
         return [plain(item, otherwise) for item in value]
-    entries = value if isinstance(value, Mapping) else _fields(value)
+    entries = value if isinstance(value, Mapping) else fields(value)
     if entries is None:
         return otherwise(value)
     named = {str(plain(key, otherwise)): plain(item, otherwise) for key, item in entries.items()}
@@ -50,7 +54,7 @@ def dumps(value: Any) -> str:
         return "{" + ",".join(f"{dumps(key)}:{dumps(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(dumps, value)) + "]"
-    return str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
+    return str(value) if isinstance(value, Decimal | Text) else json.dumps(value, ensure_ascii=False)
 
 
 def _number(text: str) -> float | Decimal:
@@ -70,33 +74,47 @@ def loads(text: str | bytes) -> Any:
     return json.loads(text, parse_float=_number, object_pairs_hook=_object)
 
 
-def result_of(value: Any) -> Any:
-    """What a tool gave, for the gate to learn from. Text that is a JSON object or array counts as one."""
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError):
-            value = loads(value)
-    return plain(value, str)
+def reread(value: Any) -> Any:
+    """`value` as it compares with what the gate sends back."""
+    return loads(dumps(plain(value)))
+
+
+def result_of(value: Any) -> Text | None:
+    """What a tool gave, for the gate to learn from, or None if it cannot be read.
+
+    Text that is a JSON object or array counts as one.
+    """
+    try:
+        if isinstance(value, str) and (text := value.lstrip("\ufeff").lstrip()).startswith(("{", "[")):
+            with suppress(json.JSONDecodeError):
+                value = loads(text)
+        return Text(dumps(plain(value, str)))
+    except Exception:
+        return None
+
+
+def rebuilt(original: Any, items: list[Any]) -> Any:
+    """A list, tuple or set of `original`'s type."""
+    return getattr(original, "_make", type(original))(items)
 
 
 def remask(original: Any, masked: Any) -> Any:
     """`original` with the gate's masks put in. Whatever was not masked keeps its Python type."""
-    if loads(dumps(plain(original))) == masked:
+    if reread(original) == masked:
         return original
     if isinstance(original, list | tuple | set | frozenset) and isinstance(masked, list):
-        items = [remask(*pair) for pair in zip(original, masked, strict=True)]
-        build: Any = getattr(original, "_make", type(original))
-        return build(items)
+        return rebuilt(original, [remask(*pair) for pair in zip(original, masked, strict=True)])
     if not isinstance(masked, dict):
         return masked
-    fields = _fields(original)
-    old = fields if fields is not None else original
+    own = fields(original)
+    old = own if own is not None else original
     keys = {str(plain(key)): key for key in old}
     new: dict[Any, Any] = {
         keys.get(name, name): remask(old[keys[name]], item) if name in keys else item for name, item in masked.items()
     }
-    if fields is None:
+    if own is None:
         return new
-    changed = {name: item for name, item in new.items() if item is not fields[name]}
+    changed = {name: item for name, item in new.items() if item is not own[name]}
     if hasattr(original, "model_copy"):
         return original.model_copy(update=changed)
     return dataclasses.replace(original, **changed)

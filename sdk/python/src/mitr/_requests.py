@@ -4,8 +4,9 @@ import os
 import ssl
 import time
 import uuid
-from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -20,6 +21,8 @@ T = TypeVar("T")
 # With several nodes, each try gets this part of the whole time, so that a stalled node is left in time.
 _TRIES_IN_TIMEOUT = 3
 _PAUSE_BETWEEN_ROUNDS_S = 0.05
+# A longer result may itself be why its report does not get through.
+_SMALL_RESULT_LENGTH_MAX = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,18 @@ class Send:
     timeout_s: float
 
 
+@dataclass(frozen=True)
+class Report:
+    id: str
+    args: dict[str, Any]
+    ok: bool
+    # With None, the gate drops the facts that the result would have replaced.
+    result: _json.Text | None
+
+    def small(self) -> "Report":
+        return self if len(self.result or "") <= _SMALL_RESULT_LENGTH_MAX else replace(self, result=None)
+
+
 # A plan yields a request to send, or seconds to sleep. It is sent the response, or the error in its place.
 Plan = Generator[Send | float, httpx.Response | httpx.RequestError | None, T]
 
@@ -38,11 +53,17 @@ def _malformed(code: str, message: object) -> GateError:
     return GateError(400, code, str(message))
 
 
-def plain_object(value: Mapping[str, Any] | None) -> dict[str, Any]:
+@contextmanager
+def as_malformed() -> Iterator[None]:
     try:
-        return dict(_json.plain(value or {}))
-    except (TypeError, RecursionError) as error:
+        yield
+    except (TypeError, ValueError, RecursionError) as error:
         raise _malformed("malformed", error) from error
+
+
+def plain_object(value: Mapping[str, Any] | None) -> dict[str, Any]:
+    with as_malformed():
+        return dict(_json.plain(value or {}))
 
 
 def fresh_id() -> str:
@@ -86,8 +107,11 @@ class Requests:
         call = {"tool": tool, "args": plain_object(args), "context": plain_object(context), "queue": queue}
         return self._decide(id or fresh_id(), session, call)
 
-    def resume(self, hold: str, session: str) -> Plan[Decision]:
-        return self._decide(fresh_id(), session, {"hold": hold})
+    def resume(self, hold: str, session: str, context: Mapping[str, Any] | None) -> Plan[Decision]:
+        # The API takes an empty context for none at all, so it cannot make this check alone.
+        if context is not None and (yield from self.hold(hold, 0)).context != _json.reread(plain_object(context)):
+            raise GateError(409, "other_context", f"hold {hold} was queued under another context")
+        return (yield from self._decide(fresh_id(), session, {"hold": hold, "context": plain_object(context)}))
 
     def _decide(self, id: str, session: str, call: dict[str, Any]) -> Plan[Decision]:
         def read(body: Any) -> Decision:
@@ -97,17 +121,15 @@ class Requests:
 
         return self._ask("/v1/decide", {"id": id, "session": session, **call}, read)
 
-    def report(self, id: str, args: Mapping[str, Any] | None, ok: bool, result: Any) -> Plan[None]:
-        outcome = {"id": id, "args": plain_object(args), "ok": ok}
-        try:
-            yield from self._ask("/v1/report", {**outcome, "result": _json.result_of(result)}, dict)
-            return
-        except GateError as error:
-            if error.status not in (400, 413):
-                raise
-        except RecursionError:
-            pass
-        # The gate must still forget what this result would have replaced.
+    def report(self, report: Report) -> Plan[None]:
+        outcome = {"id": report.id, "args": report.args, "ok": report.ok}
+        if report.result is not None:
+            try:
+                yield from self._ask("/v1/report", {**outcome, "result": report.result}, dict)
+                return
+            except GateError as error:
+                if error.status not in (400, 413) and report.small() is report:
+                    raise
         yield from self._ask("/v1/report", {**outcome, "result_too_large": True}, dict)
 
     def hold(self, hold: str, wait_s: float) -> Plan[Hold]:
@@ -118,10 +140,8 @@ class Requests:
         yield from self._ask(f"/v1/holds/{quote(hold, safe='')}/revoke", {}, dict)
 
     def _ask(self, path: str, body: dict[str, Any] | None, read: Callable[[Any], T], wait_s: float = 0) -> Plan[T]:
-        try:
+        with as_malformed():
             method, content = ("GET", b"") if body is None else ("POST", _json.dumps(body).encode())
-        except ValueError as error:
-            raise _malformed("malformed", error) from error
         deadline = time.monotonic() + self._timeout_s + wait_s
         try_s = wait_s + self._timeout_s / (_TRIES_IN_TIMEOUT if len(self._urls) > 1 else 1)
         first = place = self._current

@@ -89,6 +89,7 @@ class Hold:
     id: str
     tool: str
     args: dict[str, Any] = field(default_factory=dict)
+    context: dict[str, Any] = field(default_factory=dict)
     needs: dict[str, int] = field(default_factory=dict)
     signatures: list[dict[str, Any]] = field(default_factory=list)
     ready: bool = False

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from ._requests import Requests
+from . import _json
+from ._requests import Plan, Report, Requests, plain_object
 from ._transport import Transport
 from .answers import Decision, Hold
 
@@ -24,6 +25,9 @@ class _Connected:
         self._requests = Requests(url, token, ca, timeout)
         self._transport = Transport(self._requests.http_options)
 
+    def _report(self, id: str, args: Mapping[str, Any] | None, ok: bool, result: Any) -> Plan[None]:
+        return self._requests.report(Report(id, plain_object(args), ok, _json.result_of(result)))
+
 
 class Client(_Connected):
     """A connection to a cluster. Threads may share it. Each method raises `GateError` if it gets no answer."""
@@ -43,15 +47,18 @@ class Client(_Connected):
 
     def report(self, id: str, args: Mapping[str, Any] | None = None, *, ok: bool, result: Any = None) -> None:
         """Tells what a call that proceeded gave. `args` are those first sent, not the masked ones."""
-        self._transport.run(self._requests.report(id, args, ok, result))
+        self._transport.run(self._report(id, args, ok, result))
 
     def hold(self, hold: str, *, wait: float = 0) -> Hold:
         """An open hold, after waiting up to `wait` seconds (at most 60) for its signatures."""
         return self._transport.run(self._requests.hold(hold, wait))
 
-    def resume(self, hold: str, *, session: str) -> Decision:
-        """Decides a held call again. Report it with the hold's `args`."""
-        return self._transport.run(self._requests.resume(hold, session))
+    def resume(self, hold: str, *, session: str, context: Mapping[str, Any] | None = None) -> Decision:
+        """Decides a held call again. Report it with the hold's `args`.
+
+        `context` is that in which the call is to run. If it is not the hold's, the error is `other_context`.
+        """
+        return self._transport.run(self._requests.resume(hold, session, context))
 
     def revoke(self, hold: str) -> None:
         self._transport.run(self._requests.revoke(hold))
@@ -82,13 +89,13 @@ class AsyncClient(_Connected):
         return await self._transport.run_async(self._requests.decide(tool, args, session, context, queue, id))
 
     async def report(self, id: str, args: Mapping[str, Any] | None = None, *, ok: bool, result: Any = None) -> None:
-        await self._transport.run_async(self._requests.report(id, args, ok, result))
+        await self._transport.run_async(self._report(id, args, ok, result))
 
     async def hold(self, hold: str, *, wait: float = 0) -> Hold:
         return await self._transport.run_async(self._requests.hold(hold, wait))
 
-    async def resume(self, hold: str, *, session: str) -> Decision:
-        return await self._transport.run_async(self._requests.resume(hold, session))
+    async def resume(self, hold: str, *, session: str, context: Mapping[str, Any] | None = None) -> Decision:
+        return await self._transport.run_async(self._requests.resume(hold, session, context))
 
     async def revoke(self, hold: str) -> None:
         await self._transport.run_async(self._requests.revoke(hold))

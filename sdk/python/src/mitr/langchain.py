@@ -1,18 +1,26 @@
 """Guards the tools of a LangChain agent."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
-from ._calls import Call
-from .errors import MitrError
+from ._calls import Call, ReadArgs
+from ._validated import Validated, as_judged
+from .errors import GateError, MitrError
 from .gate import Gate
 
 _Answer = ToolMessage | Command[Any]
+
+# It knows which arguments LangGraph fills in from the graph's state.
+_INJECTOR = ToolNode([])
 
 
 class GateMiddleware(AgentMiddleware[Any, Any]):
@@ -27,44 +35,118 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         self._gate = gate
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Answer]) -> _Answer:
+        run = _Run(request)
         with ExitStack() as stack:
             try:
-                call = stack.enter_context(self._gate._call(*_describe(request)))
+                call = stack.enter_context(self._gate._call(*run.describe()))
             except MitrError as error:
-                return _refusal(request, error)
-            return _noted(call, handler(_masked(request, call)))
+                return run.refusal(error)
+            return run.noted(call, handler(run.as_judged(call, self._gate._calls.shadow)))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Answer]]
     ) -> _Answer:
+        run = _Run(request)
         async with AsyncExitStack() as stack:
             try:
-                call = await stack.enter_async_context(self._gate._call_async(*_describe(request)))
+                call = await stack.enter_async_context(self._gate._call_async(*run.describe()))
             except MitrError as error:
-                return _refusal(request, error)
-            return _noted(call, await handler(_masked(request, call)))
+                return run.refusal(error)
+            return run.noted(call, await handler(run.as_judged(call, self._gate._calls.shadow)))
 
 
-def _describe(request: ToolCallRequest) -> tuple[str, dict[str, Any], object]:
-    thread = request.runtime.config.get("configurable", {}).get("thread_id")
-    return request.tool_call["name"], request.tool_call["args"], thread
+class _Run:
+    """One call of a tool."""
+
+    def __init__(self, request: ToolCallRequest) -> None:
+        self._request, self._validated = request, Validated(self._validate)
+
+    def describe(self) -> tuple[str, ReadArgs, object]:
+        call, thread = self._request.tool_call, self._request.runtime.config.get("configurable", {}).get("thread_id")
+        return call["name"], lambda: self._validated.judged(call["args"]), thread
+
+    def refusal(self, error: MitrError) -> ToolMessage:
+        call = self._request.tool_call
+        return ToolMessage(content=str(error), tool_call_id=call["id"], name=call["name"], status="error")
+
+    def _validate(self, sent: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        tool, call = self._request.tool, self._request.tool_call
+        if tool is None:
+            return None, sent
+        injected = _INJECTOR._inject_tool_args({**call, "args": dict(sent)}, self._request.runtime, tool)
+        values = tool._parse_input(injected["args"], call["id"])
+        if not isinstance(values, dict):
+            return values, sent
+        # Without a Pydantic model for a schema, it is Python that fills defaults in.
+        function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+        parameters, shown = inspect.signature(function).parameters.values(), _shown(tool)
+        defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+        hidden = values.keys() - tool._filter_injected_args(values).keys() - shown
+        passed = {name: value for name, value in defaults.items() if name in shown} | values
+        seen = {name: value for name, value in passed.items() if name not in hidden}
+        return values, as_judged(seen, tool.args_schema, sent, shown)
+
+    def as_judged(self, call: Call, is_shadow: bool) -> ToolCallRequest:
+        """The request with a copy of its tool that runs the values that were judged, and validates no others."""
+        request, tool = self._request, self._request.tool
+        if call.masked is not None:
+            request = request.override(tool_call={**request.tool_call, "args": call.masked})
+        if tool is None:
+            return request
+        expected = tool._filter_injected_args(request.tool_call["args"])
+
+        def parse(given: dict[str, Any], id: str | None) -> Any:
+            if tool._filter_injected_args(given) != expected:
+                raise GateError(400, "malformed", "the arguments changed once judged; list GateMiddleware last")
+            return self._validated.to_run(call.masked)
+
+        @functools.wraps(tool._run)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            with _noting_errors(call):
+                return tool._run(*args, **kwargs)
+
+        @functools.wraps(tool._arun)
+        async def run_async(*args: Any, **kwargs: Any) -> Any:
+            with _noting_errors(call):
+                return await tool._arun(*args, **kwargs)
+
+        copy = tool.model_copy()
+        vars(copy).update(_parse_input=tool._parse_input if is_shadow else parse, _run=run, _arun=run_async)
+        return request.override(tool=copy)
+
+    def noted(self, call: Call, answer: _Answer) -> _Answer:
+        for message in _messages(answer):
+            if isinstance(message, ToolMessage) and message.tool_call_id == self._request.tool_call["id"]:
+                said = message.content if isinstance(message.content, str) else message.text or message.content
+                if message.status == "error":
+                    call.fail(said)
+                else:
+                    call.ok, call.result = True, said
+        return answer
 
 
-def _refusal(request: ToolCallRequest, error: MitrError) -> ToolMessage:
-    call = request.tool_call
-    return ToolMessage(content=str(error), tool_call_id=call["id"], name=call["name"], status="error")
+@contextmanager
+def _noting_errors(call: Call) -> Iterator[None]:
+    """LangChain may turn an exception into a text that no longer shows a time-out."""
+    try:
+        yield
+    except BaseException as error:
+        call.fail(error)
+        raise
 
 
-def _masked(request: ToolCallRequest, call: Call) -> ToolCallRequest:
-    return request if call.masked is None else request.override(tool_call={**request.tool_call, "args": call.masked})
+def _shown(tool: BaseTool) -> set[str]:
+    """The names of the arguments that the model is shown."""
+    schema = tool.args_schema
+    return set(schema.get("properties", {}) if isinstance(schema, dict) else tool.args)
 
 
-def _noted(call: Call, answer: _Answer) -> _Answer:
-    # A command carries the tool's message in its update of the state.
-    update = answer.update if isinstance(answer, Command) else None
-    messages = update.get("messages", []) if isinstance(update, dict) else [answer]
-    for message in messages:
-        if isinstance(message, ToolMessage):
-            call.ok = message.status != "error"
-            call.result = message.content if isinstance(message.content, str) else message.text or message.content
-    return answer
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _messages(answer: Any) -> Iterator[Any]:
+    """A tool may give several answers, and a command carries the tool's message in its update of the state."""
+    for each in _listed(answer):
+        update = each.update if isinstance(each, Command) else None
+        yield from _listed(update.get("messages", []) if isinstance(update, dict) else each)

@@ -1,7 +1,9 @@
 """Guards the function tools of the OpenAI Agents SDK."""
 
 import copy
-from collections.abc import Iterable
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -13,13 +15,22 @@ from agents import (
     ToolOutputGuardrail,
     ToolOutputGuardrailData,
 )
-from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
+from agents._function_tool_arguments import PreparedFunctionArguments
+from agents.tool import (
+    _FailureHandlingFunctionToolInvoker,
+    maybe_invoke_function_tool_failure_error_function,
+    set_function_tool_failure_error_function,
+)
 from agents.tool_context import ToolContext
 
 from . import _json
 from ._calls import Call
+from ._validated import Validated, as_judged
 from .errors import MitrError
 from .gate import Gate
+
+_Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]
+_Prepared = tuple[PreparedFunctionArguments | None, dict[str, Any]]
 
 
 def guard_tools(gate: Gate, tools: Iterable[Tool]) -> list[Tool]:
@@ -45,23 +56,72 @@ def _guard(gate: Gate, tool: Tool) -> FunctionTool:
     if not isinstance(tool, FunctionTool):
         raise TypeError(f"{tool.name} is no function tool, so the gate cannot stand before it")
 
-    # An input guardrail would not do: it cannot mask arguments, and may run twice for one call.
+    guarded = copy.copy(tool)
+    guarded.tool_output_guardrails = [ToolOutputGuardrail(_pass_refusal, "mitr"), *(tool.tool_output_guardrails or [])]
+    invoker = guarded.on_invoke_tool
+    if isinstance(invoker, _FailureHandlingFunctionToolInvoker):
+        # The SDK asks a person to approve coerced or default values only if it finds its own invoker here.
+        inner = invoker._invoke_tool_impl
+        invoker._invoke_tool_impl = functools.wraps(inner)(_asking(gate, tool, _preparer(tool, inner), lambda _: inner))
+    else:
+        guarded.on_invoke_tool = _asking(
+            gate, tool, _as_sent, lambda call: _telling_failures(tool, call).on_invoke_tool
+        )
+    return guarded
+
+
+# An input guardrail would not do: it cannot mask arguments, and may run twice for one call.
+def _asking(
+    gate: Gate, tool: FunctionTool, prepare: Callable[[dict[str, Any]], _Prepared], inner: Callable[[Call], _Invoke]
+) -> _Invoke:
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         group = context.run_config.group_id if context.run_config else None
+        validated = Validated(prepare)
         async with AsyncExitStack() as stack:
             try:
-                call = await stack.enter_async_context(gate._call_async(tool.qualified_name, arguments, group))
+                asking = gate._call_async(tool.qualified_name, lambda: validated.judged(_parse(arguments)), group)
+                call = await stack.enter_async_context(asking)
             except MitrError as error:
                 return _Refusal(error)
+            prepared = validated.to_run(call.masked)
             if call.masked is not None:
                 context.tool_arguments = arguments = _json.dumps(call.masked)
-            call.result = await _telling_failures(tool, call).on_invoke_tool(context, arguments)
-            return call.result
+            if prepared is not None:
+                prepared.arguments, context._function_tool_arguments = arguments, prepared
+            result = await inner(call)(context, arguments)
+            if call.ok:
+                call.result = result
+            return result
 
-    guarded = copy.copy(tool)
-    guarded.on_invoke_tool = invoke
-    guarded.tool_output_guardrails = [ToolOutputGuardrail(_pass_refusal, "mitr"), *(tool.tool_output_guardrails or [])]
-    return guarded
+    return invoke
+
+
+def _parse(text: str) -> dict[str, Any]:
+    args = _json.loads(text or "{}")
+    if not isinstance(args, dict):
+        raise ValueError("the arguments are no JSON object")
+    return args
+
+
+def _as_sent(sent: dict[str, Any]) -> _Prepared:
+    return None, sent
+
+
+def _preparer(tool: FunctionTool, invoke: _Invoke) -> Callable[[dict[str, Any]], _Prepared]:
+    """`function_tool` keeps its schema and its validation only in the closure of `invoke`."""
+    if not hasattr(tool, "__wrapped__"):
+        return _as_sent
+    closure = inspect.getclosurevars(inspect.unwrap(invoke)).nonlocals
+    schema, validate = closure["schema"], closure["_prepare_arguments"]
+    parameters = list(schema.signature.parameters.values())[schema.takes_context :]
+    signature = schema.signature.replace(parameters=parameters)
+
+    def prepare(sent: dict[str, Any]) -> _Prepared:
+        prepared = validate(_json.dumps(sent), tool.name)
+        values = signature.bind(*prepared.args, **prepared.kwargs).arguments
+        return prepared, as_judged(values, schema.params_pydantic_model, sent)
+
+    return prepare
 
 
 def _telling_failures(tool: FunctionTool, call: Call) -> FunctionTool:
