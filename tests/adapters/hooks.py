@@ -16,7 +16,12 @@ class Hook:
 
     def run(self, text):
         return subprocess.run(
-            self._command, input=text.encode(), env=self._env, capture_output=True, check=False, timeout=30
+            self._command,
+            input=text.encode(errors="surrogateescape"),
+            env=self._env,
+            capture_output=True,
+            check=False,
+            timeout=30,
         )
 
     def event(self, name, tool, args, **fields):

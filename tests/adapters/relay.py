@@ -17,7 +17,7 @@ class Relay:
 
     def __init__(self, node, env):
         self.node, self.url, self.env = node, None, dict(env)
-        # Gets "decide", "report" or the like. If it gives true, the request is lost.
+        # Gets "decide", "report" or the like. If it gives true, the request is turned away as one too many.
         self.before = lambda route: False
         # Gets the body of an answer, and gives the one to send.
         self.after = lambda body: body
@@ -34,7 +34,7 @@ def over_http(relay):
 
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            route, status, content = self.path.split("/")[2], 502, b""
+            route, status, content = self.path.split("/")[2], 429, b'{"error": {"code": "busy", "message": "later"}}'
             relay.requests.append((route, json.loads(body or "{}")))
             if not relay.before(route):
                 headers = {"authorization": self.headers["authorization"]}
@@ -68,7 +68,8 @@ def over_grpc(relay):
         def serve(body, context):
             relay.requests.append((rpc.name.lower(), from_message(rpc.request.FromString(body))))
             if relay.before(rpc.name.lower()):
-                context.abort(grpc.StatusCode.UNAVAILABLE, "lost")
+                context.set_trailing_metadata([("mitr-code", "busy")])
+                context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "later")
             credential = [each for each in context.invocation_metadata() if each.key == "authorization"]
             try:
                 return relay.after(node.unary_unary(rpc.path)(body, metadata=credential))

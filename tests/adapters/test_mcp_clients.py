@@ -63,7 +63,7 @@ def http_shop(tmp_path_factory, serve):
 
 
 @pytest.fixture(params=["stdio", "http"])
-def shop(request, gate, agent, http_shop):
+def shop(request, gate, agent, http_shop, mode):
     """Where the client finds the shop, and a function that gives the shop's effects."""
     file, port = http_shop
     file.write_text("")
@@ -75,7 +75,8 @@ def shop(request, gate, agent, http_shop):
         yield StdioServerParameters(command=gate.binary, args=["mcp", "--", *SHOP, str(file)], env=agent.env), effects
         return
     # The server redirects this path to `/mcp`.
-    proxy, port = listen([gate.binary, "mcp", "--upstream", f"http://127.0.0.1:{port}/mcp/"], agent.env)
+    named = [] if mode == "legacy" else ["--session", "only-client"]
+    proxy, port = listen([gate.binary, "mcp", *named, "--upstream", f"http://127.0.0.1:{port}/mcp/"], agent.env)
     yield f"http://127.0.0.1:{port}/mcp", effects
     proxy.terminate()
     proxy.wait()

@@ -5,26 +5,12 @@ import subprocess
 
 import pytest
 
-from .wire import call, result
+from .wire import PENDING, call, failure, request, result, violated
 
 MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
 OWN_TOOLS = ["mitr_queue", "mitr_resume", "mitr_revoke"]
-PENDING = {"content": [{"type": "text", "text": '{"status": "pending"}'}]}
 everywhere = pytest.mark.parametrize("transport", ["stdio", "json", "events"])
 on_streams = pytest.mark.parametrize("transport", ["stdio", "events"])
-
-
-def request(id, method, **params):
-    return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
-
-
-def failure(id, code=-32603):
-    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": "no"}}
-
-
-def violated(answer):
-    assert answer["result"]["isError"] is True
-    return [each["rule"] for each in answer["result"]["_meta"]["dev.mitr/retry_of"]["violated"]]
 
 
 @everywhere

@@ -12,6 +12,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 DEADLINE_S = 30
+PENDING = {"content": [{"type": "text", "text": '{"status": "pending"}'}]}
 
 
 def call(id, name, args=None, **params):
@@ -25,6 +26,29 @@ def call(id, name, args=None, **params):
 
 def result(id, **fields):
     return {"jsonrpc": "2.0", "id": id, "result": fields}
+
+
+def request(id, method, **params):
+    return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+
+
+def failure(id, code=-32603, message="no"):
+    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}
+
+
+def violated(answer):
+    assert answer["result"]["isError"] is True
+    return [each["rule"] for each in answer["result"]["_meta"]["dev.mitr/retry_of"]["violated"]]
+
+
+def said(answer):
+    return "\n".join(block["text"] for block in answer["result"]["content"])
+
+
+def next_step(answer):
+    """The tool and the arguments that a refusal tells the model to use."""
+    tool, args = re.search(r"call (\S+) with ({.*})", said(answer)).groups()
+    return tool, json.loads(args)
 
 
 def text_of(message):

@@ -1,9 +1,11 @@
 //! One call's dealings with the gate, from its decision to its report.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::try_join_all;
 use mitr_client::api::{DecideRequest, DecideResponse, ReportRequest};
 use mitr_client::{Client, Error, ErrorKind, Rpc, fresh_id};
 use parking_lot::Mutex;
@@ -18,6 +20,10 @@ use crate::trace;
 const SHADOW_TIMEOUT: Duration = Duration::from_secs(1);
 /// After the gate failed to answer, a shadow does not ask it for this long.
 const SHADOW_REST: Duration = Duration::from_secs(5);
+/// A longer result may itself be why its report does not get through.
+const SMALL_RESULT_BYTES_MAX: usize = 64 << 10;
+/// Where a call's context has its [`Call::mark`].
+pub(crate) const MARK_KEY: &str = "mitr_client";
 
 /// What every adapter can be told.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +47,13 @@ pub(crate) struct Guard {
     client: Result<Client, Error>,
     pub(crate) options: Arc<Options>,
     resting_until: Arc<Mutex<Instant>>,
+    /// A caller's own token, if it stands in for the adapter's.
+    token: Option<String>,
+    /// Reports that the gate has not taken yet, by their ids, each with its `token`.
+    owed: Arc<Mutex<HashMap<String, Owed>>>,
 }
+
+type Owed = (Option<String>, ReportRequest);
 
 /// One attempt to run a tool.
 #[derive(Clone, Serialize, Deserialize)]
@@ -50,6 +62,12 @@ pub(crate) struct Call {
     pub(crate) request: DecideRequest,
     /// The gate let it proceed, and expects its report.
     proceeded: bool,
+    /// Sets it apart from the same call by another client with the same token.
+    #[serde(skip)]
+    pub(crate) mark: Option<String>,
+    /// Other clients would be judged by its facts.
+    #[serde(skip)]
+    pub(crate) teaches_nothing: bool,
 }
 
 /// Why a call may not run.
@@ -65,11 +83,14 @@ impl Guard {
             client: client.map(|client| client.with_timeout(timeout)),
             options: Arc::new(options),
             resting_until: Arc::new(Mutex::new(Instant::now())),
+            token: None,
+            owed: Arc::default(),
         }
     }
 
     pub(crate) fn with_token(&self, token: &str) -> Guard {
-        Guard { client: self.client.clone().and_then(|client| client.with_token(token)), ..self.clone() }
+        let client = self.client.clone().and_then(|client| client.with_token(token));
+        Guard { client, token: Some(token.to_owned()), ..self.clone() }
     }
 
     /// `tool` is the name without the prefix, and `args` JSON text.
@@ -84,12 +105,12 @@ impl Guard {
             queue: *queue && !shadow,
             hold: None,
         };
-        Call { request, proceeded: false }
+        Call { request, proceeded: false, mark: None, teaches_nothing: false }
     }
 
     /// If the call may run, gives the arguments to run in place of its own, if there are any.
     pub(crate) async fn decide(&self, call: &mut Call) -> Result<Option<String>, Refusal> {
-        let refusal = match self.ask(call.to_request()).await {
+        let refusal = match self.ask_informed(call.to_request()).await {
             Ok(decision) if decision.proceed => {
                 call.proceeded = true;
                 return Ok(Some(decision.args).filter(|args| !args.is_empty() && !self.options.shadow));
@@ -116,23 +137,65 @@ impl Guard {
     pub(crate) async fn finish(&self, call: &Call, outcome: Outcome) {
         self.record(call, &outcome).await;
         let (ok, result) = match outcome {
-            Outcome::Succeeded(result) if call.proceeded => (Some(true), result),
-            Outcome::Failed(result) if call.proceeded => (Some(false), result),
-            _ => return,
+            _ if !call.proceeded => return,
+            Outcome::Unknown => return,
+            Outcome::Failed(result) => (false, Some(result)),
+            Outcome::Succeeded(result) if !call.teaches_nothing => (true, Some(result)),
+            Outcome::Succeeded(_) | Outcome::Unreadable => (true, None),
         };
         let DecideRequest { id, args, .. } = &call.request;
-        let report = || ReportRequest { id: id.clone(), args: args.clone(), ok, ..Default::default() };
-        let mut answer = self.ask(ReportRequest { result, ..report() }).await;
-        if answer
-            .as_ref()
-            .is_err_and(|error| matches!(error.kind, ErrorKind::TooLarge | ErrorKind::Malformed))
-        {
+        let report = ReportRequest {
+            id: id.clone(),
+            args: args.clone(),
+            ok: Some(ok),
+            result_too_large: result.is_none(),
+            result: result.unwrap_or_default(),
+        };
+        if let Err(error) = self.deliver(report).await {
+            warn!("the result of {id} is not reported yet: {error}");
+        }
+    }
+
+    /// After an error the report is owed.
+    async fn deliver(&self, mut report: ReportRequest) -> Result<(), Error> {
+        let mut answer = self.ask(report.clone()).await;
+        let is_small = report.result.len() <= SMALL_RESULT_BYTES_MAX;
+        let is_refused = |error: &Error| matches!(error.kind, ErrorKind::TooLarge | ErrorKind::Malformed);
+        if answer.as_ref().is_err_and(|error| !is_small || self.client.is_ok() && is_refused(error)) {
             // The gate must still forget what this result would have replaced.
-            answer = self.ask(ReportRequest { result_too_large: true, ..report() }).await;
+            (report.result, report.result_too_large) = (String::new(), true);
+            answer = self.ask(report.clone()).await;
         }
-        if let Err(error) = answer {
-            warn!("the result of {id} was not reported: {error}");
+        match answer {
+            Err(error)
+                if self.client.is_err()
+                    || matches!(error.kind, ErrorKind::Unavailable | ErrorKind::TooMany) =>
+            {
+                self.owe(report);
+                return Err(error);
+            }
+            Err(error) if error.code != "already_reported" => {
+                warn!("the result of {} was not reported: {error}", report.id);
+            }
+            _ => {}
         }
+        self.owed.lock().remove(&report.id);
+        Ok(())
+    }
+
+    pub(crate) fn owe(&self, report: ReportRequest) {
+        self.owed.lock().insert(report.id.clone(), (self.token.clone(), report));
+    }
+
+    pub(crate) fn owed(&self) -> Vec<ReportRequest> {
+        let owed = self.owed.lock();
+        owed.values().filter(|(token, _)| *token == self.token).map(|(_, report)| report.clone()).collect()
+    }
+
+    /// Delivers what is owed first, or the gate would judge by facts that the agent knows to be out of date.
+    pub(crate) async fn ask_informed<R: Rpc>(&self, request: R) -> Result<R::Response, Error> {
+        try_join_all(self.owed().into_iter().map(|report| self.deliver(report))).await?;
+        self.ask(request).await
     }
 
     pub(crate) fn client(&self) -> Result<&Client, Error> {
@@ -156,6 +219,7 @@ impl Guard {
         let (result, error) = match outcome {
             Outcome::Succeeded(result) => (result.as_str(), "false"),
             Outcome::Failed(result) => (result.as_str(), "true"),
+            Outcome::Unreadable => ("null", "false"),
             Outcome::Unknown => ("null", "true"),
         };
         let (session, tool) = (session.clone(), quoted(tool));
@@ -173,16 +237,15 @@ impl Guard {
 
 impl Call {
     pub(crate) fn to_request(&self) -> DecideRequest {
-        let DecideRequest { id, session, hold, .. } = &self.request;
-        match hold {
-            None => self.request.clone(),
-            Some(_) => DecideRequest {
-                id: id.clone(),
-                session: session.clone(),
-                hold: hold.clone(),
-                ..Default::default()
-            },
+        let mut request = self.request.clone();
+        if let Some(mark) = &self.mark {
+            let (context, mark) = (Object::parse(&self.request.context).unwrap_or_default(), quoted(mark));
+            request.context = context.with(MARK_KEY, &mark).to_string();
         }
+        if request.hold.is_some() {
+            (request.tool, request.args, request.queue) = Default::default();
+        }
+        request
     }
 }
 

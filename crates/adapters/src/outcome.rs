@@ -1,39 +1,80 @@
 //! What a tool gave, as the gate is to learn it.
 
 use serde::de::IgnoredAny;
+use serde_json::json;
 
 use crate::json::{Object, items, quoted};
+
+/// Tools tell a call that was cut short from one that failed only in the error's words. These are sought in lower
+/// case, without spaces, `-` and `_`. The Python package has the same list.
+const CUT_SHORT_SIGNS: [&str; 16] = [
+    "timeout",
+    "timedout",
+    "deadline",
+    "cancel",
+    "abort",
+    "interrupt",
+    "disconnect",
+    "connectionclosed",
+    "connectionerror",
+    "connectionlost",
+    "connectionreset",
+    "connreset",
+    "transportclosed",
+    "brokenpipe",
+    "hangup",
+    "readerror",
+];
 
 /// Results are JSON text.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Succeeded(String),
     Failed(String),
+    /// The agent may get a result that the gate does not, so the facts that it could replace must go.
+    Unreadable,
     /// Cancelled, timed out or cut off. It may have taken effect, so it earns no refund.
     Unknown,
 }
 
 impl Outcome {
     /// Reads MCP's `CallToolResult`.
-    pub(crate) fn of_tool_result(result: &Object) -> Outcome {
-        let value = match result.raw("structuredContent") {
-            Some(structured) => structured.to_owned(),
-            None => from_blocks(result.raw("content").unwrap_or("[]")),
-        };
-        if result.is_true("isError") { Outcome::Failed(value) } else { Outcome::Succeeded(value) }
+    pub(crate) fn of_tool_result(result: &str) -> Outcome {
+        let Some(result) = Object::parse(result) else { return Outcome::Unreadable };
+        let (structured, blocks) = (result.raw("structuredContent"), result.raw("content").unwrap_or("[]"));
+        match (structured.map(str::to_owned).or_else(|| from_blocks(blocks)), result.is_true("isError")) {
+            (_, true) if is_cut_short(blocks) => Outcome::Unknown,
+            (value, true) => Outcome::of_error(value.unwrap_or_else(|| blocks.to_owned())),
+            (value, false) => value.map_or(Outcome::Unreadable, Outcome::Succeeded),
+        }
     }
 
-    /// A call that was asked to stop may fail halfway, with its effect made.
-    pub(crate) fn after_cancellation(self) -> Outcome {
+    pub(crate) fn of_error(error: String) -> Outcome {
+        if is_cut_short(&error) { Outcome::Unknown } else { Outcome::Failed(error) }
+    }
+
+    /// The adapter itself kept the call from its tool.
+    pub(crate) fn not_run(why: &str) -> Outcome {
+        Outcome::Failed(json!({"not_run": why}).to_string())
+    }
+
+    /// A call that was asked to stop, or that a gateway gave up on, may fail halfway, with its effect made.
+    pub(crate) fn in_doubt(self) -> Outcome {
         if matches!(self, Outcome::Failed(_)) { Outcome::Unknown } else { self }
     }
 }
 
-/// Reads the text in a list of content blocks.
-pub(crate) fn from_blocks(blocks: &str) -> String {
-    let blocks = items(blocks).unwrap_or_default();
-    let texts: Vec<String> = blocks.iter().filter_map(|block| Object::parse(block)?.text("text")).collect();
-    from_text(&texts.join("\n"))
+fn is_cut_short(error: &str) -> bool {
+    // An error often names its tool, and many are called `cancel_…`.
+    let joined = error.to_lowercase().replace("cancel_", "").replace([' ', '-', '_'], "");
+    CUT_SHORT_SIGNS.iter().any(|sign| joined.contains(sign))
+}
+
+/// Reads the text in a list of content blocks, unless some of it cannot be read.
+pub(crate) fn from_blocks(blocks: &str) -> Option<String> {
+    let blocks = items(blocks)?.into_iter().map(Object::parse).collect::<Option<Vec<_>>>()?;
+    let texts = blocks.iter().filter(|block| block.raw("text").is_some()).map(|block| block.text("text"));
+    Some(from_text(&texts.collect::<Option<Vec<_>>>()?.join("\n")))
 }
 
 /// Text that is a JSON object or array counts as one.
@@ -55,8 +96,7 @@ mod tests {
             (r#"{"content":[{"text":"42"}]}"#, r#""42""#),
             (r#"{"content":[{"text":"{a"},{"text":"b"}]}"#, r#""{a\nb""#),
         ] {
-            let outcome = Outcome::of_tool_result(&Object::parse(result).unwrap());
-            assert_eq!(outcome, Outcome::Succeeded(expected.to_owned()));
+            assert_eq!(Outcome::of_tool_result(result), Outcome::Succeeded(expected.to_owned()));
         }
     }
 }

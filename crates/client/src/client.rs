@@ -58,6 +58,11 @@ impl Client {
         Ok(Client { authorization: bearer(token)?, ..self.clone() })
     }
 
+    /// Whether this is the token that it sends.
+    pub fn has_token(&self, token: &str) -> bool {
+        bearer(token).is_ok_and(|bearer| bearer == self.authorization)
+    }
+
     /// The same connection, with this much time for a request and all its retries. The default is 10 s.
     pub fn with_timeout(&self, timeout: Duration) -> Client {
         Client { timeout, ..self.clone() }

@@ -14,10 +14,6 @@ pub enum Host {
     Gemini,
 }
 
-/// Hosts tell a call that was cut short from one that failed only in the error's words.
-const CUT_SHORT_WORDS: [&str; 7] =
-    ["timed out", "timeout", "cancel", "abort", "interrupt", "connection closed", "transport closed"];
-
 impl Host {
     /// The event before a tool, then those after it.
     pub(super) fn events(self) -> &'static [&'static str] {
@@ -69,12 +65,12 @@ impl Host {
             Host::ClaudeCode | Host::Codex => (event.raw("tool_response"), event.raw("error")),
             Host::Gemini => (response.raw("llmContent"), response.raw("error")),
         };
-        let outcome = error
-            .map_or_else(|| of_result(result.unwrap_or("null")), |error| Outcome::Failed(error.to_owned()));
-        let is_cut_short = |error: &str| CUT_SHORT_WORDS.iter().any(|word| error.contains(word));
-        match outcome {
-            Outcome::Failed(error) if is_cut_short(&error.to_lowercase()) => Outcome::Unknown,
-            outcome => outcome,
+        match error {
+            Some(error) => Outcome::of_error(
+                serde_json::from_str::<String>(error)
+                    .map_or_else(|_| error.to_owned(), |text| from_text(&text)),
+            ),
+            None => of_result(result.unwrap_or("null")),
         }
     }
 }
@@ -94,11 +90,11 @@ fn of_result(result: &str) -> Outcome {
         && (["structuredContent", "isError"].iter().any(|key| whole.raw(key).is_some())
             || whole.raw("content").is_some_and(are_blocks))
     {
-        return Outcome::of_tool_result(&whole);
+        return Outcome::of_tool_result(result);
     }
-    Outcome::Succeeded(match serde_json::from_str::<String>(result) {
-        Ok(text) => from_text(&text),
-        Err(_) if are_blocks(result) => from_blocks(result),
-        Err(_) => result.to_owned(),
-    })
+    match serde_json::from_str::<String>(result) {
+        Ok(text) => Outcome::Succeeded(from_text(&text)),
+        Err(_) if are_blocks(result) => from_blocks(result).map_or(Outcome::Unreadable, Outcome::Succeeded),
+        Err(_) => Outcome::Succeeded(result.to_owned()),
+    }
 }

@@ -3,6 +3,7 @@
 mod host;
 mod waiting;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -13,7 +14,7 @@ pub use self::host::Host;
 use self::waiting::Waiting;
 use crate::Options;
 use crate::guard::Guard;
-use crate::json::{Object, canonical, without_bom};
+use crate::json::{Object, canonical};
 use crate::outcome::Outcome;
 
 /// Most hosts run the tool if its hook is slow, so the hook refuses long before that.
@@ -38,8 +39,9 @@ pub async fn answer(
     mut options: Options,
     input: &[u8],
 ) -> anyhow::Result<Option<String>> {
+    let text = String::from_utf8_lossy(input);
     let fields =
-        without_bom(input).ok().and_then(Object::parse).context("the hook's input is no JSON object")?;
+        Object::parse(text.trim_start_matches('\u{feff}')).context("the hook's input is no JSON object")?;
     let name = fields.text("hook_event_name").context("the hook's input has no hook_event_name")?;
     if !Host::is_about_a_tool(&name) {
         return Ok(None);
@@ -49,33 +51,50 @@ pub async fn answer(
     let event = Event::read(fields, options.session.clone())?;
     let guard = Guard::new(client, options, GATE_TIMEOUT);
     if host.events().first() == Some(&name.as_str()) {
+        anyhow::ensure!(matches!(text, Cow::Borrowed(_)), "the hook's input is not UTF-8");
         return Ok(before(host, &guard, &event).await);
     }
-    match Waiting::open().and_then(|waiting| waiting.take(&event.key(&event.args))) {
-        Ok(Some(call)) => guard.finish(&call, host.outcome(&event.fields)).await,
-        Ok(None) => {}
-        Err(error) => warn!("the result was not reported: {error:#}"),
+    if let Err(error) = after(host, &guard, &event).await {
+        warn!("the result was not reported: {error:#}");
     }
     Ok(None)
+}
+
+async fn after(host: Host, guard: &Guard, event: &Event<'_>) -> anyhow::Result<()> {
+    let waiting = Waiting::open()?;
+    if let Some(call) = waiting.take(&event.key(&event.args))? {
+        guard.finish(&call, host.outcome(&event.fields)).await;
+    }
+    guard.owed().iter().try_for_each(|report| waiting.put_owed(&event.session, report))
 }
 
 /// An allow prints no decision, which leaves the host's own prompts in force.
 async fn before(host: Host, guard: &Guard, event: &Event<'_>) -> Option<String> {
     let mut call = guard.call(&event.session, &event.tool, &event.args);
-    let masked = match guard.decide(&mut call).await {
+    let waiting = Waiting::open();
+    let owed = waiting.as_ref().map(|waiting| waiting.owed(&event.session)).unwrap_or_default();
+    owed.iter().for_each(|(_, report)| guard.owe(report.clone()));
+    let decided = guard.decide(&mut call).await;
+    if guard.owed().is_empty() {
+        owed.iter().for_each(|(path, _)| _ = std::fs::remove_file(path));
+    }
+    let masked = match decided {
         Ok(masked) => masked,
         Err(refusal) => return Some(host.refusal(&refusal.text())),
     };
     let rewrite = masked.as_ref().and_then(|masked| host.rewrite(&event.args, masked));
     if let (Some(masked), None) = (&masked, &rewrite) {
-        let _ =
-            tokio::time::timeout(REFUND_TIMEOUT, guard.finish(&call, Outcome::Failed("null".into()))).await;
+        let _ = tokio::time::timeout(REFUND_TIMEOUT, guard.finish(&call, Outcome::not_run("masked"))).await;
         let why = "Not run: the arguments hold personal data. Make the call again with these:";
         return Some(host.refusal(&format!("{why} {masked}")));
     }
     let key = event.key(masked.as_ref().unwrap_or(&event.args));
-    if let Err(error) = Waiting::open().and_then(|waiting| waiting.put(&key, &call)) {
-        warn!("the result will not be reported: {error:#}");
+    if let Err(error) = waiting.and_then(|waiting| waiting.put(&key, &call)) {
+        warn!("the result will teach nothing: {error:#}");
+        guard.finish(&call, Outcome::Unreadable).await;
+        if !guard.owed().is_empty() && !guard.options.shadow {
+            return Some(host.refusal(&format!("Not run: its result could not be reported: {error:#}")));
+        }
     }
     rewrite
 }

@@ -1,4 +1,5 @@
-//! Calls that wait for their results. Each hook is a process of its own, so they wait in files.
+//! Calls that wait for their results, and reports that wait for the gate. Each hook is a process of its own, so they
+//! wait in files.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::Write;
@@ -7,6 +8,8 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
+use mitr_client::api::ReportRequest;
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::guard::Call;
@@ -28,15 +31,34 @@ impl Waiting {
     }
 
     pub(super) fn put(&self, key: &str, call: &Call) -> anyhow::Result<()> {
-        let path = self.0.join(format!("{}.{:020}.{}", hashed(key), now()?.as_micros(), call.request.id));
+        self.write(&hashed(key), &call.request.id, call)
+    }
+
+    pub(super) fn put_owed(&self, session: &str, report: &ReportRequest) -> anyhow::Result<()> {
+        self.write(&owed_key(session), &report.id, report)
+    }
+
+    /// The session's reports with their files, which stay until they are delivered.
+    pub(super) fn owed(&self, session: &str) -> Vec<(PathBuf, ReportRequest)> {
+        let (key, entries) = (owed_key(session), fs::read_dir(&self.0).into_iter().flatten().flatten());
+        let paths = entries
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(&key))
+            .map(|entry| entry.path());
+        paths
+            .filter_map(|path| Some((path.clone(), serde_json::from_slice(&fs::read(path).ok()?).ok()?)))
+            .collect()
+    }
+
+    fn write(&self, key: &str, id: &str, content: &impl Serialize) -> anyhow::Result<()> {
+        let path = self.0.join(format!("{key}.{:020}.{id}", now()?.as_micros()));
         // Written under another name first, so that a twin call's hook never reads half of it.
-        let draft = self.0.join(format!("draft.{:020}.{}", now()?.as_micros(), call.request.id));
+        let draft = self.0.join(format!("draft.{:020}.{id}", now()?.as_micros()));
         File::options()
             .write(true)
             .create_new(true)
             .mode(0o600)
             .open(&draft)?
-            .write_all(&serde_json::to_vec(call)?)?;
+            .write_all(&serde_json::to_vec(content)?)?;
         Ok(fs::rename(draft, path)?)
     }
 
@@ -63,6 +85,10 @@ impl Waiting {
             paths.iter().rev().find_map(|path| fs::read(path).ok().filter(|_| fs::remove_file(path).is_ok()));
         Ok(taken.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
     }
+}
+
+fn owed_key(session: &str) -> String {
+    format!("owed-v1-{}", hashed(session))
 }
 
 fn hashed(key: &str) -> String {

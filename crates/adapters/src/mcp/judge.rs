@@ -1,17 +1,17 @@
 //! Decides what becomes of a `tools/call`.
 
-use std::time::Duration;
-
-use mitr_client::api::{ListStopsRequest, RevokeHoldRequest, ShowHoldRequest};
-use mitr_client::{Error, ErrorKind, fresh_id};
+use mitr_client::Error;
+use mitr_client::api::ListStopsRequest;
 
 use super::answer::{Answer, QUEUE, RESUME, REVOKE};
+use super::holds;
 use super::message::ToolCall;
-use super::proxy::{Awaited, GATE_TIMEOUT, Peer, Pending, Proxy, Running};
+use super::peer::Peer;
+use super::proxy::{Awaited, Proxy};
+use super::running::{Running, report};
 use crate::guard::{Call, Refusal};
-use crate::json::{Object, canonical};
-
-const RESUME_WAIT: Duration = Duration::from_secs(5);
+use crate::json::canonical;
+use crate::outcome::Outcome;
 
 pub(super) enum Judged {
     /// Send the call as it came.
@@ -20,6 +20,8 @@ pub(super) enum Judged {
     RunAs { name: String, args: String },
     /// Send nothing, and give the client this response.
     Answer(String),
+    /// Send nothing. The client wants no response.
+    Cancelled,
 }
 
 impl Proxy {
@@ -30,6 +32,7 @@ impl Proxy {
         let is_cancelled = pending.remove(&key).is_some_and(|pending| pending.is_cancelled);
         let running = match ruling {
             Ok(running) => running,
+            Err(_) if is_cancelled => return Judged::Cancelled,
             Err(answer) => return Judged::Answer(answer.to(asked)),
         };
         let judged = &running.call.request;
@@ -40,9 +43,27 @@ impl Proxy {
         } else {
             Judged::RunAs { name: name.to_owned(), args: args.clone() }
         };
-        let bytes = running.bytes();
-        pending.insert(key, Pending { awaited: Awaited::Result(Box::new(running)), is_cancelled }, bytes);
+        pending.follow(key, Awaited::Result(Box::new(running)), is_cancelled);
         judged
+    }
+
+    /// Ask this last before a judged call is sent. If it was cancelled meanwhile, it is given up and must not be.
+    pub(super) async fn withdraws(&self, peer: &Peer, asked: &ToolCall) -> bool {
+        let is_cancelled = self.is_cancelled(peer, asked);
+        if is_cancelled {
+            let running = self.abandon(peer, std::slice::from_ref(&asked.id)).pop();
+            report(running.map(|running| running.stopped(Outcome::not_run("cancelled")))).await;
+        }
+        is_cancelled
+    }
+
+    fn is_cancelled(&self, peer: &Peer, asked: &ToolCall) -> bool {
+        !peer.is_shadow()
+            && self
+                .pending
+                .lock()
+                .get_mut(&peer.request(&asked.id))
+                .is_some_and(|pending| pending.is_cancelled)
     }
 
     async fn rule(&self, peer: &Peer, asked: &ToolCall) -> Result<Running, Answer> {
@@ -53,22 +74,27 @@ impl Proxy {
         {
             return self.go_on(peer, running, state).await;
         }
-        let mut call = match asked.name.as_str() {
-            QUEUE if !peer.is_shadow() => self.refused_call(peer, asked)?,
-            RESUME if !peer.is_shadow() => self.held_call(peer, asked).await?,
-            REVOKE if !peer.is_shadow() => {
-                return Err(revoke(peer, asked).await.unwrap_or_else(|answer| answer));
-            }
-            name => peer.guard.call(&peer.session, name, &asked.args),
+        let (mut call, holder) = match asked.name.as_str() {
+            QUEUE if !peer.is_shadow() => holds::to_queue(self, peer, asked)?,
+            RESUME if !peer.is_shadow() => holds::to_resume(peer, asked).await?,
+            REVOKE if !peer.is_shadow() => return Err(holds::revoke(peer, asked).await?),
+            name => (peer.call(name, &asked.args), peer.holder.clone()),
         };
+        // A decision would use up a signed hold.
+        if self.is_cancelled(peer, asked) {
+            return Err(Answer::cancelled());
+        }
         match peer.guard.decide(&mut call).await {
-            Ok(masked) => Ok(Running { call, masked, asked: sent.unwrap_or_default() }),
+            Ok(masked) => {
+                let (guard, asked) = (peer.guard.clone(), sent.unwrap_or_default());
+                Ok(Running { guard, call, masked, asked, has_begun: false })
+            }
             Err(refusal) => {
                 if let Refusal::Verdict(decision) = &refusal {
                     let bytes = call.request.args.len();
                     self.refused.lock().insert(peer.own(decision.seq.to_string()), call, bytes);
                 }
-                Err(refusal.into())
+                Err(Answer::refusal(&refusal, &holder))
             }
         }
     }
@@ -94,72 +120,19 @@ impl Proxy {
             }
             Err(error) => {
                 self.pause(peer, running, state);
-                Err(Refusal::NoVerdict(error).into())
+                Err(error.into())
             }
         }
-    }
-
-    fn refused_call(&self, peer: &Peer, asked: &ToolCall) -> Result<Call, Answer> {
-        let decision = argument(asked, "decision")?;
-        let call = self.refused.lock().get_mut(&peer.own(decision.clone())).cloned();
-        let mut call = call.ok_or_else(|| {
-            Answer::failed(format!(
-                "Decision {decision} is no recent refusal of this session by this server. Make the call again, \
-                 and queue the decision that it names."
-            ))
-        })?;
-        (call.request.id, call.request.queue, call.request.hold) = (fresh_id(), true, None);
-        Ok(call)
-    }
-
-    async fn held_call(&self, peer: &Peer, asked: &ToolCall) -> Result<Call, Answer> {
-        let id = argument(asked, "hold")?;
-        let show = ShowHoldRequest { hold: id.clone(), wait_ms: RESUME_WAIT.as_millis() as u32 };
-        let client = peer.guard.client().map_err(Refusal::NoVerdict)?;
-        // One of several nodes gets a third of the time, and the wait must fit in that.
-        let hold = client.with_timeout(GATE_TIMEOUT + 2 * RESUME_WAIT).call(show).await;
-        let hold = hold.map_err(|error| hold_error(&id, error))?;
-        let Some(name) = hold.tool.strip_prefix(&peer.guard.options.prefix) else {
-            return Err(Answer::failed(format!("Hold {id} is for {}, a tool of another server.", hold.tool)));
-        };
-        if self.pending.lock().get_mut(&peer.request(&asked.id)).is_none_or(|pending| pending.is_cancelled) {
-            return Err(Answer::failed(format!("Cancelled. Hold {id} stays open.")));
-        }
-        let mut call = peer.guard.call(&peer.session, name, &hold.args);
-        (call.request.context, call.request.hold) = (hold.context, Some(id));
-        Ok(call)
     }
 }
 
 /// Repeats the call's id, which spends nothing but finds a freeze or a revoked token.
 async fn may_go_on(peer: &Peer, call: &Call) -> Result<bool, Error> {
-    let decision = peer.guard.ask(call.to_request()).await?;
+    let decision = peer.guard.ask_informed(call.to_request()).await?;
     if decision.proceed || !decision.repeated {
         return Ok(decision.proceed);
     }
     // A repeat proceeds only for a minute, and a person may take longer over a question.
     let freezes = peer.guard.ask(ListStopsRequest {}).await?.freezes;
     Ok(freezes.iter().all(|freeze| freeze.tool.as_ref().is_some_and(|tool| *tool != call.request.tool)))
-}
-
-async fn revoke(peer: &Peer, asked: &ToolCall) -> Result<Answer, Answer> {
-    let id = argument(asked, "hold")?;
-    peer.guard.ask(RevokeHoldRequest { hold: id.clone() }).await.map_err(|error| hold_error(&id, error))?;
-    Ok(Answer::done(format!("Hold {id} is withdrawn. Its call will not run.")))
-}
-
-/// Models write a number for a string, and the reverse.
-fn argument(asked: &ToolCall, name: &str) -> Result<String, Answer> {
-    let args = Object::parse(&asked.args).unwrap_or_default();
-    let value = args.text(name).or_else(|| args.raw(name).map(str::to_owned));
-    value.ok_or_else(|| Answer::failed(format!("{} needs the argument `{name}`.", asked.name)))
-}
-
-fn hold_error(id: &str, error: Error) -> Answer {
-    match error.kind {
-        ErrorKind::NotFound => Answer::failed(format!(
-            "Hold {id} is not open: it was used, rejected or revoked, or has expired."
-        )),
-        _ => Refusal::NoVerdict(error).into(),
-    }
 }

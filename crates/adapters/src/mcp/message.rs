@@ -150,7 +150,21 @@ impl Rejection {
 
 /// A request's id as JSON text, spelt as it will be after a server has read and written it.
 pub(super) fn id_of(object: &Object, key: &str) -> Option<String> {
-    match serde_json::from_str(object.raw(key)?).ok()? {
+    spelt(serde_json::from_str(object.raw(key)?).ok()?)
+}
+
+/// The ids of the requests that `text` may answer, although it is no JSON. Some clients read `NaN`, for one.
+pub(super) fn garbled_ids(text: &str) -> Vec<String> {
+    let id = |rest: &str| {
+        let value = rest.trim_start().strip_prefix(':')?;
+        spelt(serde_json::Deserializer::from_str(value).into_iter().next()?.ok()?)
+    };
+    let is_result = text.trim_start().starts_with(['{', '[']) && text.contains(r#""result""#);
+    text.split(r#""id""#).skip(1).filter(|_| is_result).filter_map(id).collect()
+}
+
+fn spelt(id: Value) -> Option<String> {
+    match id {
         Value::Number(number) if number.as_str().contains(['.', 'e', 'E']) => {
             Some(number.as_f64()?.to_string())
         }

@@ -1,12 +1,16 @@
 //! The MCP proxy. It relays every message as it came, and steps in only for tools.
 
 mod answer;
+mod holder;
+mod holds;
 mod http;
 mod judge;
 mod list;
 mod message;
+mod peer;
 mod proxy;
 mod recent;
+mod running;
 mod stdio;
 
 pub use http::serve_http;

@@ -1,33 +1,15 @@
 //! Follows requests to their results, on any transport.
 
-use std::time::Duration;
-
-use mitr_client::{Client, Error};
 use parking_lot::Mutex;
 
 use super::answer::with_own_tools;
-use super::message::{Incoming, Message, Rejection, id_of};
+use super::message::{Incoming, Message, Rejection, garbled_ids, id_of};
+use super::peer::Peer;
 use super::recent::{Key, Recent};
-use crate::Options;
-use crate::guard::{Call, Guard};
+use super::running::{Finished, Running, lose_track_of};
+use crate::guard::Call;
 use crate::json::{Object, items};
 use crate::outcome::Outcome;
-
-pub(super) const GATE_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// The codes with which the SDKs say that a connection closed, or a request timed out or was cancelled.
-const OPEN_ERROR_CODES: [&str; 4] = ["-32000", "-32001", "-32800", "408"];
-
-/// A client, as one message shows it.
-#[derive(Clone)]
-pub(super) struct Peer {
-    pub(super) guard: Guard,
-    pub(super) session: String,
-    /// Its credential and session: only it may go on with what it began.
-    pub(super) owner: String,
-    /// What its request ids are unique in.
-    pub(super) link: String,
-}
 
 #[derive(Default)]
 pub(super) struct Proxy {
@@ -51,15 +33,7 @@ pub(super) enum Awaited {
     FirstTools,
     Result(Box<Running>),
     TaskResult(String),
-    TaskState,
-}
-
-/// A call that went to the server.
-pub(super) struct Running {
-    pub(super) call: Call,
-    pub(super) masked: Option<String>,
-    /// The name and arguments that the client sent, and will send again in a later round trip.
-    pub(super) asked: String,
+    TaskState(String),
 }
 
 /// What a server's message means.
@@ -69,41 +43,7 @@ pub(super) struct Observed {
     pub(super) rewritten: Option<String>,
     /// The requests that it answers.
     pub(super) answered: Vec<String>,
-    pub(super) finished: Vec<(Call, Outcome)>,
-}
-
-impl Peer {
-    /// Checks at the start what would otherwise fail at each call. A shadow starts whatever is wrong.
-    pub(super) fn guard(client: Result<Client, Error>, options: Options) -> anyhow::Result<Guard> {
-        let unwritable = options.record.as_ref().and_then(|path| {
-            Some(anyhow::anyhow!("cannot write {}: {}", path.display(), crate::trace::open(path).err()?))
-        });
-        match client.as_ref().err().cloned().map(anyhow::Error::from).or(unwritable) {
-            Some(error) if !options.shadow => return Err(error),
-            Some(error) => tracing::warn!("shadow: {error}"),
-            None => {}
-        }
-        Ok(Guard::new(client, options, GATE_TIMEOUT))
-    }
-
-    pub(super) fn is_shadow(&self) -> bool {
-        self.guard.options.shadow
-    }
-
-    pub(super) fn request(&self, id: &str) -> Key {
-        (self.link.clone(), id.to_owned())
-    }
-
-    pub(super) fn own(&self, name: String) -> Key {
-        (self.owner.clone(), name)
-    }
-
-    /// Do this before the client sees a result, so that its next call finds the facts.
-    pub(super) async fn report(&self, finished: Vec<(Call, Outcome)>) {
-        for (call, outcome) in finished {
-            self.guard.finish(&call, outcome).await;
-        }
-    }
+    pub(super) finished: Vec<Finished>,
 }
 
 impl Proxy {
@@ -123,7 +63,7 @@ impl Proxy {
         }
         let ids = requests.iter().map(|(id, _)| (*id).to_owned()).collect();
         for (id, awaited) in requests {
-            pending.insert(peer.request(id), Pending { awaited, is_cancelled: false }, 0);
+            pending.follow(peer.request(id), awaited, false);
         }
         drop(pending);
         if let Incoming::Others(messages) = incoming {
@@ -135,7 +75,11 @@ impl Proxy {
     fn note_cancellation(&self, peer: &Peer, Message { method, params, .. }: &Message) -> Option<()> {
         match method.as_deref()? {
             "notifications/cancelled" => {
-                self.pending.lock().get_mut(&peer.request(&id_of(params, "requestId")?))?.is_cancelled = true;
+                let (id, mut pending) = (id_of(params, "requestId")?, self.pending.lock());
+                let keys: Vec<Key> = pending.keys().filter(|key| peer.may_mean(&id, key)).cloned().collect();
+                for key in keys {
+                    pending.get_mut(&key)?.is_cancelled = true;
+                }
             }
             "tasks/cancel" => self.tasks.lock().get_mut(&peer.own(params.text("taskId")?))?.1 = true,
             _ => {}
@@ -144,18 +88,14 @@ impl Proxy {
     }
 
     /// Forgets requests that will get no answer, and gives the calls among them.
-    pub(super) fn abandon(&self, peer: &Peer, ids: &[String]) -> Vec<(Call, Outcome)> {
+    pub(super) fn abandon(&self, peer: &Peer, ids: &[String]) -> Vec<Running> {
         let mut pending = self.pending.lock();
-        let call = |id: &String| match pending.remove(&peer.request(id))?.awaited {
-            Awaited::Result(running) => Some((running.call, Outcome::Unknown)),
-            _ => None,
-        };
-        ids.iter().filter_map(call).collect()
+        ids.iter().filter_map(|id| pending.remove(&peer.request(id))?.into_running()).collect()
     }
 
     /// Reads a server's message, or batch.
     pub(super) fn observe(&self, peer: &Peer, text: &str) -> Observed {
-        let mut observed = Observed::default();
+        let (text, mut observed) = (text.trim_start_matches('\u{feff}'), Observed::default());
         observed.rewritten = match items(text) {
             None => self.observe_one(peer, text, &mut observed),
             Some(batch) => {
@@ -169,25 +109,38 @@ impl Proxy {
     }
 
     fn observe_one(&self, peer: &Peer, text: &str, observed: &mut Observed) -> Option<String> {
-        let message = Object::parse(text)?;
+        let Some(message) = Object::parse(text) else {
+            for id in garbled_ids(text) {
+                self.answered(peer, id, &Object::default().with("result", "false"), observed);
+            }
+            return None;
+        };
         if let Some(method) = message.text("method") {
             if method == "notifications/tasks" {
                 observed.finished.extend(self.task_state(peer, &message.object("params")));
             }
             return None;
         }
-        let id = id_of(&message, "id")?;
-        let Pending { awaited, is_cancelled } = self.pending.lock().remove(&peer.request(&id))?;
+        self.answered(peer, id_of(&message, "id")?, &message, observed)
+    }
+
+    fn answered(&self, peer: &Peer, id: String, message: &Object, observed: &mut Observed) -> Option<String> {
+        // The official clients take `"1"` for `1`.
+        let unquoted = id.trim_matches('"').to_owned();
+        let find = |id: String| Some((self.pending.lock().remove(&peer.request(&id))?, id));
+        let (Pending { awaited, is_cancelled }, id) = [id, unquoted].into_iter().find_map(find)?;
+        let is_garbled = message.raw("result").is_some_and(|result| !result.starts_with('{'));
         observed.answered.push(id);
         observed.finished.extend(match awaited {
             Awaited::Other => None,
-            Awaited::FirstTools => return with_own_tools(&message),
-            Awaited::Result(running) => self.result(peer, *running, &message, is_cancelled),
+            Awaited::FirstTools => return with_own_tools(message, peer),
+            Awaited::Result(running) => self.result(peer, *running, message, is_cancelled),
             // An error here may be the request's own, and say nothing of the task.
             Awaited::TaskResult(task) => {
-                message.raw("result").and_then(|_| self.end_task(peer, task, &message))
+                message.raw("result").and_then(|_| self.end_task(peer, task, message))
             }
-            Awaited::TaskState => self.task_state(peer, &message.object("result")),
+            Awaited::TaskState(task) if is_garbled => self.end_task(peer, task, message),
+            Awaited::TaskState(_) => self.task_state(peer, &message.object("result")),
         });
         None
     }
@@ -198,7 +151,7 @@ impl Proxy {
         running: Running,
         response: &Object,
         is_cancelled: bool,
-    ) -> Option<(Call, Outcome)> {
+    ) -> Option<Finished> {
         let result = response.object("result");
         let (kind, bytes) = (result.text("resultType"), running.bytes());
         if kind.as_deref() == Some("input_required") {
@@ -208,22 +161,30 @@ impl Proxy {
         // 2026-07-28 gives the task itself, and 2025-11-25 wraps it.
         let task = if kind.as_deref() == Some("task") { result } else { result.object("task") };
         if let Some(task) = task.text("taskId") {
-            self.tasks.lock().insert(peer.own(task), (running, is_cancelled), bytes);
+            let (key, mut tasks) = (peer.own(task), self.tasks.lock());
+            // Two connections in one session may be given the same id, and either's result would pass for the other's.
+            if let Some((twin, _)) = tasks.remove(&key) {
+                lose_track_of([twin]);
+                return Some((running, Outcome::Unreadable));
+            }
+            lose_track_of(
+                tasks.insert(key, (running, is_cancelled), bytes).into_iter().map(|(running, _)| running),
+            );
             return None;
         }
-        Some((running.call, outcome(response, is_cancelled)))
+        Some(running.ended(response, is_cancelled))
     }
 
     pub(super) fn pause(&self, peer: &Peer, running: Running, state: &str) {
         let (key, mut paused) = (peer.own(Running::round_key(&running.asked, state)), self.paused.lock());
         let mut alike = paused.remove(&key).unwrap_or_default();
-        alike.push(running);
+        alike.push(Running { has_begun: true, ..running });
         let bytes = alike.iter().map(Running::bytes).sum();
         paused.insert(key, alike, bytes);
     }
 
     /// From 2026-07-28 on, a task that has ended carries its `result` or `error`.
-    fn task_state(&self, peer: &Peer, task: &Object) -> Option<(Call, Outcome)> {
+    fn task_state(&self, peer: &Peer, task: &Object) -> Option<Finished> {
         let has_ended = match task.text("status")?.as_str() {
             "completed" => task.raw("result").is_some(),
             "failed" => task.raw("error").is_some(),
@@ -232,19 +193,26 @@ impl Proxy {
         self.end_task(peer, task.text("taskId").filter(|_| has_ended)?, task)
     }
 
-    fn end_task(&self, peer: &Peer, task: String, end: &Object) -> Option<(Call, Outcome)> {
+    fn end_task(&self, peer: &Peer, task: String, end: &Object) -> Option<Finished> {
         let (running, is_cancelled) = self.tasks.lock().remove(&peer.own(task))?;
-        Some((running.call, outcome(end, is_cancelled)))
+        Some(running.ended(end, is_cancelled))
     }
 }
 
-impl Running {
-    pub(super) fn round_key(asked: &str, state: &str) -> String {
-        format!("{state:?}{asked}")
+impl Pending {
+    pub(super) fn into_running(self) -> Option<Running> {
+        match self.awaited {
+            Awaited::Result(running) => Some(*running),
+            _ => None,
+        }
     }
+}
 
-    pub(super) fn bytes(&self) -> usize {
-        self.call.request.args.len() + self.asked.len() + self.masked.as_ref().map_or(0, String::len)
+impl Recent<Pending> {
+    pub(super) fn follow(&mut self, key: Key, awaited: Awaited, is_cancelled: bool) {
+        let bytes = if let Awaited::Result(running) = &awaited { running.bytes() } else { 0 };
+        let forgotten = self.insert(key, Pending { awaited, is_cancelled }, bytes);
+        lose_track_of(forgotten.into_iter().filter_map(Pending::into_running));
     }
 }
 
@@ -253,18 +221,7 @@ fn awaited(peer: &Peer, Message { method, params, .. }: &Message) -> Awaited {
         // Clients differ on whether an empty cursor ends a list, but all read the first page.
         Some("tools/list") if params.raw("cursor").is_none() && !peer.is_shadow() => Awaited::FirstTools,
         Some("tasks/result") => params.text("taskId").map_or(Awaited::Other, Awaited::TaskResult),
-        Some("tasks/get") => Awaited::TaskState,
+        Some("tasks/get") => params.text("taskId").map_or(Awaited::Other, Awaited::TaskState),
         _ => Awaited::Other,
     }
-}
-
-/// `end` has a `result` or an `error`.
-fn outcome(end: &Object, is_cancelled: bool) -> Outcome {
-    let is_open = end.object("error").raw("code").is_some_and(|code| OPEN_ERROR_CODES.contains(&code));
-    let outcome = match (end.raw("result").and_then(Object::parse), end.raw("error")) {
-        (Some(result), None) => Outcome::of_tool_result(&result),
-        (None, Some(error)) if !is_open => Outcome::Failed(error.to_owned()),
-        _ => Outcome::Unknown,
-    };
-    if is_cancelled { outcome.after_cancellation() } else { outcome }
 }

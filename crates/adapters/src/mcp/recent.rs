@@ -23,15 +23,17 @@ impl<V> Default for Recent<V> {
 }
 
 impl<V> Recent<V> {
-    /// `bytes` is about what `value` owns.
-    pub(super) fn insert(&mut self, key: Key, value: V, bytes: usize) {
-        self.remove(&key);
+    /// `bytes` is about what `value` owns. Gives the values that were pushed out.
+    pub(super) fn insert(&mut self, key: Key, value: V, bytes: usize) -> Vec<V> {
+        let mut forgotten = Vec::from_iter(self.remove(&key));
         if self.young_bytes > GENERATION_BYTES {
+            forgotten.extend(self.old.drain().map(|(_, (value, _))| value));
             (self.old, self.young_bytes) = (mem::take(&mut self.young), 0);
         }
         let bytes = ENTRY_BYTES + key.0.len() + key.1.len() + bytes;
         self.young_bytes += bytes;
         self.young.insert(key, (value, bytes));
+        forgotten
     }
 
     pub(super) fn get_mut(&mut self, key: &Key) -> Option<&mut V> {
@@ -62,7 +64,8 @@ mod tests {
             recent.remove(&key(name));
         }
         assert!(recent.get_mut(&key(0)).is_some());
-        (1..200).for_each(|name| recent.insert(key(name), (), 1 << 20));
+        let forgotten = (1..200).flat_map(|name| recent.insert(key(name), (), 1 << 20)).count();
+        assert_eq!(forgotten + recent.keys().count(), 200);
         assert!(recent.get_mut(&key(0)).is_none());
         assert!((32..=66).contains(&recent.keys().count()));
     }

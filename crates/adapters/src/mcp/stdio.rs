@@ -17,9 +17,12 @@ use tracing::warn;
 use super::answer::RESUME;
 use super::judge::Judged;
 use super::message::{Incoming, Rejection, ToolCall, cut_off};
-use super::proxy::{Peer, Proxy};
+use super::peer::Peer;
+use super::proxy::Proxy;
+use super::running::report;
 use crate::Options;
 use crate::json::{one_line, without_bom};
+use crate::outcome::Outcome;
 
 /// Lines that may wait for a slow reader.
 const LINES_QUEUED_MAX: usize = 64;
@@ -47,8 +50,7 @@ pub async fn serve_stdio(
     command: &[String],
 ) -> anyhow::Result<bool> {
     let session = options.session.clone().unwrap_or_else(|| format!("mcp-{}", fresh_id()));
-    let peer =
-        Peer { guard: Peer::guard(client, options)?, session, owner: String::new(), link: String::new() };
+    let peer = Peer::only(Peer::guard(client, options)?, session);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (mut child, input, output) = spawn(command, token)?;
     let (to_client, client_lines) = mpsc::channel(LINES_QUEUED_MAX);
@@ -138,15 +140,20 @@ impl Relay {
             });
             let (relay, to_server) = (self.clone(), to_server.clone());
             judging.spawn(async move {
-                let line = match call {
-                    Some(call) => relay.judge(&call, line).await,
+                let line = match &call {
+                    Some(call) => relay.judge(call, line).await,
                     None => Some(line),
                 };
                 if let Some(turn) = turn {
                     let _ = turn.await;
                 }
-                if let Some(line) = line {
-                    let _ = to_server.send(line).await;
+                if let Some(line) = line
+                    && let Ok(place) = to_server.reserve().await
+                {
+                    match &call {
+                        Some(call) if relay.proxy.withdraws(&relay.peer, call).await => {}
+                        _ => place.send(line),
+                    }
                 }
                 let _ = done.send(());
             });
@@ -182,6 +189,7 @@ impl Relay {
         match self.proxy.judge(&self.peer, call).await {
             Judged::Run => Some(line),
             Judged::RunAs { name, args } => Some(as_line(&call.rewritten(&name, &args))),
+            Judged::Cancelled => None,
             Judged::Answer(response) => {
                 self.tell_client(response).await;
                 None
@@ -208,7 +216,7 @@ impl Relay {
             while reporting.try_join_next().is_some() {}
             let relay = self.clone();
             reporting.spawn(async move {
-                relay.peer.report(observed.finished).await;
+                report(observed.finished).await;
                 let _ = relay.to_client.send(line).await;
             });
         }
@@ -220,7 +228,8 @@ impl Relay {
         for id in ids {
             let is_awaited =
                 self.proxy.pending.lock().get_mut(&self.peer.request(&id)).is_some_and(|p| !p.is_cancelled);
-            self.peer.report(self.proxy.abandon(&self.peer, std::slice::from_ref(&id))).await;
+            let running = self.proxy.abandon(&self.peer, std::slice::from_ref(&id)).pop();
+            report(running.map(|running| (running, Outcome::Unknown))).await;
             if is_awaited {
                 self.tell_client(cut_off(&id, why)).await;
             }

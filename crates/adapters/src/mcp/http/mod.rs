@@ -5,7 +5,7 @@ pub(super) mod mirror;
 mod reply;
 pub(super) mod upstream;
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -21,10 +21,13 @@ use url::Url;
 use self::reply::{Exchange, end_to_end, json_response};
 use self::upstream::{Upstream, is_loopback};
 use super::TOKEN_PREFIX;
+use super::answer::{Answer, NO_FACTS};
+use super::holder::Holder;
 use super::judge::Judged;
 use super::list::Channel;
 use super::message::{Incoming, Rejection, ToolCall};
-use super::proxy::{Peer, Proxy};
+use super::peer::Peer;
+use super::proxy::Proxy;
 use crate::Options;
 use crate::guard::Guard;
 use crate::json::{Object, without_bom};
@@ -32,12 +35,15 @@ use crate::json::{Object, without_bom};
 pub(super) const MCP_SESSION: &str = "mcp-session-id";
 const OWN_SESSION: &str = "mitr-session";
 const OWN_TOKEN: &str = "mitr-token";
+/// The session of a token's clients that name none.
+const UNNAMED_SESSION: &str = "mcp";
 const REQUEST_BYTES_MAX: usize = 64 << 20;
 
 struct Front {
     proxy: Arc<Proxy>,
     guard: Guard,
     upstream: Upstream,
+    warning: Once,
 }
 
 /// Stands before the MCP server at `upstream`, at any path of `listener`.
@@ -53,6 +59,7 @@ pub async fn serve_http(
         proxy: Arc::default(),
         guard: Peer::guard(client, options)?,
         upstream: Upstream::new(upstream)?,
+        warning: Once::new(),
     };
     tracing::info!("listening on http://{}/mcp", listener.local_addr()?);
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
@@ -101,9 +108,7 @@ impl Front {
         };
         let token =
             text(OWN_TOKEN).or_else(|| headers.get_all(header::AUTHORIZATION).iter().find_map(gate_token));
-        let mcp_session = text(MCP_SESSION);
-        let session = self.guard.options.session.clone().or(mcp_session.clone()).or(text(OWN_SESSION));
-        let session = session.unwrap_or_else(|| "mcp".to_owned());
+        let (name, mcp_session) = (text(OWN_SESSION), text(MCP_SESSION));
         let secret = token.as_deref().filter(|token| token.starts_with(TOKEN_PREFIX));
         let kept = headers.iter().filter(|(name, value)| {
             let has_token = secret
@@ -112,10 +117,20 @@ impl Front {
             !(has_token || is_credential || *name == OWN_TOKEN || *name == OWN_SESSION)
         });
         *headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let token = token.filter(|token| !self.guard.client().is_ok_and(|client| client.has_token(token)));
+        let (session, holder) = match (&self.guard.options.session, name, &mcp_session) {
+            (Some(for_all), ..) => (for_all.clone(), Holder::default()),
+            (None, Some(name), _) if name != UNNAMED_SESSION => (name.clone(), Holder::named(&name)),
+            (None, _, Some(id)) if id != UNNAMED_SESSION => (id.clone(), Holder::connected(id)),
+            // One session for them all, so that none can shed its taint.
+            _ => (UNNAMED_SESSION.to_owned(), Holder::unknown()),
+        };
         Peer {
+            holder: if token.is_some() { Holder::default() } else { holder },
             guard: token.as_ref().map_or_else(|| self.guard.clone(), |token| self.guard.with_token(token)),
             owner: format!("{token:?}{session}"),
-            link: mcp_session.map_or_else(fresh_id, |session| format!("{token:?}{session}")),
+            link: mcp_session.map(|session| format!("{token:?}{session}")),
+            exchange: fresh_id(),
             session,
         }
     }
@@ -144,18 +159,25 @@ impl Front {
             Err(Rejection(error)) if !peer.is_shadow() => return Err((StatusCode::BAD_REQUEST, error)),
             _ => return Ok(body),
         };
-        match self.proxy.judge(peer, &call).await {
-            Judged::Run => Ok(body),
-            Judged::Answer(response) => Err((StatusCode::OK, response)),
+        if peer.holder.is_unknown {
+            self.warning.call_once(|| tracing::warn!("{NO_FACTS}"));
+        }
+        // Even a cancelled request must get a response here.
+        let cancelled = || (StatusCode::OK, Answer::cancelled().to(&call));
+        let body = match self.proxy.judge(peer, &call).await {
+            Judged::Run => body,
+            Judged::Answer(response) => return Err((StatusCode::OK, response)),
+            Judged::Cancelled => return Err(cancelled()),
             Judged::RunAs { name, args } => {
                 let values = serde_json::from_str(&args).unwrap_or_default();
                 if !mirror::rewrite(headers, &call, &name, &values) {
                     let schema = self.schema(headers, &call, &name).await.unwrap_or_default();
                     mirror::mirror_by_schema(headers, &schema, &values);
                 }
-                Ok(call.rewritten(&name, &args).into())
+                call.rewritten(&name, &args).into()
             }
-        }
+        };
+        if self.proxy.withdraws(peer, &call).await { Err(cancelled()) } else { Ok(body) }
     }
 
     /// Asks the server for a tool's input schema, as the client of `call` would.

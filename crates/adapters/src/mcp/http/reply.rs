@@ -6,10 +6,14 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, StatusCode, header};
+use serde_json::json;
 
 use super::events::{Event, Events};
+use crate::json::Object;
 use crate::mcp::message::cut_off;
-use crate::mcp::proxy::{Peer, Proxy};
+use crate::mcp::peer::Peer;
+use crate::mcp::proxy::Proxy;
+use crate::mcp::running::{Finished, Running, lose_track_of, report};
 use crate::outcome::Outcome;
 
 /// What concerns one connection only, or a body that may change.
@@ -30,6 +34,8 @@ const HOP_HEADERS: [&str; 12] = [
 
 /// With these a server turns a request away before it runs, as when a session or a credential has expired.
 const NOT_RUN_STATUSES: [u16; 8] = [400, 401, 403, 404, 406, 413, 415, 429];
+/// With these, something before the server gave up waiting for it, whatever the body says.
+const CUT_SHORT_STATUSES: [u16; 3] = [408, 502, 504];
 
 /// One HTTP request, and the JSON-RPC requests in it that are still open.
 pub(super) struct Exchange {
@@ -51,12 +57,7 @@ impl Exchange {
             Ok(events) => (status, headers, self.stream(events)).into_response(),
             Err(response) => match response.bytes().await {
                 Ok(body) => {
-                    let rewritten = self.observe(&String::from_utf8_lossy(&body)).await;
-                    if NOT_RUN_STATUSES.contains(&status.as_u16()) {
-                        for (call, _) in self.proxy.abandon(&self.peer, &self.open) {
-                            self.peer.guard.finish(&call, Outcome::Failed("null".into())).await;
-                        }
-                    }
+                    let rewritten = self.observe_whole(&String::from_utf8_lossy(&body), status).await;
                     (status, headers, rewritten.map_or_else(|| Body::from(body), Body::from)).into_response()
                 }
                 Err(error) => self.bad_gateway(error),
@@ -70,7 +71,7 @@ impl Exchange {
             let why = match events.next().await {
                 Ok(Some(event)) => {
                     exchange.is_resumable |= event.has_id();
-                    let rewritten = exchange.observe(&event.data()).await;
+                    let rewritten = exchange.observe(&event.data(), StatusCode::OK).await;
                     let event = rewritten.map(|data| event.with_data(&data)).unwrap_or(event);
                     return Some((Ok::<_, Infallible>(event.0), (exchange, Some(events))));
                 }
@@ -85,15 +86,34 @@ impl Exchange {
         Body::from_stream(futures_util::stream::unfold((self, Some(events)), next))
     }
 
-    async fn observe(&mut self, text: &str) -> Option<String> {
+    async fn observe(&mut self, text: &str, status: StatusCode) -> Option<String> {
         let observed = self.proxy.observe(&self.peer, text);
         self.open.retain(|id| !observed.answered.contains(id));
-        if !observed.finished.is_empty() {
-            // The report goes on if the client leaves.
-            let peer = self.peer.clone();
-            let _ = tokio::spawn(async move { peer.report(observed.finished).await }).await;
-        }
+        let is_cut_short = CUT_SHORT_STATUSES.contains(&status.as_u16());
+        let judged =
+            |(running, outcome): Finished| (running, if is_cut_short { outcome.in_doubt() } else { outcome });
+        report_apart(observed.finished.into_iter().map(judged).collect()).await;
         observed.rewritten
+    }
+
+    /// Reads a body that is no stream, after which no answer can come.
+    async fn observe_whole(&mut self, body: &str, status: StatusCode) -> Option<String> {
+        let rewritten = self.observe(body, status).await;
+        let end = |running: Running| match status.as_u16() {
+            200 if Object::parse(body).is_none_or(|answer| answer.raw("result").is_some()) => {
+                (running, Outcome::Unreadable)
+            }
+            status if NOT_RUN_STATUSES.contains(&status) => running.stopped(Outcome::of_error(
+                json!({"not_run": "http", "status": status, "body": body}).to_string(),
+            )),
+            _ => (running, Outcome::Unknown),
+        };
+        report_apart(self.abandon().into_iter().map(end).collect()).await;
+        rewritten
+    }
+
+    fn abandon(&mut self) -> Vec<Running> {
+        self.proxy.abandon(&self.peer, &std::mem::take(&mut self.open))
     }
 
     fn bad_gateway(&self, error: reqwest::Error) -> Response {
@@ -108,14 +128,23 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        if self.is_resumable {
-            return;
+        match (self.is_resumable, &self.peer.link) {
+            (true, Some(_)) => {}
+            // Without an MCP session, nothing ties a later stream to this one.
+            (true, None) => lose_track_of(self.abandon()),
+            (false, _) => {
+                for running in self.abandon() {
+                    tokio::spawn(report([(running, Outcome::Unknown)]));
+                }
+            }
         }
-        let abandoned = self.proxy.abandon(&self.peer, &self.open);
-        if !abandoned.is_empty() {
-            let peer = self.peer.clone();
-            tokio::spawn(async move { peer.report(abandoned).await });
-        }
+    }
+}
+
+/// The report goes on if the client leaves.
+async fn report_apart(finished: Vec<Finished>) {
+    if !finished.is_empty() {
+        let _ = tokio::spawn(report(finished)).await;
     }
 }
 
