@@ -101,7 +101,7 @@ class StdioWire(Wire):
         requests, responses = folder / "requests", folder / "responses"
         os.mkfifo(requests)
         os.mkfifo(responses)
-        relay = ["sh", "-c", 'exec 3<&0; cat <&3 >"$0" & exec cat "$1"', requests, responses]
+        relay = ["sh", "-c", 'exec 3<&0; cat <&3 >"$0" & cat "$1"; kill $! 2>&-; wait', requests, responses]
         self.proxy = subprocess.Popen([*command, "--", *relay], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         # Opened for both, a FIFO does not wait for its other end.
         self._responses = os.fdopen(os.open(responses, os.O_RDWR), "wb")

@@ -8,13 +8,13 @@ use http::{HeaderMap, HeaderValue, Method, header};
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::http::events::Events;
 use super::http::upstream::Upstream;
 use super::http::{MCP_SESSION, mirror};
 use super::message::VERSION_KEY;
-use super::stdio::{spawn, stop};
+use super::process::Process;
 
 const HANDSHAKE_VERSION: &str = "2025-11-25";
 const STATELESS_VERSION: &str = "2026-07-28";
@@ -40,10 +40,11 @@ pub(super) enum Channel {
 pub async fn list_tools(server: &Server) -> anyhow::Result<Value> {
     let tools = match server {
         Server::Command(command) => {
-            let (child, input, output) = spawn(command, &std::env::var("MITR_TOKEN").unwrap_or_default())?;
+            let (process, input, output) =
+                Process::spawn(command, &std::env::var("MITR_TOKEN").unwrap_or_default())?;
             let tools =
                 Channel::Pipes(input, Box::new(BufReader::new(output).lines())).greet_and_list().await;
-            stop(child).await?;
+            process.stop(Instant::now()).await?;
             tools
         }
         Server::Url(url) => {

@@ -8,6 +8,7 @@ mod judge;
 mod list;
 mod message;
 mod peer;
+mod process;
 mod proxy;
 mod recent;
 mod running;

@@ -45,6 +45,10 @@ impl<V> Recent<V> {
         young.or_else(|| self.old.remove(key)).map(|(value, _)| value)
     }
 
+    pub(super) fn values(&self) -> impl Iterator<Item = &V> {
+        self.old.values().chain(self.young.values()).map(|(value, _)| value)
+    }
+
     pub(super) fn keys(&self) -> impl Iterator<Item = &Key> {
         self.old.keys().chain(self.young.keys())
     }

@@ -1,23 +1,23 @@
 //! The proxy between its own standard streams and a child's.
 
-use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use futures_util::future::select_all;
 use mitr_client::{Client, Error, fresh_id};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::ChildStdout;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::answer::RESUME;
 use super::judge::Judged;
 use super::message::{Incoming, Rejection, ToolCall, cut_off};
 use super::peer::Peer;
+use super::process::{POLL_TIME, Process};
 use super::proxy::Proxy;
 use super::running::report;
 use crate::Options;
@@ -27,8 +27,6 @@ use crate::outcome::Outcome;
 /// Lines that may wait for a slow reader.
 const LINES_QUEUED_MAX: usize = 64;
 const READ_BYTES: usize = 64 << 10;
-/// For a server to exit once its input is closed.
-const EXIT_TIME: Duration = Duration::from_secs(2);
 /// A server's own child may keep its output open. Once the server has exited, this much silence is the end.
 const LAST_WORDS_TIME: Duration = Duration::from_millis(300);
 
@@ -51,66 +49,53 @@ pub async fn serve_stdio(
 ) -> anyhow::Result<bool> {
     let session = options.session.clone().unwrap_or_else(|| format!("mcp-{}", fresh_id()));
     let peer = Peer::only(Peer::guard(client, options)?, session);
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let (mut child, input, output) = spawn(command, token)?;
+    let mut signals = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
+        .map(signal)
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()?;
+    let mut signalled =
+        async || _ = select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    let (mut server, input, output) = Process::spawn(command, token)?;
     let (to_client, client_lines) = mpsc::channel(LINES_QUEUED_MAX);
     let (to_server, server_lines) = mpsc::channel(LINES_QUEUED_MAX);
+    let (has_exited, exit) = watch::channel(false);
     let relay = Arc::new(Relay { proxy: Proxy::default(), peer, to_client });
     let client_writer = tokio::spawn(write_lines(client_lines, tokio::io::stdout()));
-    let server_writer = tokio::spawn(write_lines(server_lines, input));
-    let client_reader = tokio::spawn(relay.clone().read_client(to_server));
+    let server_reader = tokio::spawn(relay.clone().read_server(output, exit));
 
+    let mut closed = None;
+    let serve_client = async {
+        let _ = tokio::join!(relay.clone().read_client(to_server), write_lines(server_lines, input));
+        closed = Some(Instant::now());
+        // A client may close its output and still read the answers.
+        while relay.proxy.pending.lock().values().any(|pending| !pending.is_cancelled) {
+            sleep(POLL_TIME).await;
+        }
+        closed = Some(Instant::now());
+    };
     tokio::select! {
-        () = relay.read_server(output, &mut child) => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = serve_client => {}
+        () = server.exit() => {}
+        // The server has closed its output.
+        () = has_exited.closed() => {}
+        () = signalled() => {}
     }
-    client_reader.abort();
-    server_writer.abort();
-    let _ = client_reader.await;
-    let status = stop(child).await?;
+    let status = server.stop(closed.unwrap_or_else(Instant::now)).await?;
+    has_exited.send_replace(true);
     if !status.success() {
         warn!("the server ended: {status}");
     }
     let last_lines = async move {
+        let _ = server_reader.await;
         relay.fail_open_requests(&format!("the server ended ({status}) before it answered")).await;
         drop(relay);
         client_writer.await
     };
     tokio::select! {
         _ = last_lines => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = signalled() => {}
     }
     Ok(status.success())
-}
-
-pub(super) fn spawn(command: &[String], token: &str) -> anyhow::Result<(Child, ChildStdin, ChildStdout)> {
-    let (program, args) = command.split_first().context("no command is given for the server")?;
-    let mut command = Command::new(program);
-    command
-        .args(args)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .kill_on_drop(true)
-        .env_remove("MITR_TOKEN");
-    let token = token.trim_start_matches('\u{feff}').trim();
-    for (name, value) in std::env::vars_os() {
-        if token.starts_with(super::TOKEN_PREFIX) && value.to_string_lossy().contains(token) {
-            command.env_remove(name);
-        }
-    }
-    let mut child = command.spawn().with_context(|| format!("cannot start {program}"))?;
-    let (input, output) = child.stdin.take().zip(child.stdout.take()).context("the server has no pipes")?;
-    Ok((child, input, output))
-}
-
-/// Its input must be closed already.
-pub(super) async fn stop(mut child: Child) -> std::io::Result<ExitStatus> {
-    if timeout(EXIT_TIME, child.wait()).await.is_err() {
-        child.start_kill()?;
-    }
-    child.wait().await
 }
 
 impl Relay {
@@ -197,12 +182,12 @@ impl Relay {
         }
     }
 
-    async fn read_server(self: &Arc<Self>, output: ChildStdout, child: &mut Child) {
+    async fn read_server(self: Arc<Self>, output: ChildStdout, mut exit: watch::Receiver<bool>) {
         let mut output = BufReader::with_capacity(READ_BYTES, output);
         let mut reporting = JoinSet::new();
         loop {
             let gone = async {
-                let _ = child.wait().await;
+                let _ = exit.wait_for(|has_exited| *has_exited).await;
                 sleep(LAST_WORDS_TIME).await;
             };
             let line = tokio::select! { biased; line = next_line(&mut output) => line, () = gone => None };
