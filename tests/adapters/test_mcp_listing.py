@@ -32,6 +32,11 @@ def test_every_page_of_a_stateless_server_is_read():
     assert all(f"{name}:" in policy for name in ["first", "second", "third"])
 
 
+def test_a_log_line_that_is_not_utf_8_is_skipped():
+    server = 'import os; os.write(1, b"d\\xe9marrage\\n")' + STATELESS
+    assert "third:" in mitr("policy", "init", "--", sys.executable, "-c", server).stdout
+
+
 @pytest.mark.parametrize("command", ["true", "no-such-program"])
 def test_a_server_that_does_not_answer_is_an_error(command):
     assert ("ended" if command == "true" else "cannot start") in mitr("policy", "init", "--", command, status=2).stderr

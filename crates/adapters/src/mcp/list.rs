@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use http::{HeaderMap, HeaderValue, Method, header};
 use serde_json::{Map, Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Split};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::{Instant, timeout};
 
@@ -32,7 +32,7 @@ pub enum Server {
 }
 
 pub(super) enum Channel {
-    Pipes(ChildStdin, Box<Lines<BufReader<ChildStdout>>>),
+    Pipes(ChildStdin, Box<Split<BufReader<ChildStdout>>>),
     Http(Upstream, HeaderMap),
 }
 
@@ -43,7 +43,7 @@ pub async fn list_tools(server: &Server) -> anyhow::Result<Value> {
             let (process, input, output) =
                 Process::spawn(command, &std::env::var("MITR_TOKEN").unwrap_or_default())?;
             let tools =
-                Channel::Pipes(input, Box::new(BufReader::new(output).lines())).greet_and_list().await;
+                Channel::Pipes(input, Box::new(BufReader::new(output).split(b'\n'))).greet_and_list().await;
             process.stop(Instant::now()).await?;
             tools
         }
@@ -131,8 +131,8 @@ impl Channel {
                 return answer.context("its answer is no JSON");
             }
             (None, Channel::Pipes(_, lines)) => {
-                while let Some(line) = lines.next_line().await? {
-                    if let Some(answer) = as_answer(&line) {
+                while let Some(line) = lines.next_segment().await? {
+                    if let Some(answer) = as_answer(&String::from_utf8_lossy(&line)) {
                         return Ok(answer);
                     }
                 }
