@@ -4,6 +4,7 @@ import json
 import re
 import uuid
 from datetime import timedelta
+from decimal import Decimal
 from typing import Annotated
 
 import agents
@@ -174,3 +175,19 @@ def test_a_time_out_that_langchain_turns_into_text_is_not_refunded(run, error, c
     errors = ["no such file", error]
     said = run([StructuredTool.from_function(wait, handle_tool_error=True)], *[("wait", {})] * 3)
     assert (said[:2], "budget.waits" in said[2]) == (["no such file", error], True)
+
+
+class Order(BaseModel):
+    status: str
+    total: Decimal
+
+
+@everywhere
+@pytest.mark.parametrize("order", [Order(status="pending", total="1.10"), {"status": "pending", "total": Decimal(1)}])
+def test_a_result_that_json_cannot_write_teaches_its_facts(run, order):
+    def get_order(id: str):
+        """Reads an order."""
+        return order
+
+    _, _, cancel_order, _ = shop()[0]
+    assert run([get_order, cancel_order], ("get_order", {"id": "A"}), ("cancel_order", {"id": "A"}))[1] == "cancelled"

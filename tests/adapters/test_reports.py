@@ -203,3 +203,19 @@ def test_no_call_is_judged_while_a_report_is_owed(shop, relay):
     reports = len(relay.sent("report"))
     assert "sent" in cancel()
     assert len(relay.sent("report")) == reports
+
+
+def test_a_lone_surrogate_spoils_no_fact(gate, agent, guard, wire):
+    order = {"status": "pending", "note": "cut \ud83d", "\ude00": 1}
+    texts = [json.dumps(order), json.dumps(order, ensure_ascii=False)]
+    link, hook = wire("stdio"), Hook(gate.binary, "claude-code", agent.env)
+    results = [{"structuredContent": order}, *({"content": [{"type": "text", "text": text}]} for text in texts)]
+    for id, given in zip("ABC", results, strict=True):
+        link.passes(call(1, "get_order", {"id": id}), result(1, **given))
+        link.passes(call(2, "cancel_order", {"id": id}), result(2, content=[]))
+    for id, given in zip("ABC", [order, *texts], strict=True):
+        hook.before("get_order", {"id": id})
+        hook.event("PostToolUse", "get_order", {"id": id}, tool_response=given)
+        assert hook.before("cancel_order", {"id": id}) is None
+        guard(name="get_order", ignore=["given"])(lambda id, given: given)(id, given)
+        assert guard(name="cancel_order")(lambda id: "cancelled")(id) == "cancelled"

@@ -1,5 +1,6 @@
 //! JSON that is read one level at a time, so that what is not changed keeps its bytes.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
@@ -92,6 +93,25 @@ pub(crate) fn canonical(text: &str) -> String {
     let Ok(mut value) = serde_json::from_str::<Value>(text) else { return text.to_owned() };
     value.sort_all_objects();
     value.to_string()
+}
+
+/// Puts U+FFFD for each escape of half a surrogate pair, which JSON allows and UTF-8 cannot hold. A text that was
+/// cut in the middle of an emoji ends in one.
+pub(crate) fn well_formed(text: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok();
+    let (mut mended, mut next) = (Cow::Borrowed(text), 0);
+    for (at, _) in text.match_indices('\\') {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        match unit(at) {
+            Some(0xD800..=0xDBFF) if matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) => next = at + 12,
+            Some(0xD800..=0xDFFF) => mended.to_mut().replace_range(at..at + 6, r"\ufffd"),
+            _ => {}
+        }
+    }
+    mended
 }
 
 /// In valid JSON a line end can only be spacing.

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::json::{Object, items, quoted};
+use crate::json::{Object, items, quoted, well_formed};
 
 /// Tools tell a call that was cut short from one that failed only in the error's words. These are sought in lower
 /// case, without spaces, `-` and `_`. The Python package has the same list.
@@ -40,7 +40,8 @@ pub(crate) enum Outcome {
 impl Outcome {
     /// Reads MCP's `CallToolResult`.
     pub(crate) fn of_tool_result(result: &str) -> Outcome {
-        let Some(result) = Object::parse(result) else { return Outcome::Unreadable };
+        let result = well_formed(result);
+        let Some(result) = Object::parse(&result) else { return Outcome::Unreadable };
         let (structured, blocks) = (result.raw("structuredContent"), result.raw("content").unwrap_or("[]"));
         match (structured.map(str::to_owned).or_else(|| from_blocks(blocks)), result.is_true("isError")) {
             (_, true) if is_cut_short(blocks) => Outcome::Unknown,
@@ -50,7 +51,11 @@ impl Outcome {
     }
 
     pub(crate) fn of_error(error: String) -> Outcome {
-        if is_cut_short(&error) { Outcome::Unknown } else { Outcome::Failed(error) }
+        if is_cut_short(&error) {
+            Outcome::Unknown
+        } else {
+            Outcome::Failed(well_formed(&error).into_owned())
+        }
     }
 
     /// The adapter itself kept the call from its tool.
@@ -81,7 +86,7 @@ pub(crate) fn from_blocks(blocks: &str) -> Option<String> {
 pub(crate) fn from_text(text: &str) -> String {
     let trimmed = text.trim_start_matches('\u{feff}').trim();
     let is_json = trimmed.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(trimmed).is_ok();
-    if is_json { trimmed.to_owned() } else { quoted(text) }
+    if is_json { well_formed(trimmed).into_owned() } else { quoted(text) }
 }
 
 #[cfg(test)]
@@ -93,6 +98,10 @@ mod tests {
         for (result, expected) in [
             (r#"{"content":[{"text":"x"}],"structuredContent":{"a":1.10}}"#, r#"{"a":1.10}"#),
             (r#"{"content":[{"type":"image"},{"text":" [1e400]"}],"structuredContent":null}"#, "[1e400]"),
+            (
+                r#"{"structuredContent":"\ud83d\ude00 \\ud83d \ude00\ud83d"}"#,
+                r#""\ud83d\ude00 \\ud83d \ufffd\ufffd""#,
+            ),
             (r#"{"content":[{"text":"42"}]}"#, r#""42""#),
             (r#"{"content":[{"text":"{a"},{"text":"b"}]}"#, r#""{a\nb""#),
         ] {

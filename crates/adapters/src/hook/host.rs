@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::json::{Object, items};
+use crate::json::{Object, items, well_formed};
 use crate::outcome::{Outcome, from_blocks, from_text};
 
 /// A program that runs hooks.
@@ -70,7 +70,7 @@ impl Host {
                 serde_json::from_str::<String>(error)
                     .map_or_else(|_| error.to_owned(), |text| from_text(&text)),
             ),
-            None => of_result(result.unwrap_or("null")),
+            None => of_result(&well_formed(result.unwrap_or("null"))),
         }
     }
 }

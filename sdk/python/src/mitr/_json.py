@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, time
@@ -10,6 +11,8 @@ from enum import Enum
 from pathlib import PurePath
 from typing import Any, NoReturn
 from uuid import UUID
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Text(str):
@@ -82,13 +85,13 @@ def reread(value: Any) -> Any:
 def result_of(value: Any) -> Text | None:
     """What a tool gave, for the gate to learn from, or None if it cannot be read.
 
-    Text that is a JSON object or array counts as one.
+    Text that is a JSON object or array counts as one. A lone surrogate, which UTF-8 cannot hold, becomes U+FFFD.
     """
     try:
         if isinstance(value, str) and (text := value.lstrip("\ufeff").lstrip()).startswith(("{", "[")):
             with suppress(json.JSONDecodeError):
                 value = loads(text)
-        return Text(dumps(plain(value, str)))
+        return Text(_SURROGATE.sub("\ufffd", dumps(plain(value, str))))
     except Exception:
         return None
 

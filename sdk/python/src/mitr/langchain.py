@@ -2,12 +2,14 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
+from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
@@ -60,6 +62,8 @@ class _Run:
 
     def __init__(self, request: ToolCallRequest) -> None:
         self._request, self._validated = request, Validated(self._validate)
+        # What the tool's function returned, if LangChain makes no JSON of it.
+        self._returned: Any = None
 
     def describe(self) -> tuple[str, ReadArgs, object]:
         call, thread = self._request.tool_call, self._request.runtime.config.get("configurable", {}).get("thread_id")
@@ -103,16 +107,27 @@ class _Run:
         @functools.wraps(tool._run)
         def run(*args: Any, **kwargs: Any) -> Any:
             with _noting_errors(call):
-                return tool._run(*args, **kwargs)
+                return self._keep(tool, tool._run(*args, **kwargs))
 
         @functools.wraps(tool._arun)
         async def run_async(*args: Any, **kwargs: Any) -> Any:
             with _noting_errors(call):
-                return await tool._arun(*args, **kwargs)
+                return self._keep(tool, await tool._arun(*args, **kwargs))
 
         copy = tool.model_copy()
         vars(copy).update(_parse_input=tool._parse_input if is_shadow else parse, _run=run, _arun=run_async)
         return request.override(tool=copy)
+
+    def _keep(self, tool: BaseTool, returned: Any) -> Any:
+        """LangChain gives the model the `str` of what `json` cannot write, such as a Pydantic model or a `Decimal`."""
+        has_artifact = tool.response_format == "content_and_artifact" and isinstance(returned, tuple)
+        content = next(iter(returned), None) if has_artifact else returned
+        if not any(isinstance(each, ToolOutputMixin) for each in _listed(content)):
+            try:
+                json.dumps(content)
+            except (TypeError, ValueError, RecursionError):
+                self._returned = content
+        return returned
 
     def noted(self, call: Call, answer: _Answer) -> _Answer:
         for message in _messages(answer):
@@ -121,7 +136,7 @@ class _Run:
                 if message.status == "error":
                     call.fail(said)
                 else:
-                    call.ok, call.result = True, said
+                    call.ok, call.result = True, said if self._returned is None else self._returned
         return answer
 
 
