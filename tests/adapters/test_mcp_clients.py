@@ -44,7 +44,7 @@ async def test_a_git_branch_is_refused_queued_signed_and_made_once(gate, agent, 
     args = ["mcp", "--prefix", "git.", "--", sys.executable, "-m", "mcp_server_git"]
     repo = {"repo_path": str(tmp_path)}
     async with Client(StdioServerParameters(command=gate.binary, args=args, env=agent.env), mode=mode) as client:
-        assert {"git_status", "mitr_queue"} <= {tool.name for tool in (await client.list_tools()).tools}
+        assert {"git_status", "git_mitr_queue"} <= {tool.name for tool in (await client.list_tools()).tools}
         assert "nothing to commit" in text_of(await client.call_tool("git_status", repo))
         refusal = await client.call_tool("git_create_branch", {**repo, "branch_name": "release"})
         assert "Only branches under agent/" in text_of(refusal)

@@ -1,11 +1,12 @@
 """A hold runs only for its own client, under its own context."""
 
 import json
+import re
 
 import mitr
 import pytest
 
-from .wire import PENDING, call, next_step, result, said, violated
+from .wire import PENDING, call, next_step, request, result, said, violated
 
 PAYMENT = {"amount": 400}
 # What two clients on the proxy's token send, to tell themselves apart or not.
@@ -113,3 +114,24 @@ def test_a_named_client_resumes_what_another_adapter_queued_in_its_session(wire,
     resume, link = signed_hold(gate, wire("stdio", "--session", "desk")), wire("json")
     assert "another client's" in said(sending(link, {"mitr-session": "other"}).stopped(call(1, *resume)))
     assert runs(sending(link, {"mitr-session": "desk"}), *resume) == PAYMENT
+
+
+def test_each_prefix_gives_the_own_tools_other_names_and_the_bare_ones_still_answer(wire, gate):
+    names = []
+    for prefix in ["git.", "git_", "git", "почта.", "диск.", "x" * 80 + "."]:
+        link = wire("json", "--prefix", prefix)
+        link.send(request(1, "tools/list"))
+        link.server_gets()
+        link.reply(result(1, tools=[]))
+        names += [tool["name"] for tool in link.answer()["result"]["tools"]]
+        for name in [names[-1], "mitr_revoke"]:
+            assert "not open" in said(link.stopped(call(2, name, {"hold": "h-0"})))
+    assert len({name for name in names if re.fullmatch(r"[\w-]{1,64}", name, re.ASCII)}) == 18
+
+    link, branch = wire("stdio", "--prefix", "git."), {"repo_path": "/", "branch_name": "release"}
+    queue = next_step(link.stopped(call(1, "git_create_branch", branch)))
+    queued = link.stopped(call(2, *queue))
+    tool, args = next_step(queued)
+    assert ([queue[0], tool], queued["result"]["isError"]) == (names[:2], False)
+    gate.sign(args["hold"])
+    assert runs(link, tool, args) == branch

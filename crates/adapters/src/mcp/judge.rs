@@ -3,9 +3,10 @@
 use mitr_client::Error;
 use mitr_client::api::ListStopsRequest;
 
-use super::answer::{Answer, QUEUE, RESUME, REVOKE};
+use super::answer::Answer;
 use super::holds;
 use super::message::ToolCall;
+use super::own_tools::OwnTool;
 use super::peer::Peer;
 use super::proxy::{Awaited, Proxy};
 use super::running::{Running, report};
@@ -74,11 +75,12 @@ impl Proxy {
         {
             return self.go_on(peer, running, state).await;
         }
-        let (mut call, holder) = match asked.name.as_str() {
-            QUEUE if !peer.is_shadow() => holds::to_queue(self, peer, asked)?,
-            RESUME if !peer.is_shadow() => holds::to_resume(peer, asked).await?,
-            REVOKE if !peer.is_shadow() => return Err(holds::revoke(peer, asked).await?),
-            name => (peer.call(name, &asked.args), peer.holder.clone()),
+        let called = OwnTool::called(&asked.name, peer);
+        let (mut call, holder) = match called {
+            Some(OwnTool::Queue) => holds::to_queue(self, peer, asked)?,
+            Some(OwnTool::Resume) => holds::to_resume(peer, asked).await?,
+            Some(OwnTool::Revoke) => return Err(holds::revoke(peer, asked).await?),
+            None => (peer.call(&asked.name, &asked.args), peer.holder.clone()),
         };
         // A decision would use up a signed hold.
         if self.is_cancelled(peer, asked) {
@@ -94,7 +96,7 @@ impl Proxy {
                     let bytes = call.request.args.len();
                     self.refused.lock().insert(peer.own(decision.seq.to_string()), call, bytes);
                 }
-                Err(Answer::refusal(&refusal, &holder))
+                Err(Answer::refusal(&refusal, called, peer, &holder))
             }
         }
     }

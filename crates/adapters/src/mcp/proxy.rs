@@ -2,8 +2,8 @@
 
 use parking_lot::Mutex;
 
-use super::answer::with_own_tools;
 use super::message::{Incoming, Message, Rejection, garbled_ids, id_of};
+use super::own_tools::with_own_tools;
 use super::peer::Peer;
 use super::recent::{Key, Recent};
 use super::running::{Finished, Running, lose_track_of};

@@ -13,9 +13,9 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
-use super::answer::RESUME;
 use super::judge::Judged;
 use super::message::{Incoming, Rejection, ToolCall, cut_off};
+use super::own_tools::OwnTool;
 use super::peer::Peer;
 use super::process::{POLL_TIME, Process};
 use super::proxy::Proxy;
@@ -158,7 +158,7 @@ impl Relay {
         let line = if self.peer.is_shadow() { line.to_vec() } else { as_line(text) };
         Ok(match incoming {
             Incoming::Call(call) => {
-                let is_in_turn = call.name != RESUME;
+                let is_in_turn = OwnTool::called(&call.name, &self.peer) != Some(OwnTool::Resume);
                 (Some(call), is_in_turn, line)
             }
             Incoming::Others(messages) => {
