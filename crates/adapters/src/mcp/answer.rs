@@ -15,7 +15,7 @@ pub(super) const NO_FACTS: &str = "A client that names no session and has no tok
 /// A `CallToolResult`.
 pub(super) struct Answer {
     texts: Vec<String>,
-    is_error: bool,
+    pub(super) is_error: bool,
     meta: Map<String, Value>,
 }
 
@@ -64,8 +64,21 @@ impl Answer {
         answer
     }
 
-    /// Nothing goes in `structuredContent`: some clients check that against the tool's output schema.
+    pub(super) fn text(&self) -> String {
+        self.texts.join("\n")
+    }
+
+    pub(super) fn with_meta(mut self, key: &str, value: Value) -> Answer {
+        self.meta.insert(key.to_owned(), value);
+        self
+    }
+
     pub(super) fn to(self, asked: &ToolCall) -> String {
+        response(&asked.id, "result", &self.into_result(asked))
+    }
+
+    /// Nothing goes in `structuredContent`: some clients check that against the tool's output schema.
+    pub(super) fn into_result(self, asked: &ToolCall) -> Value {
         let content: Vec<Value> =
             self.texts.iter().map(|text| json!({"type": "text", "text": text})).collect();
         let mut result = Map::new();
@@ -73,7 +86,7 @@ impl Answer {
         result.insert("isError".into(), self.is_error.into());
         result.extend((!self.meta.is_empty()).then(|| ("_meta".into(), self.meta.into())));
         result.extend(asked.version.as_ref().map(|_| ("resultType".into(), "complete".into())));
-        response(&asked.id, "result", &result.into())
+        result.into()
     }
 }
 

@@ -34,7 +34,7 @@ impl Proxy {
         let running = match ruling {
             Ok(running) => running,
             Err(_) if is_cancelled => return Judged::Cancelled,
-            Err(answer) => return Judged::Answer(answer.to(asked)),
+            Err(answer) => return Judged::Answer(self.own_tasks.respond(peer, asked, answer)),
         };
         let judged = &running.call.request;
         let name = judged.tool.strip_prefix(&peer.guard.options.prefix).unwrap_or(&judged.tool);

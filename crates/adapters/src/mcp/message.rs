@@ -8,7 +8,7 @@ use crate::json::{Object, items, quoted};
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
-const INVALID_PARAMS: i32 = -32602;
+pub(super) const INVALID_PARAMS: i32 = -32602;
 const INTERNAL_ERROR: i32 = -32603;
 pub(super) const HEADER_MISMATCH: i32 = -32020;
 
@@ -36,6 +36,8 @@ pub(super) struct ToolCall {
     pub(super) version: Option<String>,
     /// Set if this is a later round trip of a call: its `requestState`, which may be empty.
     pub(super) state: Option<String>,
+    /// From 2026-07-28 on, only the server decides on a task.
+    pub(super) wants_task: bool,
 }
 
 pub(super) enum Incoming<'a> {
@@ -44,7 +46,7 @@ pub(super) enum Incoming<'a> {
     Others(Vec<Message<'a>>),
 }
 
-/// A JSON-RPC error, or a batch of them, in place of what was not relayed.
+/// The proxy's response, mostly a JSON-RPC error or a batch of them, in place of what was not relayed.
 pub(super) struct Rejection(pub(super) String);
 
 impl<'a> Incoming<'a> {
@@ -118,12 +120,14 @@ impl ToolCall {
                 "a tools/call needs a name, and an object as its arguments",
             )));
         };
+        let version = params.object("_meta").text(VERSION_KEY);
         Ok(ToolCall {
             text: text.to_owned(),
             id,
             name,
             args: args.to_owned(),
-            version: params.object("_meta").text(VERSION_KEY),
+            wants_task: params.raw("task").is_some() && version.is_none(),
+            version,
             state: params
                 .text("requestState")
                 .or_else(|| params.raw("inputResponses").map(|_| String::new())),
@@ -184,6 +188,19 @@ pub(super) fn cut_off(id: &str, why: &str) -> String {
 
 pub(super) fn response(id: &str, key: &str, value: &Value) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{value}}}"#)
+}
+
+/// `response` with these items, each JSON text, as its result's list `key`.
+pub(super) fn with_list<'a>(
+    response: &Object,
+    key: &str,
+    mut listed: Vec<&'a str>,
+    added: &'a [String],
+) -> String {
+    listed.extend(added.iter().map(String::as_str));
+    let list = format!("[{}]", listed.join(","));
+    let result = response.object("result").with(key, &list).to_string();
+    response.clone().with("result", &result).to_string()
 }
 
 /// Go's decoder, for one, takes `Method` and `paramſ` for the keys that they resemble.

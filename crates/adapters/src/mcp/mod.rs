@@ -7,6 +7,7 @@ mod http;
 mod judge;
 mod list;
 mod message;
+mod own_tasks;
 mod own_tools;
 mod peer;
 mod process;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::message::with_list;
 use super::peer::Peer;
 use crate::json::{Object, items};
 
@@ -77,14 +78,10 @@ impl OwnTool {
 
 /// A `tools/list` response with the proxy's tools after the server's.
 pub(super) fn with_own_tools(response: &Object, peer: &Peer) -> Option<String> {
-    let result = response.object("result");
-    let mut tools = items(result.raw("tools")?)?;
+    let mut tools = items(response.object("result").raw("tools")?)?;
     // A server may itself be such a proxy.
     let as_own = |tool: &str| OwnTool::called(&Object::parse(tool)?.text("name")?, peer);
     tools.retain(|tool| as_own(tool).is_none());
     let own = OwnTool::ALL.map(|tool| tool.listed(peer).to_string());
-    tools.extend(own.iter().map(String::as_str));
-    let tools = format!("[{}]", tools.join(","));
-    let result = result.with("tools", &tools).to_string();
-    Some(response.clone().with("result", &result).to_string())
+    Some(with_list(response, "tools", tools, &own))
 }

@@ -3,6 +3,7 @@
 use parking_lot::Mutex;
 
 use super::message::{Incoming, Message, Rejection, garbled_ids, id_of};
+use super::own_tasks::OwnTasks;
 use super::own_tools::with_own_tools;
 use super::peer::Peer;
 use super::recent::{Key, Recent};
@@ -21,6 +22,7 @@ pub(super) struct Proxy {
     tasks: Mutex<Recent<(Running, bool)>>,
     /// What `mitr_queue` may queue, by owner and decision.
     pub(super) refused: Mutex<Recent<Call>>,
+    pub(super) own_tasks: OwnTasks,
 }
 
 pub(super) struct Pending {
@@ -30,7 +32,9 @@ pub(super) struct Pending {
 
 pub(super) enum Awaited {
     Other,
+    Greeting,
     FirstTools,
+    FirstTasks,
     Result(Box<Running>),
     TaskResult(String),
     TaskState(String),
@@ -133,6 +137,11 @@ impl Proxy {
         observed.answered.push(id);
         observed.finished.extend(match awaited {
             Awaited::Other => None,
+            Awaited::Greeting => {
+                self.own_tasks.note_greeting(message);
+                None
+            }
+            Awaited::FirstTasks => return self.own_tasks.listed_in(peer, message),
             Awaited::FirstTools => return with_own_tools(message, peer),
             Awaited::Result(running) => self.result(peer, *running, message, is_cancelled),
             // An error here may be the request's own, and say nothing of the task.
@@ -220,6 +229,8 @@ fn awaited(peer: &Peer, Message { method, params, .. }: &Message) -> Awaited {
     match method.as_deref() {
         // Clients differ on whether an empty cursor ends a list, but all read the first page.
         Some("tools/list") if params.raw("cursor").is_none() && !peer.is_shadow() => Awaited::FirstTools,
+        Some("tasks/list") if params.raw("cursor").is_none() => Awaited::FirstTasks,
+        Some("initialize") => Awaited::Greeting,
         Some("tasks/result") => params.text("taskId").map_or(Awaited::Other, Awaited::TaskResult),
         Some("tasks/get") => params.text("taskId").map_or(Awaited::Other, Awaited::TaskState),
         _ => Awaited::Other,

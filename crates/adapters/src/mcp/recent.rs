@@ -45,12 +45,12 @@ impl<V> Recent<V> {
         young.or_else(|| self.old.remove(key)).map(|(value, _)| value)
     }
 
-    pub(super) fn values(&self) -> impl Iterator<Item = &V> {
-        self.old.values().chain(self.young.values()).map(|(value, _)| value)
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Key, &V)> {
+        self.old.iter().chain(&self.young).map(|(key, (value, _))| (key, value))
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.old.keys().chain(self.young.keys())
+        self.iter().map(|(key, _)| key)
     }
 }
 

@@ -68,7 +68,7 @@ pub async fn serve_stdio(
         let _ = tokio::join!(relay.clone().read_client(to_server), write_lines(server_lines, input));
         closed = Some(Instant::now());
         // A client may close its output and still read the answers.
-        while relay.proxy.pending.lock().values().any(|pending| !pending.is_cancelled) {
+        while relay.proxy.pending.lock().iter().any(|(_, pending)| !pending.is_cancelled) {
             sleep(POLL_TIME).await;
         }
         closed = Some(Instant::now());
@@ -153,6 +153,9 @@ impl Relay {
             return Ok((None, false, line.to_vec()));
         }
         let incoming = Incoming::read(text)?;
+        if let Some(response) = self.proxy.own_tasks.serve(&self.peer, &incoming) {
+            return Err(Rejection(response));
+        }
         self.proxy.admit(&self.peer, &incoming)?;
         // A server that ends lines at a carriage return could find another message inside this one.
         let line = if self.peer.is_shadow() { line.to_vec() } else { as_line(text) };

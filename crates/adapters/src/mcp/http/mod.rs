@@ -143,8 +143,11 @@ impl Front {
         body: Bytes,
     ) -> Result<Bytes, (StatusCode, String)> {
         let Exchange { peer, open, .. } = exchange;
-        let admitted = without_bom(&body).map_err(|_| Rejection::no_json()).and_then(|text| {
-            let incoming = Incoming::read(text)?;
+        let incoming = without_bom(&body).map_err(|_| Rejection::no_json()).and_then(Incoming::read);
+        if let Some(response) = incoming.as_ref().ok().and_then(|it| self.proxy.own_tasks.serve(peer, it)) {
+            return Err((StatusCode::OK, response));
+        }
+        let admitted = incoming.and_then(|incoming| {
             mirror::check(headers, &incoming)?;
             *open = self.proxy.admit(peer, &incoming)?;
             Ok(if let Incoming::Call(call) = incoming { Some(call) } else { None })
