@@ -139,6 +139,17 @@ def test_what_langgraph_injects_reaches_the_tool_and_not_the_gate(run, recorded)
 
 
 @under_langchain
+def test_a_tool_with_a_json_schema_has_all_that_it_is_passed_judged(run, recorded):
+    def post(runtime: ToolRuntime, loud=True, **rest):
+        return f"{runtime.tool_call_id} {loud} {sorted(rest)}"
+
+    schema = {"type": "object", "properties": {"loud": {"type": "boolean"}}}
+    tool = StructuredTool(name="post", description="Posts.", args_schema=schema, func=post)
+    assert run([tool], ("post", {"callbacks": "x"})) == ["c1 True ['callbacks']"]
+    assert recorded()[0]["args"] == {"loud": True, "callbacks": "x"}
+
+
+@under_langchain
 def test_a_tool_class_keeps_its_state_and_has_its_defaults_judged(run):
     class Remove(BaseTool):
         name: str = "remove"

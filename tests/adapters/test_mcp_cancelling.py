@@ -1,7 +1,9 @@
 """A call that is cancelled before it is sent is not sent."""
 
+import http.client
 import json
 import threading
+from contextlib import closing
 
 import pytest
 from harness import wait_for
@@ -52,3 +54,14 @@ def test_a_call_cancelled_while_it_waits_for_its_turn_is_not_sent(wire, relay, r
     link.passes(request(2, "ping"), result(2))
     release()
     assert [json.loads(link.server_gets()) for _ in range(2)] == [call(0, "confirm"), CANCEL]
+
+
+def test_a_call_whose_http_client_leaves_while_it_is_decided_is_not_sent(wire, relay, release, agent):
+    link = wire("json", env=relay.env)
+    with closing(http.client.HTTPConnection("127.0.0.1", link.port)) as connection:
+        connection.request("POST", "/mcp", json.dumps(call(1, "wait")), link.headers)
+        wait_for(lambda: relay.requests)
+    link.passes(request(2, "ping"), result(2))
+    release()
+    wait_for(agent.records)
+    link.passes(call(3, "confirm"), result(3, content=[]))

@@ -35,7 +35,7 @@ class Call:
     # The decision to report to, if there is one.
     id: str | None = None
     result: Any = None
-    # False if the caller gets a result of which `result` is only a part.
+    # False while a generator has given some of its items.
     is_whole: bool = True
     # None while nobody knows whether the call took effect.
     ok: bool | None = True

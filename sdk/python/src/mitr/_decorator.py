@@ -87,7 +87,6 @@ class Guarded:
         def plain(*args: Any, **kwargs: Any) -> Any:
             with self._enter(sessions.current(), args, kwargs) as (call, run):
                 call.result = run()
-                call.is_whole = not (inspect.isawaitable(call.result) or _is_stream(call.result))
                 return call.result
 
         async def coroutine(made_in: Scope, /, *args: Any, **kwargs: Any) -> Any:
@@ -132,10 +131,6 @@ class Guarded:
         else:
             return functools.wraps(self._function)(plain)
         return _KeepingScope(functools.wraps(self._function)(late), sessions.current)
-
-
-def _is_stream(value: Any) -> bool:
-    return isinstance(value, Iterator | AsyncIterator)
 
 
 class _KeepingScope:

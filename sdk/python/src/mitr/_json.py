@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
@@ -87,6 +87,8 @@ def result_of(value: Any) -> Text | None:
 
     Text that is a JSON object or array counts as one. A lone surrogate, which UTF-8 cannot hold, becomes U+FFFD.
     """
+    if isinstance(value, Iterator | AsyncIterator | Awaitable):
+        return None
     try:
         if isinstance(value, str) and (text := value.lstrip("\ufeff").lstrip()).startswith(("{", "[")):
             with suppress(json.JSONDecodeError):

@@ -11,6 +11,7 @@ from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool
+from langchain_core.tools.base import FILTERED_ARGS
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
@@ -43,7 +44,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
                 call = stack.enter_context(self._gate._call(*run.describe()))
             except MitrError as error:
                 return run.refusal(error)
-            return run.noted(call, handler(run.as_judged(call, self._gate._calls.shadow)))
+            return run.noted(call, handler(run.pinned(call, self._gate._calls.shadow)))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Answer]]
@@ -54,7 +55,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
                 call = await stack.enter_async_context(self._gate._call_async(*run.describe()))
             except MitrError as error:
                 return run.refusal(error)
-            return run.noted(call, await handler(run.as_judged(call, self._gate._calls.shadow)))
+            return run.noted(call, await handler(run.pinned(call, self._gate._calls.shadow)))
 
 
 class _Run:
@@ -77,30 +78,37 @@ class _Run:
         tool, call = self._request.tool, self._request.tool_call
         if tool is None:
             return None, sent
-        injected = _INJECTOR._inject_tool_args({**call, "args": dict(sent)}, self._request.runtime, tool)
-        values = tool._parse_input(injected["args"], call["id"])
+        given = self._injected(sent)
+        values = tool._parse_input(dict(given), call["id"])
         if not isinstance(values, dict):
             return values, sent
         # Without a Pydantic model for a schema, it is Python that fills defaults in.
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         parameters, shown = inspect.signature(function).parameters.values(), _shown(tool)
         defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
-        hidden = values.keys() - tool._filter_injected_args(values).keys() - shown
+        hidden = values.keys() - tool._filter_injected_args(values).keys() - set(FILTERED_ARGS)
+        hidden |= {name for name, value in given.items() if name not in sent or value is not sent[name]}
         passed = {name: value for name, value in defaults.items() if name in shown} | values
         seen = {name: value for name, value in passed.items() if name not in hidden}
         return values, as_judged(seen, tool.args_schema, sent, shown)
 
-    def as_judged(self, call: Call, is_shadow: bool) -> ToolCallRequest:
+    def _injected(self, sent: dict[str, Any]) -> dict[str, Any]:
+        request = self._request
+        return _INJECTOR._inject_tool_args({**request.tool_call, "args": dict(sent)}, request.runtime, request.tool)[
+            "args"
+        ]
+
+    def pinned(self, call: Call, is_shadow: bool) -> ToolCallRequest:
         """The request with a copy of its tool that runs the values that were judged, and validates no others."""
         request, tool = self._request, self._request.tool
         if call.masked is not None:
             request = request.override(tool_call={**request.tool_call, "args": call.masked})
         if tool is None:
             return request
-        expected = tool._filter_injected_args(request.tool_call["args"])
 
         def parse(given: dict[str, Any], id: str | None) -> Any:
-            if tool._filter_injected_args(given) != expected:
+            expected = self._injected(request.tool_call["args"])
+            if tool._filter_injected_args(given) != tool._filter_injected_args(expected):
                 raise GateError(400, "malformed", "the arguments changed once judged; list GateMiddleware last")
             return self._validated.to_run(call.masked)
 
