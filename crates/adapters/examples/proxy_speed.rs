@@ -34,7 +34,7 @@ async fn main() -> anyhow::Result<()> {
             let proxied = pipes(Command::new(mitr).args(["mcp", "--", own, "serve-stdio"]), &mut children)?;
             compare("stdio", tool, direct, proxied).await?;
             let url = listening(Command::new(own).arg("serve-http"), &mut children)?;
-            let proxy = ["mcp", "--upstream", &url, "--listen", "127.0.0.1:0"];
+            let proxy = ["mcp", "--session", "proxied", "--upstream", &url, "--listen", "127.0.0.1:0"];
             let proxied = http(listening(Command::new(mitr).args(proxy), &mut children)?)?;
             compare("http", tool, http(url)?, proxied).await
         }
