@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use mitr_format::record::{
-    By, CallerChange, CallerEvent, Fields, Founding, Listed, MemberChange, MemberEvent, SettingsChange,
+    By, CallerChange, CallerEvent, Fields, Founding, Listed, MemberChange, MemberEvent, Pin, SettingsChange,
 };
 use mitr_format::{Action, Basis, Caller, Change, Cluster, Member, Proposal, Settings, Version};
 use mitr_gate::Loaded;
 use serde::Serialize;
 
 use crate::Error;
+
+/// A replicated note, which release 0.1 can apply too.
+pub(crate) const PINNED: &str = "version.pinned";
 
 #[derive(Clone)]
 pub struct Act {
@@ -66,6 +69,11 @@ impl Act {
         let (name, attrs) = (caller.label.clone(), Some(mitr_gate::screened(&caller.attrs)?));
         let record = CallerChange { event: CallerEvent::Create, name, caller_kind: Some(caller.kind), attrs };
         Ok(Act::new(Change::CreateCaller(caller), &record))
+    }
+
+    pub fn pin(version: Version, pinned: bool) -> Act {
+        let set = Some((PINNED, pinned.then(|| version.to_string())));
+        Act::note("pin", &Pin { pinned, version: version.number() }, set)
     }
 
     pub(crate) fn member(

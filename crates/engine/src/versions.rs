@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use mitr_format::record::{Pin, SettingsChange};
+use mitr_format::record::SettingsChange;
 use mitr_format::{Caller, Change, Receipt, Version, node_id};
 use mitr_state::View;
 
-use crate::act::Act;
+use crate::act::{Act, PINNED};
 use crate::{Engine, Error};
-
-/// A replicated note, which release 0.1 can apply too.
-const PINNED: &str = "version.pinned";
 
 impl Engine {
     pub fn is_pinned(&self) -> bool {
@@ -19,12 +16,7 @@ impl Engine {
 
     /// Keeps the cluster at its version, so that a node can go back to an earlier release, or lets it move again.
     pub async fn pin(&self, admin: &Caller, pinned: bool) -> Result<Receipt, Error> {
-        let committed = self.change_by(admin, |view| {
-            let version = view.settings().version();
-            let set = Some((PINNED, pinned.then(|| version.to_string())));
-            Ok(Act::note("pin", &Pin { pinned, version: version.number() }, set))
-        });
-        committed.await
+        self.change_by(admin, |view| Ok(Act::pin(view.settings().version(), pinned))).await
     }
 
     /// Why the cluster stays below the latest version, if it is below and cannot move.

@@ -79,7 +79,7 @@ impl Segment {
         push_frame(&mut self.buffer, self.salt, payload);
         let end = self.end + self.buffer.len() as u64;
         if end > self.prepared && payload.len() < SMALL_FRAME_BYTES {
-            self.buffer.resize(self.buffer.len() + PREPARED_BYTES, 0);
+            self.buffer.append(&mut vec![0; PREPARED_BYTES]);
             self.prepared = end + PREPARED_BYTES as u64;
         }
         self.file.write_at(&self.buffer, self.end)?;
