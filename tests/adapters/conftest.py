@@ -37,7 +37,7 @@ class Gate:
 
     def __init__(self, cluster):
         self._cluster, self._numbers = cluster, itertools.count()
-        self._director = cluster.token("director", "signer", role="director")
+        self.director = cluster.token("director", "signer", role="director")
 
     def agent(self):
         return Agent(self._cluster, f"agent-{next(self._numbers)}")
@@ -46,7 +46,7 @@ class Gate:
         return self._cluster.admin.post(f"/v1/{path}", body).ok()
 
     def sign(self, hold):
-        self._cluster.run("queue", "sign", hold, token=self._director)
+        self._cluster.run("queue", "sign", hold, token=self.director)
 
     def freeze(self, agent):
         self.admin("freeze", agent=agent.name)

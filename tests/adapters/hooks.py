@@ -11,8 +11,9 @@ EVENTS = {
 
 
 class Hook:
-    def __init__(self, binary, host, env, *options):
-        self.host, self._command, self._env = host, [binary, "hook", host, *options], env
+    def __init__(self, binary, host, env, *options, **fields):
+        """`fields` are in each of its events."""
+        self.host, self._command, self._env, self._fields = host, [binary, "hook", host, *options], env, fields
 
     def run(self, text):
         return subprocess.run(
@@ -24,9 +25,13 @@ class Hook:
             timeout=30,
         )
 
-    def event(self, name, tool, args, **fields):
+    def send(self, name, tool, args, **fields):
         event = {"hook_event_name": name, "session_id": "s-1", "cwd": "/project", "tool_name": tool, "tool_input": args}
-        ran = self.run(json.dumps(event | fields | ({} if self.host == "gemini" else {"tool_use_id": "t-1"})))
+        event |= {} if self.host == "gemini" else {"tool_use_id": "t-1"}
+        return self.run(json.dumps(event | self._fields | fields))
+
+    def event(self, name, tool, args, **fields):
+        ran = self.send(name, tool, args, **fields)
         assert ran.returncode == 0, ran.stderr
         return json.loads(ran.stdout) if ran.stdout else None
 
@@ -37,7 +42,10 @@ class Hook:
         response = {
             "claude-code": [{"type": "text", "text": text}],
             "codex": {"content": [{"type": "text", "text": text}]},
-            "gemini": {"llmContent": [{"text": text}], "returnDisplay": "shown"},
+            "gemini": {
+                "llmContent": [{"text": f"<untrusted_context>\n{text}\n</untrusted_context>"}],
+                "returnDisplay": "shown",
+            },
         }
         assert self.event(EVENTS[self.host][1], tool, args, tool_response=response[self.host]) is None
 

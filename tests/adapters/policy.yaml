@@ -68,11 +68,14 @@ tools:
         require: args.branch_name.startsWith('agent/') || signed('director') >= 1
         message: Only branches under agent/ need no signature.
 
-  Bash:
+  Bash: &shell
     tier: R1
+    queue: {auto: true}
     rules:
       no_removal: "!args.command.startsWith('rm ')"
+      no_push: args.command != 'git push' || signed() >= 1
       has_folder: has(context.cwd)
+  run_shell_command: *shell
 
 budgets:
   payouts: {tools: [pay], per: [agent.id], window: forever, spend: args.amount, limit: 1000, refund_failures: true}

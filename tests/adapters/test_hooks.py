@@ -45,6 +45,17 @@ def test_a_hold_is_a_refusal_that_names_it_and_runs_once_when_signed(hook, gate)
     assert "director" in hook().refusal("pay", {"amount": 400})
 
 
+def test_a_signed_command_runs_under_another_description(hook, host, gate):
+    tool = "run_shell_command" if host == "gemini" else "Bash"
+    for described in [{"description": "Push the branch"}, {}]:
+        hold = re.search(r"Held as (\S+):", hook().refusal(tool, {"command": "git push"} | described))[1]
+        reworded = {"description": "Push it, now that it is signed", "command": "git push"}
+        assert f"Held as {hold}:" in hook().refusal(tool, reworded)
+        gate.sign(hold)
+        assert hold not in hook().refusal(tool, reworded | {"run_in_background": True})
+        assert hook().before(tool, reworded) is None
+
+
 def test_masked_arguments_run_in_place_of_those_sent(hook, host, agent):
     sent, masked = {"to": "a@example.com", "text": "ask b@example.com"}, {"to": "a@example.com", "text": "ask [email]"}
     if host == "codex":

@@ -46,6 +46,11 @@ impl<'a> Object<'a> {
         }
         self
     }
+
+    pub(crate) fn without(mut self, key: &str) -> Self {
+        self.0.retain(|(name, _)| name != key);
+        self
+    }
 }
 
 impl Display for Object<'_> {

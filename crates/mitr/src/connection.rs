@@ -15,13 +15,13 @@ pub const LONG_TIMEOUT: Duration = Duration::from_secs(180);
 pub struct Connection {
     /// The nodes' URLs, split by commas
     #[arg(long, env = "MITR_URL", value_delimiter = ',', global = true)]
-    url: Vec<String>,
+    pub url: Vec<String>,
     /// The caller's token
     #[arg(long, env = "MITR_TOKEN", hide_env_values = true, global = true)]
-    token: Option<String>,
+    pub token: Option<String>,
     /// The cluster's ca.pem, for https URLs
     #[arg(long, env = "MITR_CA", value_name = "FILE", global = true)]
-    ca: Option<PathBuf>,
+    pub ca: Option<PathBuf>,
 }
 
 impl Connection {

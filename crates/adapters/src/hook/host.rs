@@ -1,6 +1,6 @@
 //! Each host's own terms.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::json::{Object, items, well_formed};
 use crate::outcome::{Outcome, from_blocks, from_text};
@@ -70,9 +70,29 @@ impl Host {
                 serde_json::from_str::<String>(error)
                     .map_or_else(|_| error.to_owned(), |text| from_text(&text)),
             ),
+            None if self == Host::Gemini => of_result(&unwrapped(&well_formed(result.unwrap_or("null")))),
             None => of_result(&well_formed(result.unwrap_or("null"))),
         }
     }
+}
+
+/// Gemini CLI puts a tag around each text that comes from outside, and escapes that tag's end within it.
+fn unwrapped(content: &str) -> String {
+    let Ok(mut value) = serde_json::from_str::<Value>(content) else { return content.to_owned() };
+    let parts = match &mut value {
+        Value::Array(parts) => parts.as_mut_slice(),
+        one => std::slice::from_mut(one),
+    };
+    for part in parts {
+        let text = if part.is_object() { part.get_mut("text") } else { Some(part) };
+        if let Some(Value::String(text)) = text
+            && let Some(rest) = text.strip_prefix("<untrusted_context>\n")
+            && let Some(inner) = rest.strip_suffix("\n</untrusted_context>")
+        {
+            *text = inner.replace("&lt;/untrusted_context&gt;", "</untrusted_context>");
+        }
+    }
+    value.to_string()
 }
 
 /// An MCP tool's result comes whole, as its blocks or as its text, and teaches what it would through the proxy.

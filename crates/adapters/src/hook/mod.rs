@@ -1,7 +1,13 @@
 //! The hooks that coding agents run before and after each tool.
 
+mod fork;
 mod host;
+mod notes;
+mod paths;
+mod place;
+mod real;
 mod waiting;
+mod wording;
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -10,8 +16,12 @@ use anyhow::Context;
 use mitr_client::{Client, Error};
 use tracing::warn;
 
+use self::fork::Conversation;
 pub use self::host::Host;
+use self::paths::{Resolved, resolve};
+use self::place::Place;
 use self::waiting::Waiting;
+use self::wording::Wording;
 use crate::Options;
 use crate::guard::Guard;
 use crate::json::{Object, canonical};
@@ -43,21 +53,31 @@ pub async fn answer(
     let fields =
         Object::parse(text.trim_start_matches('\u{feff}')).context("the hook's input is no JSON object")?;
     let name = fields.text("hook_event_name").context("the hook's input has no hook_event_name")?;
+    if name == "SessionStart" && fields.text("source").is_some_and(|source| source == "fork") {
+        conversation(host, &fields)?.mark_as_fork()?;
+    }
     if !Host::is_about_a_tool(&name) {
         return Ok(None);
     }
     anyhow::ensure!(host.events().contains(&name.as_str()), "{name} is another host's event");
-    options.context.extend(fields.text("cwd").map(|cwd| ("cwd".to_owned(), cwd.into())));
-    let event = Event::read(fields, options.session.clone())?;
-    let guard = Guard::new(client, options, GATE_TIMEOUT);
-    if host.events().first() == Some(&name.as_str()) {
-        anyhow::ensure!(matches!(text, Cow::Borrowed(_)), "the hook's input is not UTF-8");
-        return Ok(before(host, &guard, &event).await);
+    let event = Event::read(host, fields, options.session.clone())?;
+    if host.events().first() != Some(&name.as_str()) {
+        if let Err(error) = after(host, &Guard::new(client, options, GATE_TIMEOUT), &event).await {
+            warn!("the result was not reported: {error:#}");
+        }
+        return Ok(None);
     }
-    if let Err(error) = after(host, &guard, &event).await {
-        warn!("the result was not reported: {error:#}");
+    anyhow::ensure!(matches!(text, Cow::Borrowed(_)), "the hook's input is not UTF-8");
+    let place = Place::of(host, event.fields.text("cwd"));
+    let Resolved { args, links } = match resolve(host, &place, &event.tool, &event.args) {
+        Err(unclear) if !options.shadow => return Ok(Some(host.refusal(&format!("Not run: {unclear:#}.")))),
+        resolved => resolved?,
+    };
+    place.add_to(&mut options.context);
+    if !links.is_empty() {
+        options.context.entry("links").or_insert(links.into());
     }
-    Ok(None)
+    Ok(before(host, &Guard::new(client, options, GATE_TIMEOUT), &event, &args).await)
 }
 
 async fn after(host: Host, guard: &Guard, event: &Event<'_>) -> anyhow::Result<()> {
@@ -69,14 +89,20 @@ async fn after(host: Host, guard: &Guard, event: &Event<'_>) -> anyhow::Result<(
 }
 
 /// An allow prints no decision, which leaves the host's own prompts in force.
-async fn before(host: Host, guard: &Guard, event: &Event<'_>) -> Option<String> {
-    let mut call = guard.call(&event.session, &event.tool, &event.args);
+async fn before(host: Host, guard: &Guard, event: &Event<'_>, args: &str) -> Option<String> {
+    let mut call = guard.call(&event.session, &event.tool, args);
+    let wording = Wording::restore(host, &mut call);
     let waiting = Waiting::open();
     let owed = waiting.as_ref().map(|waiting| waiting.owed(&event.session)).unwrap_or_default();
     owed.iter().for_each(|(_, report)| guard.owe(report.clone()));
     let decided = guard.decide(&mut call).await;
     if guard.owed().is_empty() {
         owed.iter().for_each(|(path, _)| _ = std::fs::remove_file(path));
+    }
+    match (&wording, &decided) {
+        (Some(wording), Err(refusal)) if refusal.hold().is_some() => wording.keep(&call),
+        (Some(wording), Ok(_)) => wording.forget(),
+        _ => {}
     }
     let masked = match decided {
         Ok(masked) => masked,
@@ -99,8 +125,15 @@ async fn before(host: Host, guard: &Guard, event: &Event<'_>) -> Option<String> 
     rewrite
 }
 
+fn conversation(host: Host, fields: &Object) -> anyhow::Result<Conversation> {
+    let id = fields.text("session_id").context("the hook's input has no session_id")?;
+    // Gemini CLI has no forks.
+    let transcript = fields.text("transcript_path").filter(|_| host != Host::Gemini).map(Into::into);
+    Ok(Conversation { host, id, transcript })
+}
+
 impl<'a> Event<'a> {
-    fn read(fields: Object<'a>, session: Option<String>) -> anyhow::Result<Self> {
+    fn read(host: Host, fields: Object<'a>, session: Option<String>) -> anyhow::Result<Self> {
         let mut keys = std::collections::HashSet::new();
         if let Some(key) = fields.keys().find(|key| !keys.insert(*key)) {
             anyhow::bail!("the hook's input repeats the key {key:?}");
@@ -111,12 +144,8 @@ impl<'a> Event<'a> {
             // A tool may take free text.
             input => Object::default().with("input", input).to_string(),
         };
-        Ok(Event {
-            session: session.map_or_else(|| text("session_id"), Ok)?,
-            tool: text("tool_name")?,
-            args,
-            fields,
-        })
+        let session = session.map_or_else(|| conversation(host, &fields)?.session(), Ok)?;
+        Ok(Event { session, tool: text("tool_name")?, args, fields })
     }
 
     /// What the events before and after one call share. `args` are those that run.

@@ -1,17 +1,14 @@
 //! Calls that wait for their results, and reports that wait for the gate. Each hook is a process of its own, so they
 //! wait in files.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Context;
 use mitr_client::api::ReportRequest;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
+use super::notes::{hashed, state_folder, write_whole};
 use crate::guard::Call;
 
 /// The gate takes no report after an hour. A call that the user declined never gets one.
@@ -22,12 +19,7 @@ pub(super) struct Waiting(PathBuf);
 
 impl Waiting {
     pub(super) fn open() -> anyhow::Result<Waiting> {
-        let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-        let folder = state.context("there is no home folder; set XDG_STATE_HOME")?.join("mitr/hooks-v1");
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        made.with_context(|| format!("cannot make {}", folder.display()))?;
-        Ok(Waiting(folder))
+        state_folder("hooks-v1").map(Waiting)
     }
 
     pub(super) fn put(&self, key: &str, call: &Call) -> anyhow::Result<()> {
@@ -51,15 +43,8 @@ impl Waiting {
 
     fn write(&self, key: &str, id: &str, content: &impl Serialize) -> anyhow::Result<()> {
         let path = self.0.join(format!("{key}.{:020}.{id}", now()?.as_micros()));
-        // Written under another name first, so that a twin call's hook never reads half of it.
         let draft = self.0.join(format!("draft.{:020}.{id}", now()?.as_micros()));
-        File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&draft)?
-            .write_all(&serde_json::to_vec(content)?)?;
-        Ok(fs::rename(draft, path)?)
+        write_whole(&draft, &path, &serde_json::to_vec(content)?)
     }
 
     /// The latest call under `key`, which no other hook then gets. Old files are removed on the way.
@@ -89,10 +74,6 @@ impl Waiting {
 
 fn owed_key(session: &str) -> String {
     format!("owed-v1-{}", hashed(session))
-}
-
-fn hashed(key: &str) -> String {
-    hex::encode(Sha256::digest(key))
 }
 
 fn now() -> anyhow::Result<Duration> {

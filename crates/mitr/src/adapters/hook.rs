@@ -2,27 +2,29 @@
 
 use std::io::Read;
 
-use clap::{Args, ValueEnum};
+use anyhow::Context;
+use clap::{Args, Subcommand};
 use mitr_adapters::hook::{self, answer};
-use serde_json::{Map, Value, json};
 
+use super::host_settings::Host;
+use super::install::Install;
 use super::{Adapter, settled};
 use crate::connection::{Connection, block_on};
 use crate::output::{self, Exit};
 
 const EXAMPLES: &str = "\
 Examples:
-  mitr hook claude-code --print-settings     for .claude/settings.json
-  mitr hook codex --print-settings           for ~/.codex/hooks.json
-  mitr hook gemini --print-settings          for .gemini/settings.json";
-
-/// The time-out that the settings give the host, which is far more than the hook takes.
-const HOST_TIMEOUT_S: u32 = 30;
+  mitr hook install claude-code        add the hook to the host's settings
+  mitr hook codex --print-settings     print them, to merge by hand";
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Command {
-    host: Host,
+    #[command(subcommand)]
+    setup: Option<Setup>,
+    /// The host whose event is on the standard input
+    #[arg(required = true)]
+    host: Option<Host>,
     /// Print the settings that install the hook
     #[arg(long, conflicts_with_all = ["record", "queue", "context"])]
     print_settings: bool,
@@ -32,22 +34,26 @@ pub struct Command {
     connection: Connection,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Host {
-    ClaudeCode,
-    Codex,
-    Gemini,
+#[derive(Subcommand)]
+enum Setup {
+    /// Add the hook to a host's settings, or take it out again
+    Install(Install),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
+        if let Some(Setup::Install(install)) = self.setup {
+            return install.run(&self.connection);
+        }
+        let host = self.host.context("no host is named")?;
         let options = self.adapter.start(String::new());
         let is_shadow = options.shadow;
         if self.print_settings {
-            output::say(serde_json::to_string_pretty(&self.host.settings(is_shadow))?)?;
+            let settings = host.settings("MITR_TOKEN=$(cat ~/.config/mitr/token) mitr", is_shadow);
+            output::say(serde_json::to_string_pretty(&settings)?)?;
             return Ok(Exit::Yes);
         }
-        let host = match self.host {
+        let host = match host {
             Host::ClaudeCode => hook::Host::ClaudeCode,
             Host::Codex => hook::Host::Codex,
             Host::Gemini => hook::Host::Gemini,
@@ -62,24 +68,5 @@ impl Command {
         output::note(format!("mitr: {error:#}"));
         // Under any other status the host would run the tool.
         Ok(if is_shadow { Exit::Yes } else { Exit::Status(2) })
-    }
-}
-
-impl Host {
-    fn settings(self, is_shadow: bool) -> Value {
-        let (name, events, timeout): (_, &[&str], _) = match self {
-            Host::ClaudeCode => {
-                ("claude-code", &["PreToolUse", "PostToolUse", "PostToolUseFailure"], HOST_TIMEOUT_S)
-            }
-            Host::Codex => ("codex", &["PreToolUse", "PostToolUse"], HOST_TIMEOUT_S),
-            Host::Gemini => ("gemini", &["BeforeTool", "AfterTool"], HOST_TIMEOUT_S * 1000),
-        };
-        // The token stays out of the host's environment, which its tools inherit. `|| exit 2` turns a missing
-        // or crashed program into a refusal.
-        let ending = if is_shadow { "--shadow || true" } else { "|| exit 2" };
-        let command = format!("MITR_TOKEN=$(cat ~/.config/mitr/token) mitr hook {name} {ending}");
-        let hooks =
-            json!([{"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": timeout}]}]);
-        json!({"hooks": events.iter().map(|event| ((*event).to_owned(), hooks.clone())).collect::<Map<_, _>>()})
     }
 }

@@ -1,6 +1,8 @@
 //! The commands that put an agent behind the gate.
 
 pub mod hook;
+mod host_settings;
+mod install;
 pub mod mcp;
 pub mod screen;
 

@@ -24,6 +24,14 @@ use crate::output::{self, Exit};
 use crate::policy::apply_request;
 
 const AGENT: &str = "dev";
+const DEFAULT_DIR: &str = ".mitr";
+const AGENT_TOKEN: &str = "agent.token";
+
+/// The URL of the node that was started in this folder, and the file with its agent's token.
+pub fn running_here() -> Option<(String, PathBuf)> {
+    let dir = PathBuf::from(DEFAULT_DIR);
+    setup::local_url(&dir.join("n1")).ok().zip(Some(dir.join(AGENT_TOKEN)).filter(|file| file.exists()))
+}
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -36,7 +44,7 @@ pub struct Dev {
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
     /// Where the node keeps its data
-    #[arg(long, default_value = ".mitr")]
+    #[arg(long, default_value = DEFAULT_DIR)]
     dir: PathBuf,
     /// The client port, fixed at the first start; the peer port is 100 above [default: 7400]
     #[arg(long)]
@@ -113,7 +121,7 @@ impl Dev {
 
     /// The kept token, unless other attributes are given. The inner error says that the policy wants some.
     async fn agent_token(&self, admin: &Client) -> anyhow::Result<Result<String, mitr_client::Error>> {
-        let (path, parse) = (self.dir.join("agent.token"), serde_json::from_str::<serde_json::Value>);
+        let (path, parse) = (self.dir.join(AGENT_TOKEN), serde_json::from_str::<serde_json::Value>);
         let wanted = self
             .attrs
             .as_deref()

@@ -79,7 +79,15 @@ impl Cluster {
         let files: Vec<_> = nodes.values().map(Node::files).collect();
         mitr_replica::found(&files, None, Time(world.now()), acts).unwrap();
         let (network, clients) = (Network::new(world.clone()), Process::start(&world));
-        let mut cluster = Cluster { world, network, nodes, serving: Serving::default(), clients, last_made: size, dead: Vec::new() };
+        let mut cluster = Cluster {
+            world,
+            network,
+            nodes,
+            serving: Serving::default(),
+            clients,
+            last_made: size,
+            dead: Vec::new(),
+        };
         (1..=size).for_each(|id| cluster.start(id));
         cluster
     }
@@ -105,7 +113,9 @@ impl Cluster {
     pub fn kill(&mut self, id: NodeId) {
         self.network.listening.lock().remove(&id);
         self.serving.lock().remove(&id);
-        self.dead.extend(self.nodes.get_mut(&id).and_then(|node| node.running.take()).map(|(process, _)| process.kill()));
+        self.dead.extend(
+            self.nodes.get_mut(&id).and_then(|node| node.running.take()).map(|(process, _)| process.kill()),
+        );
     }
 
     pub fn cut_power(&mut self, id: NodeId) {
@@ -124,7 +134,10 @@ impl Cluster {
     }
 
     fn step(&mut self, id: NodeId) {
-        let Some(Node { disk, paused: false, running: Some((process, life)) }) = self.nodes.get_mut(&id) else { return };
+        let Some(Node { disk, paused: false, running: Some((process, life)) }) = self.nodes.get_mut(&id)
+        else {
+            return;
+        };
         process.step(&self.world);
         if disk.has_failed() {
             return self.cut_power(id);
@@ -140,7 +153,13 @@ impl Cluster {
     }
 }
 
-async fn live(id: NodeId, files: Files, port: Port, network: Arc<Network>, serving: Serving) -> Result<End, End> {
+async fn live(
+    id: NodeId,
+    files: Files,
+    port: Port,
+    network: Arc<Network>,
+    serving: Serving,
+) -> Result<End, End> {
     let identity = |_: &_| Identity {
         id,
         cluster: "sim".into(),

@@ -70,7 +70,12 @@ impl Power {
 impl SimDisk {
     pub fn new(world: Arc<World>) -> Arc<SimDisk> {
         let (names, synced_names, folders) = Default::default();
-        Arc::new(SimDisk { power: Arc::new(Power { world, syncs_left: Mutex::new(None) }), names, synced_names, folders })
+        Arc::new(SimDisk {
+            power: Arc::new(Power { world, syncs_left: Mutex::new(None) }),
+            names,
+            synced_names,
+            folders,
+        })
     }
 
     /// Lets the power fail in the middle of a later sync.
@@ -102,7 +107,8 @@ impl SimDisk {
                 match change {
                     Change::Write(offset, bytes) if !keeps_all => {
                         world.count("writes torn or lost");
-                        let (head, rest) = bytes.split_at(bytes.len().min((SECTOR_BYTES - offset % SECTOR_BYTES) as usize));
+                        let (head, rest) =
+                            bytes.split_at(bytes.len().min((SECTOR_BYTES - offset % SECTOR_BYTES) as usize));
                         let mut at = offset;
                         for sector in [head].into_iter().chain(rest.chunks(SECTOR_BYTES as usize)) {
                             if world.one_in(2) {

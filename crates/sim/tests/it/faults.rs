@@ -27,15 +27,33 @@ enum Fault {
 
 const FAULTS: [Fault; 11] = {
     use Fault::*;
-    [Kill, PowerCut, PowerCutInASync, PowerCutEverywhere, Pause, Isolate, CutOneWay, SlowLinks, ClockStep, HandOver, AddOrRemoveMember]
+    [
+        Kill,
+        PowerCut,
+        PowerCutInASync,
+        PowerCutEverywhere,
+        Pause,
+        Isolate,
+        CutOneWay,
+        SlowLinks,
+        ClockStep,
+        HandOver,
+        AddOrRemoveMember,
+    ]
 };
 
 impl Cluster {
     pub fn strike(&mut self, workload: &Arc<Workload>) {
         let (world, network) = (self.world.clone(), self.network.clone());
         let all: Vec<NodeId> = self.nodes.keys().copied().collect();
-        let leader = self.serving.lock().iter().find(|(_, (_, replica))| replica.cluster.is_leader()).map(|(id, _)| *id);
-        let (id, fault) = (leader.filter(|_| world.one_in(2)).unwrap_or(world.pick(&all)), world.pick(&FAULTS));
+        let leader = self
+            .serving
+            .lock()
+            .iter()
+            .find(|(_, (_, replica))| replica.cluster.is_leader())
+            .map(|(id, _)| *id);
+        let (id, fault) =
+            (leader.filter(|_| world.one_in(2)).unwrap_or(world.pick(&all)), world.pick(&FAULTS));
         world.count("faults");
         world.count(format!("faults: {fault:?}"));
         match fault {
@@ -44,7 +62,9 @@ impl Cluster {
             Fault::PowerCutInASync => self.nodes[&id].disk.fail_at_sync(world.number(1..20)),
             Fault::PowerCutEverywhere => all.iter().for_each(|id| self.cut_power(*id)),
             Fault::Pause => self.nodes.get_mut(&id).unwrap().paused = true,
-            Fault::Isolate => network.cuts.lock().extend(all.iter().flat_map(|other| [(id, *other), (*other, id)])),
+            Fault::Isolate => {
+                network.cuts.lock().extend(all.iter().flat_map(|other| [(id, *other), (*other, id)]))
+            }
             Fault::CutOneWay => drop(network.cuts.lock().insert((id, world.pick(&all)))),
             Fault::SlowLinks => drop(network.slow.lock().insert(id)),
             // One clock at a time.
@@ -53,7 +73,8 @@ impl Cluster {
                 *network.clock_errors.lock() = [(id, step)].into();
             }
             Fault::HandOver => {
-                if let Some((process, replica)) = leader.and_then(|id| self.serving.lock().get(&id).cloned()) {
+                if let Some((process, replica)) = leader.and_then(|id| self.serving.lock().get(&id).cloned())
+                {
                     drop(process.spawn(async move { replica.step_down(None).await }));
                 }
             }
@@ -79,9 +100,14 @@ impl Cluster {
     /// The members by the fullest journal that is being served.
     pub fn members(&self) -> Vec<NodeId> {
         let serving = self.serving.lock();
-        let fullest = serving.values().map(|(_, replica)| replica).max_by_key(|replica| replica.engine.state().size());
+        let fullest =
+            serving.values().map(|(_, replica)| replica).max_by_key(|replica| replica.engine.state().size());
         let members = fullest.map(|replica| replica.engine.state().members().clone()).unwrap_or_default();
-        members.iter().filter(|(_, it)| !it.removed).filter_map(|(name, _)| mitr_format::node_id(name)).collect()
+        members
+            .iter()
+            .filter(|(_, it)| !it.removed)
+            .filter_map(|(name, _)| mitr_format::node_id(name))
+            .collect()
     }
 
     /// Ends every fault, and starts the members that were added.

@@ -26,7 +26,8 @@ pub fn check(journal: &[u8], workload: &Workload) {
         assert!(start.ts_micros < workload.world.now() + CLOCK_ERROR_MICROS_MAX, "Violation: time ran ahead");
     }
     for record in &records {
-        let detail = record.get("verdict").or(record.get("event")).and_then(Value::as_str).unwrap_or_default();
+        let detail =
+            record.get("verdict").or(record.get("event")).and_then(Value::as_str).unwrap_or_default();
         workload.world.count(format!("records: {} {detail}", text(record, "kind")));
     }
 }
@@ -38,11 +39,16 @@ fn text<'a>(record: &'a Value, member: &str) -> &'a str {
 fn every_answer_is_recorded(lines: &[&[u8]], records: &[Value], workload: &Workload) {
     for (agent, call, decided) in workload.answers.lock().iter() {
         let seq = decided.receipt.seq as usize;
-        let is_there = lines.get(seq).is_some_and(|line| Line::split(line).unwrap().sha256 == decided.receipt.sha256);
+        let is_there =
+            lines.get(seq).is_some_and(|line| Line::split(line).unwrap().sha256 == decided.receipt.sha256);
         assert!(is_there, "Violation: the answer to {} is not in the journal", call.id);
         let record = &records[seq];
         let said = [*agent, &call.id, decided.verdict.name()];
-        assert_eq!(["agent", "id", "verdict"].map(|name| text(record, name)), said, "Violation: an answer is another's");
+        assert_eq!(
+            ["agent", "id", "verdict"].map(|name| text(record, name)),
+            said,
+            "Violation: an answer is another's"
+        );
         assert!(!decided.proceed || record["proceed"] == true, "Violation: {} ran on a refusal", call.id);
     }
 }
@@ -65,9 +71,12 @@ fn facts_and_taint_hold_across_nodes(records: &[Value]) {
     let mut sessions = BTreeMap::<_, Session>::new();
     for (seq, record) in (0..).zip(records) {
         let session = sessions.entry((text(record, "agent"), text(record, "session"))).or_default();
-        match (text(record, "kind"), text(record, "tool"), record["proceed"] == true || record["ok"] == true) {
+        match (text(record, "kind"), text(record, "tool"), record["proceed"] == true || record["ok"] == true)
+        {
             ("decision", "read_mail", true) => session.tainted = true,
-            ("decision", "notify", true) => assert!(!session.tainted, "Violation: record {seq} ignores a taint"),
+            ("decision", "notify", true) => {
+                assert!(!session.tainted, "Violation: record {seq} ignores a taint")
+            }
             ("outcome", "get_order", true) => {
                 session.order = session.order.max((record["decision"].as_u64().unwrap(), true));
             }

@@ -25,7 +25,8 @@ fn the_invariants_hold_under_faults() {
     let (first, mut totals) = (setting("MITR_SEED", 1), BTreeMap::new());
     for seed in (first..).take(setting("MITR_RUNS", 2) as usize) {
         let run = std::panic::catch_unwind(|| run::run(seed));
-        let run = run.unwrap_or_else(|_| panic!("to repeat this failure: MITR_SEED={seed} MITR_RUNS=1 make simulate"));
+        let run = run
+            .unwrap_or_else(|_| panic!("to repeat this failure: MITR_SEED={seed} MITR_RUNS=1 make simulate"));
         run.counts.into_iter().for_each(|(what, count)| *totals.entry(what).or_insert(0) += count);
     }
     totals.iter().for_each(|(what, count)| println!("{count:>9} {what}"));

@@ -74,12 +74,19 @@ impl Link {
         message
     }
 
-    fn carry_all<T: Send + 'static>(self, messages: BoxStream<'static, T>, sender: &Port) -> BoxStream<'static, T> {
+    fn carry_all<T: Send + 'static>(
+        self,
+        messages: BoxStream<'static, T>,
+        sender: &Port,
+    ) -> BoxStream<'static, T> {
         messages.take_until(sender.death.clone()).then(move |message| self.clone().carry(message)).boxed()
     }
 
     /// Runs `work` in the peer's process.
-    fn at_peer<T: Send + 'static, F>(&self, work: impl FnOnce(Service, Port) -> F) -> BoxFuture<'static, Result<T, Status>>
+    fn at_peer<T: Send + 'static, F>(
+        &self,
+        work: impl FnOnce(Service, Port) -> F,
+    ) -> BoxFuture<'static, Result<T, Status>>
     where
         F: Future<Output = Result<T, Status>> + Send + 'static,
     {
@@ -87,7 +94,8 @@ impl Link {
             return ready(Err(Status::from_error(Box::new(ConnectError("refused".into()))))).boxed();
         };
         let (answer, back) = (process.spawn(work(service, process.clone())), self.back());
-        async move { back.carry(answer.await.unwrap_or_else(|| Err(Status::unavailable("reset")))).await }.boxed()
+        async move { back.carry(answer.await.unwrap_or_else(|| Err(Status::unavailable("reset")))).await }
+            .boxed()
     }
 }
 
@@ -97,7 +105,10 @@ impl Connection for Link {
         self.at_peer(|service, _| async move { service.answer(sent.await, |_| true).await })
     }
 
-    fn append(&self, frames: Frames) -> BoxFuture<'static, Result<BoxStream<'static, Result<Frame, Status>>, Status>> {
+    fn append(
+        &self,
+        frames: Frames,
+    ) -> BoxFuture<'static, Result<BoxStream<'static, Result<Frame, Status>>, Status>> {
         let (frames, back) = (self.clone().carry_all(frames, &self.caller), self.back());
         self.at_peer(|service, peer| async move {
             let (mut answers, (sender, receiver)) = (service.take_entries(frames).await?, mpsc::channel(16));
@@ -112,6 +123,8 @@ impl Connection for Link {
 
     fn snapshot(&self, frames: Frames) -> BoxFuture<'static, Result<Frame, Status>> {
         let (frames, world) = (self.clone().carry_all(frames, &self.caller), self.network.world.clone());
-        self.at_peer(|service, _| async move { service.take_snapshot(frames).await.inspect(|_| world.count("snapshots sent")) })
+        self.at_peer(|service, _| async move {
+            service.take_snapshot(frames).await.inspect(|_| world.count("snapshots sent"))
+        })
     }
 }

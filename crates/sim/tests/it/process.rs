@@ -1,4 +1,4 @@
-//! A process: a Tokio runtime with a paused clock, which runs only when it is stepped. 
+//! A process: a Tokio runtime with a paused clock, which runs only when it is stepped.
 
 use std::time::Duration;
 
@@ -29,7 +29,10 @@ pub struct Port {
 
 impl Port {
     /// The process goes on with `work` even if the caller gives up. `None` if it dies first.
-    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> BoxFuture<'static, Option<T>> {
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> BoxFuture<'static, Option<T>> {
         let (task, death) = (self.handle.spawn(work), self.death.clone());
         async move {
             tokio::select! {
@@ -50,7 +53,8 @@ impl Process {
             .rng_seed(tokio::runtime::RngSeed::from_bytes(&world.number(0..u64::MAX).to_le_bytes()))
             .unhandled_panic(tokio::runtime::UnhandledPanic::ShutdownRuntime);
         let runtime = builder.enable_time().start_paused(true).build().unwrap();
-        let (born, (alive, death)) = ((runtime.block_on(async { Instant::now() }), *world.elapsed.lock()), oneshot::channel());
+        let (born, (alive, death)) =
+            ((runtime.block_on(async { Instant::now() }), *world.elapsed.lock()), oneshot::channel());
         let port = Port { handle: runtime.handle().clone(), death: death.map(drop).boxed().shared() };
         Process { runtime, born, port, alive }
     }

@@ -26,7 +26,8 @@ pub fn run(seed: u64) -> Run {
     let world = Arc::new(World::new(seed));
     let (size, version) = (world.pick(&[3, 3, 5]), world.pick(&[Version::V1, Version::LATEST]));
     let mut cluster = Cluster::found(world.clone(), size, first_records(version));
-    let (workload, clients) = (Workload::new(world.clone(), cluster.serving.clone()), cluster.clients.handle().clone());
+    let (workload, clients) =
+        (Workload::new(world.clone(), cluster.serving.clone()), cluster.clients.handle().clone());
     let mut tasks: Vec<_> = (0..AGENT_TASKS).map(|_| clients.spawn(workload.clone().agent())).collect();
     tasks.extend([clients.spawn(workload.clone().signer()), clients.spawn(workload.clone().administrator())]);
 
@@ -45,14 +46,19 @@ pub fn run(seed: u64) -> Run {
     tasks.iter().for_each(|task| task.abort());
     cluster.run_for(Duration::from_secs(2));
     until(&mut cluster, "the replicas do not come to the same end", |cluster| {
-        let ends: Option<Vec<_>> = replicas(cluster).map(|all| all.iter().map(|it| it.cluster.applied_entries()).collect());
+        let ends: Option<Vec<_>> =
+            replicas(cluster).map(|all| all.iter().map(|it| it.cluster.applied_entries()).collect());
         ends.is_some_and(|ends| ends.iter().all(|end| *end == ends[0]))
     });
 
     let (members, replicas) = (cluster.members(), replicas(&cluster).unwrap());
     let copies = members.iter().zip(&replicas).map(|(id, replica)| {
         let ((head, image), file) = (replica.store.image(), cluster.nodes[id].files().journal());
-        assert_eq!(mitr_ledger::scan(&file, &head, || true).unwrap(), head.point(), "Violation: a journal is damaged");
+        assert_eq!(
+            mitr_ledger::scan(&file, &head, || true).unwrap(),
+            head.point(),
+            "Violation: a journal is damaged"
+        );
         (file.read().unwrap()[..head.bytes as usize].to_vec(), Hasher::default().hash(image.live))
     });
     let mut copies: Vec<_> = copies.collect();
@@ -67,7 +73,11 @@ pub fn run(seed: u64) -> Run {
 fn replicas(cluster: &Cluster) -> Option<Vec<Arc<Replica>>> {
     let members = cluster.members();
     let serving = cluster.serving.lock();
-    members.iter().map(|id| Some(serving.get(id)?.1.clone())).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+    members
+        .iter()
+        .map(|id| Some(serving.get(id)?.1.clone()))
+        .collect::<Option<Vec<_>>>()
+        .filter(|all| !all.is_empty())
 }
 
 fn until(cluster: &mut Cluster, otherwise: &str, holds: impl Fn(&Cluster) -> bool) {

@@ -53,7 +53,9 @@ pub fn admin() -> Caller {
 /// A cluster that starts at version 1 is pinned there, until the administrator lets it move.
 pub fn first_records(version: Version) -> Vec<Act> {
     let mut settings = Settings::default().at(version);
-    for (limit, value) in [(Limit::SolverTimeoutMs, 60_000), (Limit::DecisionTimeoutMs, 1500), (Limit::HaltS, 2)] {
+    for (limit, value) in
+        [(Limit::SolverTimeoutMs, 60_000), (Limit::DecisionTimeoutMs, 1500), (Limit::HaltS, 2)]
+    {
         settings.set(limit, value).unwrap();
     }
     let policy = Loaded::new(Bundle::new("policy.yaml", POLICY), &settings).unwrap();
@@ -80,7 +82,8 @@ impl Workload {
         let (process, replica) = (!nodes.is_empty()).then(|| self.world.pick(&nodes))?;
         let asked = process.spawn(request(replica.engine.clone()));
         let answer = tokio::time::timeout(self.world.millis(100..2000), asked).await.ok().flatten();
-        let answer = answer.filter(|answer| !answer.as_ref().is_err_and(|it| it.code().0 == Class::Unavailable));
+        let answer =
+            answer.filter(|answer| !answer.as_ref().is_err_and(|it| it.code().0 == Class::Unavailable));
         self.world.count(if answer.is_some() { "requests answered" } else { "requests with no answer" });
         answer
     }
@@ -109,7 +112,13 @@ impl Workload {
         *ids += 1;
         // Few sessions at a time, so that calls meet in them.
         let session = format!("s{}", self.world.elapsed.lock().as_secs() / 3 * 2 + self.world.number(0..2));
-        ToolCall { id: format!("c{ids}"), session, tool: tool.into(), args: args.to_string(), ..Default::default() }
+        ToolCall {
+            id: format!("c{ids}"),
+            session,
+            tool: tool.into(),
+            args: args.to_string(),
+            ..Default::default()
+        }
     }
 
     pub async fn agent(self: Arc<Workload>) {
@@ -140,7 +149,9 @@ impl Workload {
                 Some(decided) if decided.proceed && call.hold.is_none() => {
                     self.report(agent, &call, !world.one_in(5), &json!("paid")).await;
                 }
-                Some(Decided { hold: Some(hold), proceed: false, .. }) => self.holds.lock().push((agent, hold)),
+                Some(Decided { hold: Some(hold), proceed: false, .. }) => {
+                    self.holds.lock().push((agent, hold))
+                }
                 _ => {}
             }
         }
@@ -162,15 +173,20 @@ impl Workload {
     pub async fn administrator(self: Arc<Workload>) {
         loop {
             sleep(self.world.millis(0..1500)).await;
-            let (choice, limit, agent) = (self.world.number(0..10), self.world.number(300..500), self.world.pick(&AGENTS));
+            let (choice, limit, agent) =
+                (self.world.number(0..10), self.world.number(300..500), self.world.pick(&AGENTS));
             self.ask(async move |engine| match choice {
                 0 => engine.freeze(&admin(), Scope::Tool("pay".into()), true).await.map(drop),
                 1..6 => engine.freeze(&admin(), Scope::Tool("pay".into()), false).await.map(drop),
-                6 => engine.release(&admin(), Target { agent: agent.into(), session: None, tool: None }).await.map(drop),
+                6 => engine
+                    .release(&admin(), Target { agent: agent.into(), session: None, tool: None })
+                    .await
+                    .map(drop),
                 7 => engine.pin(&admin(), false).await.map(drop),
                 _ => {
                     let source = POLICY.replace("limit: 400", &format!("limit: {limit}"));
-                    let new = NewPolicy { source, files: Default::default(), allow_looser: true, dry_run: false };
+                    let new =
+                        NewPolicy { source, files: Default::default(), allow_looser: true, dry_run: false };
                     engine.apply_policy(&admin(), new).await.map(drop)
                 }
             })

@@ -19,7 +19,11 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64) -> World {
-        World { rng: Mutex::new(StdRng::seed_from_u64(seed)), elapsed: Mutex::default(), counts: Mutex::default() }
+        World {
+            rng: Mutex::new(StdRng::seed_from_u64(seed)),
+            elapsed: Mutex::default(),
+            counts: Mutex::default(),
+        }
     }
 
     /// Microseconds since 1970.
