@@ -780,7 +780,7 @@ def glob_matches(glob: str, name: str) -> bool:
 
 class Matrix:
     def __init__(self, matrix: Record) -> None:
-        require(matrix["version"] == 1, "its matrix has an unknown version")
+        require(matrix["version"] in (1, 2), "its matrix has an unknown version")
         self.tools: list[Record] = matrix["tools"]
         self.exact = {tool["name"]: at for at, tool in enumerate(self.tools)}
         self.globs = [(name, at) for name, at in self.exact.items() if "*" in name or "?" in name]

@@ -15,7 +15,10 @@ pub struct Budget {
     pub name: String,
     pub span: Span,
     pub window: Window,
+    /// Whether a failure can give the spend back.
     pub refund_failures: bool,
+    /// Over a failure's result: whether nothing happened, so that the spend goes back.
+    pub(crate) refund_when: Expr,
     pub(crate) per: Vec<Expr>,
 }
 

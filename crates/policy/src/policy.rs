@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 
 use crate::bundle::normalize;
 use crate::expr::{Eval, Expr, Val};
+use crate::language::Features;
 use crate::lower::Recipe;
 use crate::matrix::Matrix;
 use crate::remember::Remember;
@@ -23,6 +24,7 @@ pub struct Policy {
     pub(crate) shadow: bool,
     pub(crate) zone: TimeZone,
     pub(crate) matrix: Arc<Matrix>,
+    pub(crate) features: Features,
     /// The index of each of the matrix's texts.
     pub(crate) texts: HashMap<String, u32>,
     pub(crate) names: Names,
@@ -113,6 +115,11 @@ impl Policy {
     /// The lowest version of the language that has all that it uses. Its matrix carries that version.
     pub fn language(&self) -> u32 {
         self.matrix.version
+    }
+
+    /// The first thing in it that version 1 lacks, in its author's words: "the window `week`".
+    pub fn first_new_feature(&self) -> Option<&str> {
+        self.features.first()
     }
 
     pub fn bundle(&self) -> &Bundle {

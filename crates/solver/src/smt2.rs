@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mitr_policy::matrix::{Matrix, Value};
+use mitr_policy::matrix::{Matrix, VERSIONS, Value};
 use serde_json::Value as Json;
 use z3::ast::{Ast, Bool};
 
@@ -13,6 +13,8 @@ use crate::formula::{Slot, all};
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RecordError {
+    #[error("the matrix has version {0}, which this release cannot read")]
+    Version(u32),
     #[error("the matrix has no tool {0}")]
     NoSuchTool(usize),
     #[error("the matrix takes {expected} facts, but the record has {found}")]
@@ -23,6 +25,9 @@ pub enum RecordError {
 
 /// The question that decided a call, from the `facts` of its record: `unsat` means that every rule holds.
 pub fn smt2(matrix: &Matrix, tool: usize, recorded: &[Json]) -> Result<String, RecordError> {
+    if !VERSIONS.contains(&matrix.version) {
+        return Err(RecordError::Version(matrix.version));
+    }
     let tool = matrix.tools.get(tool).ok_or(RecordError::NoSuchTool(tool))?;
     if recorded.len() != tool.inputs {
         return Err(RecordError::FactCount { expected: tool.inputs, found: recorded.len() });

@@ -25,7 +25,7 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(Policy { hash, shadow, matrix, .. }: Policy) -> Checked<Self> {
-        require(matrix.version == matrix::VERSION, "its matrix has an unknown version")?;
+        require(matrix::VERSIONS.contains(&matrix.version), "its matrix has an unknown version")?;
         require(matrix.tools.iter().all(is_well_founded), "its matrix is circular or nested too deeply")?;
         let names = matrix.tools.iter().enumerate().map(|(index, tool)| (tool.name.clone(), index));
         let (globs, exact): (Vec<_>, Vec<_>) = names.partition(|(name, _)| glob::is_glob(name));

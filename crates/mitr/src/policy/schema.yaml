@@ -44,7 +44,9 @@ properties:
         window: {anyOf: [{enum: [minute, hour, day, month, session, forever]}, &span {$ref: "#/definitions/span"}]}
         spend: *expression
         limit: *expression
-        refund_failures: {type: boolean, description: Give the spend back when the call is reported as failed.}
+        refund_failures:
+          type: [boolean, string]
+          description: "When a failed call gives its spend back: an expression over `result`, or true for any failure."
   guarantees:
     type: [object, "null"]
     description: What no allowed call may do. Z3 proves each at load.

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::document::{Document, Named};
-use crate::expr::{Expr, Findings, Function, Kind, Name, Op, Type};
+use crate::expr::{Expr, Function, Kind, Name, Op, Type};
+use crate::findings::Findings;
 use crate::lower::Pool;
-use crate::matrix::{Matrix, VERSION};
+use crate::matrix::Matrix;
 use crate::policy::Names;
 use crate::{Bundle, Limits, Policy, Shape, glob, yaml};
 
@@ -51,7 +52,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
     }
     let mut findings = Findings::default();
     let Some(root) = yaml::parse(&bundle.source, &mut findings.errors) else { return Err(findings.errors) };
-    let document = Document::read(&root, &bundle.source, &mut findings.errors);
+    let document = Document::read(&root, &bundle.source, &mut findings);
     if let Some(rule) =
         document.rules.iter().chain(document.tools.iter().flat_map(|tool| &tool.rules)).nth(limits.rules)
     {
@@ -81,13 +82,13 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
     let (tools, matrices) = compiled
         .map(|(index, (text, shares))| tool::compile(&whole, index, text, shares, &mut pool, &mut findings))
         .unzip();
-    let errors = findings.into_errors();
+    let errors = findings.take_errors();
     if !errors.is_empty() {
         return Err(errors);
     }
     let Document { name, shadow, zone, agent, context, .. } = document;
-    let matrix =
-        Arc::new(Matrix { version: VERSION, texts: pool.texts, tables: pool.tables, tools: matrices });
+    let version = findings.features.version();
+    let matrix = Arc::new(Matrix { version, texts: pool.texts, tables: pool.tables, tools: matrices });
     Ok(Policy {
         name,
         hash: bundle.hash(),
@@ -95,6 +96,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
         shadow,
         zone,
         matrix,
+        features: findings.features,
         texts: pool.numbers,
         names,
         tools,

@@ -8,7 +8,8 @@ use mitr_format::Tier;
 use super::{Share, Shares, Whole};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::document::{BudgetText, Named, RememberText, RuleText, ToolText};
-use crate::expr::{Checker, Expr, Findings, Function, Kind, Op, Place, Scope, Syntax, Type, Val};
+use crate::expr::{Checker, Expr, Function, Kind, Op, Place, Scope, Syntax, Type, Val};
+use crate::findings::Findings;
 use crate::lower::{Lowering, Pool, Recipe, Scalar, number};
 use crate::matrix::{self, Guarantee, RuleKind, Sort, Source, Term, TierCase, ToolMatrix, Value};
 use crate::policy::Rule;
@@ -207,13 +208,18 @@ impl<'a> Builder<'a> {
     }
 
     fn budget(&mut self, text: &'a BudgetText, condition: Option<&Expr>) {
-        let BudgetText { name: Named { name, span }, window, refund_failures, .. } = text;
+        let BudgetText { name: Named { name, span }, window, .. } = text;
         let per: Vec<_> = text.per.iter().map(|key| self.shared(key, &Type::Any)).collect();
         let spent = text
             .spend
             .as_ref()
             .map_or_else(|| Expr::constant(Val::Number(1.into())), |spend| self.recorded(spend));
         let most = self.recorded(&text.limit);
+        let refund_when = text.refund_failures.as_ref().map_or(Expr::constant(Val::Bool(false)), |syntax| {
+            Checker::new(self.scope, Place::Refund, true, self.findings).typed(syntax, &Type::Bool)
+        });
+        let fixed_refund = refund_when.as_const().and_then(Val::as_bool);
+        let refund_failures = fixed_refund != Some(false);
         let (lowering, index) = (&mut self.lowering, self.budgets.len());
         let applies = condition.map(|condition| lowering.truth(condition));
         let (spend, limit) = (lowering.term(&spent, Scalar::Number), lowering.term(&most, Scalar::Number));
@@ -230,7 +236,8 @@ impl<'a> Builder<'a> {
             applies: applies.unwrap_or(TRUE),
             per: per.iter().map(|key| lowering.pool.canonical(key)).collect(),
             window: window.to_string(),
-            refund_failures: *refund_failures,
+            refund_failures,
+            refund_when: fixed_refund.is_none().then(|| lowering.pool.canonical(&refund_when)),
             used,
             spend,
             limit,
@@ -245,7 +252,8 @@ impl<'a> Builder<'a> {
             name: name.clone(),
             span: *span,
             window: *window,
-            refund_failures: *refund_failures,
+            refund_failures,
+            refund_when,
             per,
         });
     }

@@ -11,8 +11,9 @@ use jiff::tz::TimeZone;
 use reader::{Keys, Reader};
 pub(crate) use tool::{RememberText, ToolText};
 
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::Span;
 use crate::expr::{Expr, Kind, RESERVED_NAMES, Syntax, Type, Val, zone_named};
+use crate::findings::Findings;
 use crate::yaml::{Body, Field, Node};
 use crate::{Shape, Window};
 
@@ -74,7 +75,8 @@ pub(crate) struct BudgetText {
     pub(crate) window: Window,
     pub(crate) spend: Option<Syntax>,
     pub(crate) limit: Syntax,
-    pub(crate) refund_failures: bool,
+    /// When a failure gives the spend back. `None` is never.
+    pub(crate) refund_failures: Option<Syntax>,
 }
 
 impl From<&Field> for Named {
@@ -84,8 +86,8 @@ impl From<&Field> for Named {
 }
 
 impl Document {
-    pub(crate) fn read(root: &Node, source: &str, errors: &mut Vec<Diagnostic>) -> Self {
-        let mut reader = Reader { source, errors };
+    pub(crate) fn read(root: &Node, source: &str, findings: &mut Findings) -> Self {
+        let mut reader = Reader { source, findings };
         let keys = reader.keys(root, Span::default(), &KEYS);
         let name = reader.required(keys, "policy", "my-policy").and_then(|node| reader.text(node));
         if let Some(id) = keys.get("agent").and_then(|agent| agent.field("id")) {
@@ -227,8 +229,17 @@ impl Reader<'_> {
                 .unwrap_or(Window::Forever),
             spend: self.optional_expression(keys, "spend"),
             limit: self.required_expression(keys, "limit", "100"),
-            refund_failures: self.flag(keys.get("refund_failures")).unwrap_or(false),
+            refund_failures: keys.get("refund_failures").and_then(|node| self.refund(node)),
         }
+    }
+
+    fn refund(&mut self, node: &Node) -> Option<Syntax> {
+        match node.to_json().as_bool() {
+            Some(false) => return None,
+            Some(true) => {}
+            None => self.findings.features.note(node.span, "`refund_failures` as an expression"),
+        }
+        Some(self.expression(node))
     }
 
     fn window(&mut self, node: &Node) -> Option<Window> {

@@ -6,11 +6,12 @@ use std::time::Duration;
 use super::Named;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{self, Syntax, time};
+use crate::findings::Findings;
 use crate::yaml::{Body, Field, Node};
 
 pub(super) struct Reader<'a> {
     pub(super) source: &'a str,
-    pub(super) errors: &'a mut Vec<Diagnostic>,
+    pub(super) findings: &'a mut Findings,
 }
 
 /// A map whose keys were checked.
@@ -36,7 +37,7 @@ impl Reader<'_> {
         message: impl Into<String>,
         help: impl Into<String>,
     ) -> Option<T> {
-        self.errors.push(Diagnostic::error(span, message, help));
+        self.findings.errors.push(Diagnostic::error(span, message, help));
         None
     }
 
@@ -52,12 +53,17 @@ impl Reader<'_> {
     }
 
     pub(super) fn keys<'n>(&mut self, node: &'n Node, owner: Span, known: &[&str]) -> Keys<'n> {
-        let before = self.errors.len();
+        let before = self.findings.errors.len();
         let fields = self.entries(Some(node));
         for field in fields.iter().filter(|field| !known.contains(&field.name.as_str())) {
-            self.errors.push(Diagnostic::unknown(field.span, "key", &field.name, known.iter().copied()));
+            self.findings.errors.push(Diagnostic::unknown(
+                field.span,
+                "key",
+                &field.name,
+                known.iter().copied(),
+            ));
         }
-        Keys { fields, owner, has_mistake: self.errors.len() > before }
+        Keys { fields, owner, has_mistake: self.findings.errors.len() > before }
     }
 
     pub(super) fn required<'n>(&mut self, keys: Keys<'n>, name: &str, example: &str) -> Option<&'n Node> {
@@ -110,7 +116,7 @@ impl Reader<'_> {
             if name.len() <= 2 {
                 error.help = Diagnostic::unknown(span, what, "", named.iter().map(|(known, _)| *known)).help;
             }
-            self.errors.push(error);
+            self.findings.errors.push(error);
         }
         found
     }
@@ -124,7 +130,7 @@ impl Reader<'_> {
     /// One that does not parse stands as an unknown, which fits wherever it is used.
     pub(super) fn expression(&mut self, node: &Node) -> Syntax {
         expr::parse(node, self.source).unwrap_or_else(|error| {
-            self.errors.push(error);
+            self.findings.errors.push(error);
             Syntax::unknown(node.span)
         })
     }

@@ -73,7 +73,7 @@ impl Reader<'_> {
     }
 
     fn field(&mut self, name: &str, node: &Node, required: bool) -> Field {
-        let before = self.errors.len();
+        let before = self.findings.errors.len();
         self.keywords(node);
         let schema = node.to_json();
         let validator = validator(&schema, true).map_err(|(pointer, reason)| {
@@ -88,7 +88,9 @@ impl Reader<'_> {
             )
         });
         let validator = validator
-            .map_err(|error| self.errors.extend((self.errors.len() == before).then_some(error)))
+            .map_err(|error| {
+                self.findings.errors.extend((self.findings.errors.len() == before).then_some(error))
+            })
             .ok();
         Field { name: name.to_owned(), schema, required, validator }
     }
@@ -115,7 +117,7 @@ impl Reader<'_> {
                         || name.starts_with("x-") => {}
                 (name, _) => {
                     let known = PLAIN_KEYWORDS.into_iter().chain(SCHEMA_KEYWORDS).chain(SCHEMA_MAP_KEYWORDS);
-                    self.errors.push(Diagnostic::unknown(field.span, "schema keyword", name, known));
+                    self.findings.errors.push(Diagnostic::unknown(field.span, "schema keyword", name, known));
                 }
             }
         }

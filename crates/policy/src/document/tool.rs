@@ -143,7 +143,7 @@ impl Reader<'_> {
         for Named { name, span } in self.texts(keys.get("optional")) {
             match fields.iter_mut().find(|field| field.name == name) {
                 Some(field) => field.required = false,
-                None => self.errors.push(Diagnostic::unknown(
+                None => self.findings.errors.push(Diagnostic::unknown(
                     span,
                     "argument",
                     &name,

@@ -1,6 +1,6 @@
 //! Syntax to checked expressions: names, types and constants.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
@@ -9,6 +9,7 @@ use super::parser::{DEPTH_MAX, Form, too_deep};
 use super::{Eval, Expr, Kind, Name, Op, Plain, Syntax, Type, Val, print};
 use crate::call::Call;
 use crate::diagnostic::{Diagnostic, Span};
+use crate::findings::Findings;
 
 pub(crate) const RESERVED_NAMES: [&str; 12] = [
     "args", "agent", "context", "session", "tables", "seen", "tool", "tier", "now", "result", "item",
@@ -39,30 +40,9 @@ pub(crate) enum Place {
     Remember {
         each: bool,
     },
+    /// A budget's `refund_failures`.
+    Refund,
     MaySign,
-}
-
-/// What checking has found so far, over the whole policy.
-#[derive(Default)]
-pub(crate) struct Findings {
-    pub(crate) errors: Vec<Diagnostic>,
-    /// An argument in a shared expression is a mistake only if no tool that shares it has that argument.
-    lacking: HashMap<Span, Diagnostic>,
-    found: HashSet<Span>,
-    nodes: usize,
-}
-
-impl Findings {
-    pub(crate) fn is_overgrown(&self) -> bool {
-        self.nodes > NODES_MAX
-    }
-
-    pub(crate) fn into_errors(mut self) -> Vec<Diagnostic> {
-        self.errors.extend(
-            self.lacking.into_iter().filter(|(span, _)| !self.found.contains(span)).map(|(_, error)| error),
-        );
-        self.errors
-    }
 }
 
 pub(crate) struct Checker<'a> {
@@ -70,7 +50,7 @@ pub(crate) struct Checker<'a> {
     place: Place,
     /// Whether other tools share the expression.
     shared: bool,
-    findings: &'a mut Findings,
+    pub(super) findings: &'a mut Findings,
     pub(super) variables: Vec<Variable>,
     /// A `let` does not see the variables of the loop that it is used in: those below this slot.
     floor: usize,
@@ -120,7 +100,7 @@ impl<'a> Checker<'a> {
                 format!("the policy passes the limit of {NODES_MAX} terms, written out for each tool");
             self.fail(syntax.span, message, "use a `let` fewer times, or share a rule among fewer tools");
         }
-        if self.findings.is_overgrown() {
+        if self.findings.nodes > NODES_MAX {
             return unknown();
         }
         if self.depth > DEPTH_MAX {
@@ -215,8 +195,8 @@ impl<'a> Checker<'a> {
             ("context", _) => (Name::Context, self.scope.context.clone()),
             ("tool", _) => (Name::Tool, Type::Text),
             ("now", _) => (Name::Now, Type::Time),
-            ("tier", Place::Rule | Place::Remember { .. }) => (Name::Tier, Type::Text),
-            ("result", Place::Remember { .. }) => (Name::Result, Type::Any),
+            ("tier", Place::Rule | Place::Remember { .. } | Place::Refund) => (Name::Tier, Type::Text),
+            ("result", Place::Remember { .. } | Place::Refund) => (Name::Result, Type::Any),
             ("item", Place::Remember { each: true }) => (Name::Item, Type::Any),
             ("signer", Place::MaySign) => (Name::Signer, Type::map(Type::Any)),
             _ => return self.misplaced(word, span),
@@ -228,6 +208,9 @@ impl<'a> Checker<'a> {
         let help = match word {
             "seen" | "session" | "signed" | "tier" if self.place == Place::MaySign => {
                 "`may_sign` reads `signer`, `args` and `context`"
+            }
+            "seen" | "session" | "signed" if self.place == Place::Refund => {
+                "`refund_failures` reads `result`, `args`, `agent` and `context`"
             }
             "seen" => "name a collection: `seen.orders`",
             "session" => "write `session.id` or `session.tainted`",
@@ -253,7 +236,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn reads_session(&self) -> bool {
-        self.place != Place::MaySign
+        !matches!(self.place, Place::MaySign | Place::Refund)
     }
 
     fn expand(&mut self, name: &'a str, syntax: &'a Syntax, span: Span) -> Expr {

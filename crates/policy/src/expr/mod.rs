@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use regex::Regex;
 
-pub(crate) use check::{Checker, Findings, Place, RESERVED_NAMES, Scope};
+pub(crate) use check::{Checker, Place, RESERVED_NAMES, Scope};
 pub(crate) use eval::Eval;
 pub(crate) use functions::{Function, zone_named};
 pub(crate) use parser::{Syntax, parse};

@@ -16,11 +16,12 @@ pub(crate) use number::Digits;
 pub use number::Number;
 pub use term::{Sort, Term, Value};
 
-/// The version of the JSON form.
-pub const VERSION: u32 = 1;
+/// The versions of the language, and so of the JSON form, that this release reads. Each has all of the one before.
+pub const VERSIONS: std::ops::RangeInclusive<u32> = 1..=2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Matrix {
+    /// The lowest that has all that the policy uses.
     pub version: u32,
     /// The text constants, all distinct.
     pub texts: Vec<String>,
@@ -100,6 +101,9 @@ pub struct Budget {
     /// `minute`, `hour`, `day`, `month`, `session`, `forever`, or a rolling span in seconds, such as `86400s`.
     pub window: String,
     pub refund_failures: bool,
+    /// The canonical text of `refund_failures`, if only some failures give the spend back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refund_when: Option<String>,
     /// The index of its [`Source::BudgetUsed`] fact.
     pub used: usize,
     pub spend: Term,

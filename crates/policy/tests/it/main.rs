@@ -4,6 +4,7 @@ mod diagnostics;
 mod expressions;
 mod files;
 mod lowering;
+mod versions;
 
 use mitr_policy::matrix::Value;
 use mitr_policy::{Bundle, Call, Policy};

@@ -93,6 +93,13 @@ fn budgets(old: &Side<'_>, new: &Side<'_>) -> Vec<Finding> {
             (true, false) => note(Change::Stricter, "no longer refunds failures"),
             _ => {}
         }
+        match (&was.refund_when, &is.refund_when) {
+            (was, is) if was == is => {}
+            _ if was.refund_failures != is.refund_failures => {}
+            (_, None) => note(Change::Looser, "now refunds every failure"),
+            (None, _) => note(Change::Stricter, "no longer refunds every failure"),
+            _ => note(Change::Undecided, "refunds other failures"),
+        }
     }
     findings
 }
