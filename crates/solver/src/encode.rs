@@ -1,10 +1,13 @@
 //! Turns the terms of one tool's matrix into formulas.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use mitr_policy::matrix::{Matrix, Number, Sort, Table, Term, ToolMatrix, Value};
 use z3::ast::{Bool, Int};
 
+use crate::columns::Columns;
 use crate::formula::{Encoded, Scalar, Slot, Truth, all, any, both, gcd, integer};
 
 /// A proof carries a table whole up to this size, and beyond it only the row that the call reads.
@@ -21,6 +24,7 @@ pub(crate) struct Encoder<'a> {
     /// The number of each of the matrix's texts, where two policies share one numbering.
     texts: Option<&'a [u32]>,
     rows: Option<Vec<Row>>,
+    columns: Option<Rc<RefCell<Columns>>>,
 }
 
 /// Stands for one row of a large table, to be filled in for each call.
@@ -37,11 +41,12 @@ pub(crate) struct Row {
 impl<'a> Encoder<'a> {
     pub(crate) fn new(matrix: &'a Matrix, tool: &'a ToolMatrix, facts: Vec<Encoded>) -> Self {
         let (predicates, lookups) = (HashMap::new(), HashMap::new());
-        Self { matrix, tool, facts, predicates, lookups, tier: None, texts: None, rows: None }
+        Self { matrix, tool, facts, predicates, lookups, tier: None, texts: None, rows: None, columns: None }
     }
 
-    pub(crate) fn with_texts(self, texts: &'a [u32]) -> Self {
-        Self { texts: Some(texts), ..self }
+    /// For questions about every call, which must assume what `columns` then holds.
+    pub(crate) fn for_analysis(self, texts: &'a [u32], columns: Rc<RefCell<Columns>>) -> Self {
+        Self { texts: Some(texts), columns: Some(columns), ..self }
     }
 
     pub(crate) fn with_single_rows(self) -> Self {
@@ -131,11 +136,14 @@ impl<'a> Encoder<'a> {
             Value::Bool(_) | Value::Unknown => Encoded::constant(value, Sort::Bool),
             Value::Number(_) => Encoded::constant(value, Sort::Number),
             Value::Text(index) => {
-                let shared = self.texts.and_then(|texts| texts.get(index as usize)).unwrap_or(&index);
                 // The constant keeps the matrix's own number, by which its tables are keyed.
-                Encoded::Scalar(Scalar { constant: Some(value), ..Scalar::known((*shared).into(), 1) })
+                Encoded::Scalar(Scalar { constant: Some(value), ..Scalar::known(self.text(index).into(), 1) })
             }
         }
+    }
+
+    fn text(&self, index: u32) -> u32 {
+        *self.texts.and_then(|texts| texts.get(index as usize)).unwrap_or(&index)
     }
 
     /// The table's value, which is known exactly inside its domain, and whether the keys are known.
@@ -175,11 +183,22 @@ impl<'a> Encoder<'a> {
     }
 
     fn whole_table(&self, table: &Table, keys: &[Encoded]) -> Encoded {
-        let mut by_value = BTreeMap::<Value, Vec<Bool>>::new();
-        for (row, value) in &table.rows {
-            let matches = keys.iter().zip(row).map(|(key, own)| key.equals(&self.constant(*own)).yes);
-            by_value.entry(*value).or_default().push(all(matches));
+        let rows = table.rows.iter().map(|(row, value)| {
+            (all(keys.iter().zip(row).map(|(key, own)| key.equals(&self.constant(*own)).yes)), *value)
+        });
+        if let Some(columns) = &self.columns
+            && table.sort != Sort::Bool
+            && table.rows.len() > WHOLE_TABLE_ROWS_MAX
+        {
+            let scaled = |value| match value {
+                Value::Text(index) => self.text(index).into(),
+                _ => value.as_number().unwrap_or_default().scaled(),
+            };
+            let rows: Vec<_> = rows.map(|(row, value)| (row, scaled(value))).collect();
+            return Encoded::Scalar(columns.borrow_mut().look_up(keys, table.sort, &rows));
         }
+        let mut by_value = BTreeMap::<Value, Vec<Bool>>::new();
+        rows.for_each(|(row, value)| by_value.entry(value).or_default().push(row));
         let mut cases: Vec<_> = by_value.into_iter().map(|(value, rows)| (any(rows), value)).collect();
         if table.sort == Sort::Bool {
             let mut rail =

@@ -4,6 +4,7 @@
 //! async runtime's workers.
 
 mod analysis;
+mod columns;
 mod encode;
 mod engine;
 mod formula;

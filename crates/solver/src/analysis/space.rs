@@ -1,6 +1,8 @@
 //! Every call of one tool, as variables that the facts of one or two policies are read from.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use mitr_policy::analysis::Sketch;
 use mitr_policy::matrix::{Fact, Number, Path, Sort, Source, Value};
@@ -12,6 +14,7 @@ use super::side::Side;
 use super::texts::{Constants, Texts};
 use super::tree::{Kind, Node, NodeId, ROOTS, Shape, Tree};
 use super::validity::{Keywords, Reader};
+use crate::columns::Columns;
 use crate::encode::Encoder;
 use crate::formula::{Encoded, Scalar, Truth, all, any, both, implies, integer, not};
 use crate::schema::number_of;
@@ -36,6 +39,8 @@ pub(super) struct Space<'a> {
     pub(super) opaque: Vec<Opaque<'a>>,
     /// Two policies may give one call different tiers, so a fact that reads the tier goes by that too.
     opaque_by_text: HashMap<(&'a str, Sort, Option<Int>), Encoded>,
+    /// The encoders add to them as they meet large tables.
+    columns: Rc<RefCell<Columns>>,
     /// What the first policy's schemas say of each top-level field.
     field_conditions: HashMap<NodeId, Vec<Bool>>,
 }
@@ -72,6 +77,7 @@ impl<'a> Space<'a> {
             now: None,
             opaque: Vec::new(),
             opaque_by_text: HashMap::new(),
+            columns: Rc::default(),
             field_conditions: HashMap::new(),
         };
         let mut positions = 0..;
@@ -82,7 +88,12 @@ impl<'a> Space<'a> {
     /// What holds of every call.
     pub(super) fn axioms(&self) -> Bool {
         let sizes = self.tree.nodes().iter().filter_map(|node| node.size.as_ref()).map(is_count);
-        all(self.keywords.definitions(&self.tree).into_iter().chain(sizes).chain([self.session_axioms()]))
+        all(self
+            .keywords
+            .definitions(&self.tree)
+            .into_iter()
+            .chain(sizes)
+            .chain([self.session_axioms(), self.columns.borrow().definitions()]))
     }
 
     /// The part of the axioms and of the schemas that is about these facts. Its size does not grow with the tool's.
@@ -92,7 +103,7 @@ impl<'a> Space<'a> {
             let size = self.tree[field].size.as_ref().map(is_count);
             self.field_conditions.get(&field).into_iter().flatten().cloned().chain(size)
         });
-        all(conditions.chain([self.session_axioms()]))
+        all(conditions.chain([self.session_axioms(), self.columns.borrow().summary()]))
     }
 
     /// The top-level fields that a fact names.
@@ -130,8 +141,10 @@ impl<'a> Space<'a> {
                 .for_each(|field| self.field_conditions.entry(*field).or_default().push(condition.clone()));
         }
         let is_valid = all(conditions.into_iter().map(|(_, condition)| condition));
+        let columns = self.columns.clone();
         let encoder = |facts| {
-            Encoder::new(side.subject.policy.matrix(), side.matrix, facts).with_texts(&side.subject.texts)
+            Encoder::new(side.subject.policy.matrix(), side.matrix, facts)
+                .for_analysis(&side.subject.texts, columns.clone())
         };
         let (mut facts, mut tier) = (Vec::new(), None);
         for (index, fact) in side.matrix.facts.iter().enumerate() {

@@ -16,7 +16,7 @@ const TABLES: &str = "tables:
   limit: {clerk: 2, boss: 4}
   partial: {x: 1, y: 2.5}
   nested: {clerk: {x: 1, z: 3}, boss: {x: 2, y: 0, z: 5}}
-  wide: {q: 9, r: 8, s: 7, t: 6, u: 5, v: 4, w: 3, x: 2, y: 1}
+  wide: {p: 9, q: 9, r: 8, s: 7, t: 6, u: 5, v: 4, w: 3, WIDE}
   odd: [-9, -7, -5, -3, -1, 1, 3, 5, 7, 9]
 ";
 
@@ -56,6 +56,8 @@ pub struct Draft {
     pub high_tier: Option<Expr>,
     pub count_max: u32,
     pub budget_limit: u32,
+    /// The last rows of `tables.wide`.
+    pub wide: &'static str,
 }
 
 pub struct Generator {
@@ -84,12 +86,18 @@ impl Generator {
             high_tier: self.rng.random_bool(0.3).then(|| self.comparison(0, false)),
             count_max: self.rng.random_range(3..=6),
             budget_limit: self.rng.random_range(3..=6),
+            wide: "x: 2, y: 1",
         }
     }
 
     /// The policy after one edit, which may or may not change what it allows.
     pub fn edited(&mut self, draft: &Draft) -> Draft {
         let mut draft = draft.clone();
+        if draft.rules.iter().any(|rule| rule.to_string().contains("tables.wide[")) {
+            draft.wide =
+                ["x: 2", "x: 2, y: 1, z: 4", "x: 0.5, y: 1", "x: 2, y: 5"].choose(&mut self.rng).unwrap();
+            return draft;
+        }
         let index = self.rng.random_range(0..draft.rules.len());
         match self.rng.random_range(0..8) {
             0 => draft.rules.push(self.condition(1)),
@@ -232,7 +240,8 @@ impl Draft {
     adjust: [count, price]
     rules:\n",
             self.count_max
-        );
+        )
+        .replace("WIDE", self.wide);
         for (index, rule) in self.rules.iter().enumerate() {
             text += &format!("      rule{index}: \"{rule}\"\n");
         }

@@ -14,6 +14,7 @@ mod exhaustive;
 mod generate;
 mod guarantees;
 mod schemas;
+mod tables;
 mod warnings;
 
 use mitr_policy::{Bundle, Policy};
