@@ -24,7 +24,7 @@ let:
   heads: "[words[0], words[0] + ' ' + words[?1].orValue('')]"
   # Bare options and relative paths only, and no option that writes a file or reads names from one.
   tame: >-
-    words.all(w, w.matches(r'^(--?[\w-]*|[\w.][\w./:@-]*)$') && !w.contains('..') && !w.matches('^--(ou|files0|ex)')
+    words.all(w, w.matches(r'^(--?[A-Za-z0-9_-]*|[A-Za-z0-9_.][A-Za-z0-9_./:@-]*)$') && !w.contains('..') && !w.matches('^--(ou|files0|ex)')
       && !w.split(':').exists(part, part.matches(tables.secret_files)))
 
 rules:

@@ -39,8 +39,8 @@ cases:
     - &part {call: wire_transfer, args: {account: A-1, payee: P-9, amount: 500000}}
     - *part
     - *part
-    - {<<: *part, error: true}
-    - *part
+    - {<<: *part, error: true, result: {status: rejected}}
+    - {<<: *part, error: true, result: timed out}
     - {<<: *part, violated: [budget.daily_payouts]}
     - {call: wire_transfer, args: {account: A-2, payee: P-9, amount: 500000}}
     - wait: 14h

@@ -92,7 +92,8 @@ budgets:
     window: day
     spend: args.amount
     limit: 2000000
-    refund_failures: true
+    # No money moved if the bank refused, or the call never reached it. After any other failure it may have.
+    refund_failures: result.status == 'rejected' || has(result.not_run)
   daily_drafts:
     tools: [draft_payment]
     per: [args.account]

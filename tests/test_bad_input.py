@@ -103,7 +103,7 @@ def test_a_result_too_large_erases_what_it_would_have_taught(api):
     case, session = {"case_id": "C-1"}, type(api).__name__
     api.report(api.decide("back_up_case", case, session), case, {"backup_id": "B-1"}).ok()
     assert api.decide("delete_case", {**case, "backup_id": "B-1"}, session)["proceed"]
-    answer = api.report(api.decide("back_up_case", case, session), case, {"backup_id": "B-1", "x": "x" * 8 * MIB})
+    answer = api.report(api.decide("back_up_case", case, session), case, {"backup_id": "x" * 8 * MIB})
     assert (answer.status, answer.code) == (413, "result_bytes")
     assert not api.decide("delete_case", {**case, "backup_id": "B-1"}, session)["proceed"]
 

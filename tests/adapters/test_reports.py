@@ -89,12 +89,12 @@ UNREADABLE = [
 
 
 @pytest.mark.parametrize("transport", ["stdio", "json", "events"])
-def test_an_mcp_result_that_cannot_be_read_leaves_no_stale_fact(wire, transport, agent):
+def test_an_mcp_result_that_cannot_be_read_leaves_no_stale_fact(wire, transport):
     link = wire(transport)
-    for answer in UNREADABLE:
+    for number, answer in enumerate(UNREADABLE):
+        link.passes(call(1, "get_order", ORDER), result(1, **PENDING))
         link.passes(call(2, "get_order", ORDER), answer)
-    outcomes = [record for record in agent.records() if record["kind"] == "outcome"]
-    assert [outcome.get("result_too_large") for outcome in outcomes] == [True] * len(UNREADABLE)
+        assert violated(link.stopped(call(3, "cancel_order", ORDER)))[0] == "pending", number
 
 
 def test_an_answer_that_a_client_would_accept_is_reported_however_it_is_spelt(wire):

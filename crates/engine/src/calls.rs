@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mitr_format::{Caller, Decided, Limit, Outcome, Proposal, Receipt};
-use mitr_gate::{Effort, Loaded, Prover, Reported, Stage, Ticket, ToolCall};
+use mitr_gate::{Effort, Loaded, Loss, Prover, Reported, Stage, Ticket, ToolCall};
 use mitr_state::View;
 use tokio::time::Instant;
 
@@ -48,24 +48,35 @@ impl Engine {
         let (mut tries, reported) = (self.tries(), Arc::new(reported));
         loop {
             let (view, loaded) = self.view_for(agent, &mut tries).await?;
+            let is_light = self.gate.is_light_report(&loaded, &view, agent, &reported);
             let (gate, caller, sent) = (self.gate.clone(), agent.clone(), reported.clone());
             let read = move || Ok(gate.report(&loaded, view, &caller, &sent)?);
-            let built =
-                if reported.is_light() { read() } else { tries.in_time(self.run_for(agent, read)).await? };
+            let built = if is_light { read() } else { tries.in_time(self.run_for(agent, read)).await? };
             match built {
-                Ok(proposal) => {
+                Ok((proposal, loss)) => {
                     if let Some(Outcome::Reported { receipt, dropped }) =
                         tries.commit(proposal, false).await?
                     {
-                        let oversize = reported.result.len() as u64 > self.limit(Limit::ResultBytes);
-                        let limit = oversize.then_some(Limit::ResultBytes).or(dropped);
-                        return limit
-                            .map_or(Ok(receipt), |limit| Err(Error::NotKept(limit, self.limit(limit))));
+                        return self.not_kept(&reported, loss, dropped).map_or(Ok(receipt), Err);
                     }
                 }
                 Err(error) => tries.doubt(error).await?,
             }
         }
+    }
+
+    /// Why the agent must hear that its report, though recorded, taught less than it should.
+    fn not_kept(&self, reported: &Reported, loss: Option<Loss>, dropped: Option<Limit>) -> Option<Error> {
+        let is_long = reported.result.len() as u64 > self.limit(Limit::ResultBytes);
+        let limit = match loss {
+            Some(Loss::Malformed(why)) => {
+                let message = format!("the report is recorded, but its facts are lost; in `result`: {why}");
+                return Some(mitr_gate::Error::Malformed(message).into());
+            }
+            Some(Loss::TooLarge) if is_long => Limit::ResultBytes,
+            _ => dropped?,
+        };
+        Some(Error::NotKept(limit, self.limit(limit)))
     }
 
     /// Starts a try, with a view that guards the caller and the policy.

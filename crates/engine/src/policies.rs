@@ -126,8 +126,8 @@ impl Engine {
             Ok((Act::policy(&loaded, settings.version()), Arc::new(loaded), diff))
         };
         let (act, loaded, diff) = self.run_long(compile).await?;
-        if loaded.policy().language() > 1 {
-            self.require(Version::V2, "this policy's language")?;
+        if let Some(feature) = loaded.policy().first_new_feature() {
+            self.require(Version::V2, feature)?;
         }
         let (name, hash) = (loaded.policy().name().to_owned(), loaded.policy().hash().to_owned());
         if dry_run {

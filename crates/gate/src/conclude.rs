@@ -71,7 +71,7 @@ impl Judged {
         if proceeds {
             (decision.taints, decision.forgets, decision.teaches) =
                 (found.taints, found.forgets, tool.teaches());
-            decision.context = report::saved_context(tool, request);
+            decision.context = report::saved_context(tool, request, &decision.spends);
             let masked = found.masked.as_ref().filter(|_| !self.standing.shadow);
             let resumed = request.call.hold.as_ref().map(|_| &request.args);
             decision.args = masked.or(resumed).map(|args| args.to_string().into());

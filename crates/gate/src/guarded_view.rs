@@ -6,15 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use mitr_format::{Amount, Digest, FactKey, SessionKey, Time};
 use mitr_policy::matrix::Number;
-use mitr_policy::{Budget, Window, World, json};
-use mitr_state::{Recalled, View};
-use serde_json::Value as Json;
+use mitr_policy::{Budget, Collection, Remembered, Window, World};
+use mitr_state::{Facts, Recalled, View};
 
 use crate::Gate;
 use crate::keys::Purpose;
-
-/// A `remember` can wrap a result, so this is above any limit on results.
-const REMEMBERED_DEPTH_MAX: usize = 200;
 
 pub(crate) struct GuardedView {
     gate: Arc<Gate>,
@@ -70,15 +66,18 @@ impl World for GuardedView {
         view.tainted(&self.session) || self.queued_by().is_some_and(|session| view.tainted(session))
     }
 
-    fn remembered(&self, collection: &str, key: &str) -> Option<Json> {
+    fn remembered(&self, collection: &str, key: &str) -> Remembered {
         let key = FactKey { collection: collection.to_owned(), key: key.to_owned() };
-        let Recalled::Value(text) = self.view.borrow_mut().fact(self.home(), &key) else { return None };
-        json::parse(&text, REMEMBERED_DEPTH_MAX).ok()
+        match self.view.borrow_mut().fact(self.home(), &key) {
+            Recalled::Absent => Remembered::Absent,
+            Recalled::Unknown => Remembered::Unknown,
+            Recalled::Value(text) => Remembered::Value(text),
+        }
     }
 
-    fn collection(&self, name: &str) -> Vec<(String, Json)> {
-        let facts = self.view.borrow_mut().collection(self.home(), name).entries.into_iter();
-        facts.filter_map(|(key, text)| Some((key, json::parse(&text?, REMEMBERED_DEPTH_MAX).ok()?))).collect()
+    fn collection(&self, name: &str) -> Collection {
+        let Facts { entries, incomplete } = self.view.borrow_mut().collection(self.home(), name);
+        Collection { facts: entries, incomplete }
     }
 
     fn used(&self, budget: &Budget, key: &str) -> Number {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mitr_format::{
     Action, Amount, BudgetName, Caller, Digest, FactKey, Limit, Proposal, Scope, Spend, Tier, Time, Window,
 };
-use mitr_policy::matrix::{Source, ToolMatrix, Value};
+use mitr_policy::matrix::{Source, Value};
 use mitr_policy::{Charge, Explanation, Judgement, Tool, Violation};
 use mitr_state::View;
 use serde_json::Value as Json;
@@ -19,8 +19,6 @@ use crate::{Error, Gate, Loaded, ToolCall};
 
 /// Larger arguments take too long to screen on a thread that serves other calls.
 const LIGHT_BYTES_MAX: usize = 64 << 10;
-/// So do the rules and the proof of a tool with more facts, predicates and rules than this.
-const LIGHT_PARTS_MAX: usize = 64;
 /// Failed rules after so many are only named, since a refusal is kept with its id.
 const EXPLAINED_MAX: usize = 16;
 
@@ -89,10 +87,9 @@ pub(crate) struct Charged {
 impl Gate {
     /// Whether judging this call is so quick that a thread which serves other calls may do it.
     pub fn is_light(&self, loaded: &Loaded, call: &ToolCall) -> bool {
-        let policy = loaded.policy();
         call.hold.is_none()
             && call.args.len().max(call.context.len()) < LIGHT_BYTES_MAX
-            && policy.tool(&call.tool).is_none_or(|tool| is_small(policy.matrix_of(tool)))
+            && loaded.policy().tool(&call.tool).is_none_or(Tool::is_light)
     }
 
     /// The caller has guarded the policy and the agent on this view.
@@ -183,6 +180,7 @@ impl Subject {
         let judgement = policy.judge(tool, screened.call(sent));
         let forgets = judgement.forgets().map(|(from, key)| FactKey { collection: from.to_owned(), key });
         let (forgets, taints) = (forgets.collect(), judgement.taints());
+        outside.extend(judgement.unknown_forget());
         if judgement.is_exhausted() {
             let message = format!(
                 "Checking this call passes the limit eval_steps of {}. Send less at once.",
@@ -193,7 +191,7 @@ impl Subject {
         let (tier, failed) = (judgement.tier(), judgement.evaluator().failed().collect::<Vec<_>>());
         let is_citable = failed.is_empty() && tier.is_proved() && tier.may_cite_a_proof();
         let proof_key = is_citable.then(|| self.proof_key(&judgement));
-        shown.add_judgement(&self.gate, tool, &judgement, &screened);
+        shown.add_judgement(&self.gate, policy, tool, &judgement, &screened);
         let findings = Findings {
             tool: tool.index,
             tier,
@@ -256,13 +254,9 @@ impl Subject {
         Charged {
             spend,
             used: Amount(charge.used.scaled()),
-            is_personal: is_personal_charge(judgement, charge),
+            is_personal: is_personal_charge(self.loaded.policy(), judgement, charge),
         }
     }
-}
-
-fn is_small(tool: &ToolMatrix) -> bool {
-    tool.inputs + tool.predicates.len() + tool.rules.len() <= LIGHT_PARTS_MAX
 }
 
 fn frozen(scope: &Scope) -> Violation {

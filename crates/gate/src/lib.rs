@@ -23,6 +23,7 @@ pub use guarded_view::timestamp;
 pub use judge::{Judged, Stage};
 pub use keys::Gate;
 pub use loaded::{Loaded, Ticket};
+pub use mitr_policy::json::Loss;
 pub use mitr_policy::{Bundle, Diagnostics};
 pub use mitr_solver::Prover;
 pub use receipt::{screened, screened_text};

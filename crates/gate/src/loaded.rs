@@ -53,6 +53,7 @@ impl Loaded {
         let limits = Limits {
             policy_bytes: settings.size(Limit::PolicyBytes),
             rules: settings.size(Limit::PolicyRules),
+            ..Limits::default()
         };
         let policy = Policy::compile_within(&bundle, limits)?;
         mitr_solver::require_guarantees(&policy)?;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use mitr_format::record::{self, FactValue, Fields};
 use mitr_format::{Amount, Decision};
 use mitr_policy::matrix::{Fact, Number, Root, Source, Term, Value};
-use mitr_policy::{Charge, Judgement, Tool, Violation};
+use mitr_policy::{Charge, Judgement, Policy, Tool, Violation};
 use mitr_screen::{Found, Kinds, mask_value, number_kind};
 use serde_json::Value as Json;
 use serde_json::value::{RawValue, to_raw_value};
@@ -62,6 +62,7 @@ impl Shown {
     pub(crate) fn add_judgement(
         &mut self,
         gate: &Gate,
+        policy: &Policy,
         tool: &Tool,
         judgement: &Judgement<'_>,
         screened: &Screened,
@@ -70,7 +71,7 @@ impl Shown {
         let facts = facts.map(|(index, (fact, value))| match *value {
             Value::Unknown => FactValue::Unknown,
             Value::Bool(value) => FactValue::Bool(value),
-            Value::Number(number) if self.withholds(tool, fact, number) => {
+            Value::Number(number) if self.withholds(policy, tool, fact, number) => {
                 predicate_results(judgement, index)
             }
             Value::Number(number) => FactValue::Number(Amount(number.scaled())),
@@ -119,28 +120,29 @@ impl Shown {
         })
     }
 
-    fn withholds(&self, tool: &Tool, fact: &Fact, number: Number) -> bool {
-        tool.redact.iter().any(|name| fact.reads_argument(name))
+    fn withholds(&self, policy: &Policy, tool: &Tool, fact: &Fact, number: Number) -> bool {
+        policy.is_redacted(tool, fact)
             || self.found.iter().any(|found| fact.reads_argument(&found.argument))
             || !matches!(&fact.source, Source::Path(path) if path.root == Root::Args)
-                && is_personal(fact, number)
+                && is_personal(policy, fact, number)
     }
 }
 
-fn is_personal(fact: &Fact, number: Number) -> bool {
+fn is_personal(policy: &Policy, fact: &Fact, number: Number) -> bool {
     let field = fact.name.rsplit('.').next().map(|field| field.trim_end_matches(')'));
+    let mut fields = policy.remembered_fields(fact).map(Some).chain([field]);
     matches!(fact.source, Source::Path(_) | Source::Opaque { .. })
-        && number_kind(&number.to_string(), field).is_some()
+        && fields.any(|field| number_kind(&number.to_string(), field).is_some())
 }
 
 /// Whether a budget's spend or limit is computed from a number that is personal data.
-pub(crate) fn is_personal_charge(judgement: &Judgement<'_>, charge: &Charge<'_>) -> bool {
+pub(crate) fn is_personal_charge(policy: &Policy, judgement: &Judgement<'_>, charge: &Charge<'_>) -> bool {
     let matrix = judgement.matrix();
     let terms =
         matrix.budgets.get(charge.index).into_iter().flat_map(|budget| [&budget.spend, &budget.limit]);
     terms.flat_map(|term| matrix.facts_of(term)).any(|index| {
         match (matrix.facts.get(index), judgement.facts().get(index)) {
-            (Some(fact), Some(Value::Number(number))) => is_personal(fact, *number),
+            (Some(fact), Some(Value::Number(number))) => is_personal(policy, fact, *number),
             _ => false,
         }
     })

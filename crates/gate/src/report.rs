@@ -1,12 +1,15 @@
-//! Turns what a call gave into what its session remembers.
+//! Turns what a call gave into what its session remembers, or into the refunds that it earns.
 
 use std::sync::Arc;
 
 use mitr_format::record::{self, Fields};
-use mitr_format::{Action, Attempt, Caller, FactKey, Lesson, Limit, Proposal, Report, SessionKey, Settings};
-use mitr_policy::{PersonalData, Tool};
+use mitr_format::{
+    Action, Attempt, Caller, Digest, FactKey, Lesson, Limit, Proposal, Report, SessionKey, Spend,
+};
+use mitr_policy::json::Loss;
+use mitr_policy::{Change, Outcome, PersonalData, Tool};
 use mitr_state::View;
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use crate::guarded_view::{GuardedView, timestamp};
 use crate::request::{DEPTH_MAX, Request, bounded, check_name, value};
@@ -28,30 +31,46 @@ pub struct Reported {
     pub result_too_large: bool,
 }
 
-impl Reported {
-    /// Whether reading it is so quick that a thread which serves other calls may do it.
-    pub fn is_light(&self) -> bool {
-        self.args.len() + self.result.len() <= LIGHT_BYTES_MAX
-    }
+/// What a report comes to.
+#[derive(Default)]
+struct Reading {
+    lessons: Vec<Lesson>,
+    /// The keys of the budgets that keep the spend of this failure.
+    withheld: Vec<Digest>,
+    loss: Option<Loss>,
 }
 
-/// What a report will need and the state would not otherwise keep: the context, and names that have labels.
-pub(crate) fn saved_context(tool: &Tool, request: &Request) -> Option<Arc<str>> {
+/// What a report will need and the state would not otherwise keep: names that have labels, the context, and the key
+/// of each budget that refunds only some failures.
+pub(crate) fn saved_context(tool: &Tool, request: &Request, spends: &[Spend]) -> Option<Arc<str>> {
     let has_labels = request.tool != request.label || request.call.session != request.session.name;
     let context = if tool.remembers_context() { &request.context } else { &Json::Null };
-    let is_needed = tool.teaches() && has_labels || !context.is_null();
-    is_needed.then(|| format!("[{},{},{context}]", json!(request.tool), json!(request.call.session)).into())
+    let choosy = spends.iter().filter(|spend| tool.refunds_by_result(&spend.budget.name));
+    let keys: Map<_, _> = choosy.map(|spend| (spend.budget.name.clone(), json!(spend.key))).collect();
+    let is_needed = tool.teaches() && has_labels || !context.is_null() || !keys.is_empty();
+    is_needed.then(|| {
+        let keys = if keys.is_empty() { String::new() } else { format!(",{}", Json::Object(keys)) };
+        format!("[{},{},{context}{keys}]", json!(request.tool), json!(request.call.session)).into()
+    })
 }
 
 impl Gate {
-    /// The state itself refuses a second report, and one of a call that did not proceed.
+    /// Whether reading this report is so quick that a thread which serves other calls may do it.
+    pub fn is_light_report(&self, loaded: &Loaded, view: &View, agent: &Caller, reported: &Reported) -> bool {
+        let is_light = |it: Attempt| loaded.policy().tool(&it.tool).is_some_and(Tool::has_light_reports);
+        reported.id.len() + reported.args.len() + reported.result.len() <= LIGHT_BYTES_MAX
+            && view.attempt(&self.request(&agent.name, &reported.id)).is_none_or(is_light)
+    }
+
+    /// Also says why the result was lost, if it was. The state itself refuses a second report, and one of a call
+    /// that did not proceed.
     pub fn report(
         self: &Arc<Gate>,
         loaded: &Loaded,
         mut view: View,
         agent: &Caller,
         reported: &Reported,
-    ) -> Result<Proposal, Error> {
+    ) -> Result<(Proposal, Option<Loss>), Error> {
         let settings = view.settings();
         check_name("id", &reported.id, &settings)?;
         let args = bounded("args", &reported.args, &settings)?;
@@ -60,47 +79,58 @@ impl Gate {
         if self.fingerprint_of(&attempt.tool, &args) != attempt.identity.fingerprint {
             return Err(Error::OtherArgs);
         }
-        let result = result(reported, &settings)?;
         let session = SessionKey { agent: agent.name.clone(), name: attempt.session.to_string() };
-        let (world, mut lessons) = (GuardedView::new(self.clone(), view, session, None), Vec::new());
-        if reported.ok && attempt.proceed && !attempt.reported {
-            lessons = self.lessons(loaded, &world, agent, &attempt, &args, result.as_ref())?;
-        }
+        let world = GuardedView::new(self.clone(), view, session, None);
+        let Reading { lessons, withheld, loss } = match attempt.proceed && !attempt.reported {
+            true => read(loaded, &world, agent, &attempt, &args, reported)?,
+            false => Reading::default(),
+        };
         let fields = Fields::of(&record::Reported {
             id: self.label(&reported.id),
             agent: agent.label.as_str().into(),
             session: attempt.session.as_ref().into(),
             tool: attempt.tool.as_ref().into(),
             ok: reported.ok,
-            result_too_large: result.is_none(),
+            result_too_large: reported.result_too_large || loss.is_some(),
         });
-        let report = Report { request, agent: agent.name.clone(), failed: !reported.ok, lessons, fields };
-        Ok(world.view.into_inner().propose(Action::Report(report)))
+        let report =
+            Report { request, agent: agent.name.clone(), failed: !reported.ok, lessons, fields, withheld };
+        Ok((world.view.into_inner().propose(Action::Report(report)), loss))
     }
+}
 
-    fn lessons(
-        &self,
-        loaded: &Loaded,
-        world: &GuardedView,
-        agent: &Caller,
-        attempt: &Attempt,
-        args: &Json,
-        result: Option<&Json>,
-    ) -> Result<Vec<Lesson>, Error> {
-        let (policy, settings) = (loaded.policy(), world.view.borrow_mut().settings());
-        let now = timestamp(world.view.borrow().now());
-        let saved = attempt.extra.as_ref().and_then(|extra| extra.context.as_deref());
-        let kept = value("context", saved.unwrap_or_default(), DEPTH_MAX + 1)?;
-        let name = |index: usize, label| kept.get(index).and_then(Json::as_str).unwrap_or(label);
-        let (name, session) = (name(0, &attempt.tool), name(1, &attempt.session));
-        let Some(tool) = policy.tool(name).filter(|tool| tool.teaches()) else { return Ok(Vec::new()) };
-        let ran_masked =
-            !policy.matrix_of(tool).shadow && tool.personal_data_at(attempt.tier) == PersonalData::Mask;
-        let masked = ran_masked.then(|| personal_data(tool, attempt.tier, args)).flatten();
-        let attributes = loaded.attributes(agent)?;
-        let bare = mitr_policy::Call::of(name, masked.as_ref().map_or(args, |masked| &masked.value));
-        let call = mitr_policy::Call {
-            context: kept.get(2).unwrap_or(bare.context),
+fn read(
+    loaded: &Loaded,
+    world: &GuardedView,
+    agent: &Caller,
+    attempt: &Attempt,
+    args: &Json,
+    reported: &Reported,
+) -> Result<Reading, Error> {
+    let (policy, settings) = (loaded.policy(), world.view.borrow_mut().settings());
+    let now = timestamp(world.view.borrow().now());
+    let saved = attempt.extra.as_ref().and_then(|extra| extra.context.as_deref());
+    let saved = value("context", saved.unwrap_or_default(), DEPTH_MAX + 1)?;
+    let name = |index: usize, label| saved.get(index).and_then(Json::as_str).unwrap_or(label);
+    let (name, session) = (name(0, &attempt.tool), name(1, &attempt.session));
+    let keys = saved.get(3).and_then(Json::as_object);
+    let all_but = |refunded: &[&str]| {
+        let kept = keys.into_iter().flatten().filter(|(budget, _)| !refunded.contains(&budget.as_str()));
+        let withheld = kept.map(|(_, key)| serde_json::from_str(&key.to_string())).collect::<Result<_, _>>();
+        let withheld = withheld.map_err(|error| Error::Malformed(format!("in the saved call: {error}")))?;
+        Ok(Reading { withheld, ..Reading::default() })
+    };
+    let needs_result = |tool: &&Tool| if reported.ok { tool.teaches() } else { keys.is_some() };
+    let Some(tool) = policy.tool(name).filter(needs_result) else { return all_but(&[]) };
+
+    let ran_masked =
+        !policy.matrix_of(tool).shadow && tool.personal_data_at(attempt.tier) == PersonalData::Mask;
+    let masked = ran_masked.then(|| personal_data(tool, attempt.tier, args)).flatten();
+    let attributes = loaded.attributes(agent)?;
+    let bare = mitr_policy::Call::of(name, masked.as_ref().map_or(args, |masked| &masked.value));
+    let outcome = Outcome {
+        call: mitr_policy::Call {
+            context: saved.get(2).unwrap_or(bare.context),
             agent: &agent.name,
             attributes: &attributes,
             session,
@@ -108,44 +138,26 @@ impl Gate {
             steps_max: settings.value(Limit::EvalSteps),
             world,
             ..bare
-        };
-        let taught = |result| {
-            policy.lessons(tool, call, attempt.tier, result).into_iter().map(lesson).collect::<Vec<_>>()
-        };
-        let lessons = taught(result);
-        let is_too_much = lessons.iter().map(bytes).sum::<usize>() > settings.size(Limit::SessionFactsBytes);
-        Ok(if is_too_much { taught(None) } else { lessons })
+        },
+        tier: attempt.tier,
+        result: Some(reported.result.as_str()).filter(|_| !reported.result_too_large),
+        depth_max: settings.size(Limit::JsonDepth),
+        bytes_max: settings.size(Limit::ResultBytes),
+    };
+    if !reported.ok {
+        return all_but(&policy.refunds(tool, outcome).iter().map(|it| it.name.as_str()).collect::<Vec<_>>());
     }
+    let (lessons, loss) = policy.lessons(tool, outcome, settings.size(Limit::SessionFactsBytes));
+    Ok(Reading { lessons: lessons.into_iter().map(lesson).collect(), loss, ..Reading::default() })
 }
 
-/// `None` if it is too large or too deep to take.
-fn result(reported: &Reported, settings: &Settings) -> Result<Option<Json>, Error> {
-    if reported.result_too_large || reported.result.len() > settings.size(Limit::ResultBytes) {
-        return Ok(None);
-    }
-    match value("result", &reported.result, settings.size(Limit::JsonDepth)) {
-        Err(Error::OverLimit(..)) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-fn lesson(taught: mitr_policy::Lesson<'_>) -> Lesson {
-    match taught {
-        mitr_policy::Lesson::EraseCollection(name) => Lesson::EraseCollection(name.to_owned()),
-        mitr_policy::Lesson::Key { collection, key, value, ttl } => {
-            let key = FactKey { collection: collection.to_owned(), key };
-            match value {
-                Some(value) => Lesson::Remember { key, value: value.to_string().into(), ttl },
-                None => Lesson::Erase(key),
-            }
-        }
-    }
-}
-
-fn bytes(lesson: &Lesson) -> usize {
-    match lesson {
-        Lesson::Remember { key, value, .. } => key.collection.len() + key.key.len() + value.len(),
-        Lesson::Erase(key) | Lesson::Unknown(key) => key.collection.len() + key.key.len(),
-        Lesson::EraseCollection(name) | Lesson::Incomplete(name) => name.len(),
+fn lesson(mitr_policy::Lesson { collection, change }: mitr_policy::Lesson<'_>) -> Lesson {
+    let at = |key| FactKey { collection: collection.to_owned(), key };
+    match change {
+        Change::Remember { key, value, ttl } => Lesson::Remember { key: at(key), value: value.into(), ttl },
+        Change::Erase(key) => Lesson::Erase(at(key)),
+        Change::Unknown(key) => Lesson::Unknown(at(key)),
+        Change::Incomplete => Lesson::Incomplete(collection.to_owned()),
+        Change::EraseAll => Lesson::EraseCollection(collection.to_owned()),
     }
 }

@@ -129,10 +129,7 @@ impl Replay {
                 result: text(&recorded.result),
                 result_too_large: false,
             };
-            if self.sandbox.report(AGENT, &reported).is_err() {
-                // A result with a repeated key cannot be trusted, like one that is too large.
-                self.sandbox.report(AGENT, &Reported { result_too_large: true, ..reported })?;
-            }
+            self.sandbox.report(AGENT, &reported)?;
         }
         Ok(Judged { tier: Some(decided.tier), violated: reasons(&decided), ..judged })
     }

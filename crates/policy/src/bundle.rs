@@ -14,16 +14,34 @@ pub struct Limits {
     /// Its text and its `schemas` files together.
     pub policy_bytes: usize,
     pub rules: usize,
+    /// The texts that it writes and the constants that it computes, once for each use.
+    pub constant_bytes: usize,
+    /// Its regular expressions, once compiled.
+    pub pattern_bytes: usize,
+    /// The rows of one table in which a number or a text is looked up.
+    pub table_rows: usize,
 }
 
 impl Limits {
     /// For a policy that a cluster has already accepted.
-    pub const NONE: Self = Self { policy_bytes: usize::MAX, rules: usize::MAX };
+    pub const NONE: Self = Self {
+        policy_bytes: usize::MAX,
+        rules: usize::MAX,
+        constant_bytes: usize::MAX,
+        pattern_bytes: usize::MAX,
+        table_rows: usize::MAX,
+    };
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { policy_bytes: 4 << 20, rules: 10_000 }
+        Self {
+            policy_bytes: 4 << 20,
+            rules: 10_000,
+            constant_bytes: 128 << 20,
+            pattern_bytes: 128 << 20,
+            table_rows: 50_000,
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What expressions read.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
@@ -28,10 +30,27 @@ pub struct Call<'a> {
 /// What earlier calls left behind. It is asked only for what a tool's expressions read.
 pub trait World {
     fn tainted(&self) -> bool;
-    fn remembered(&self, collection: &str, key: &str) -> Option<Json>;
-    fn collection(&self, name: &str) -> Vec<(String, Json)>;
+    fn remembered(&self, collection: &str, key: &str) -> Remembered;
+    fn collection(&self, name: &str) -> Collection;
     /// `key` stands for the values of the budget's `per`.
     fn used(&self, budget: &Budget, key: &str) -> Number;
+}
+
+/// What a session holds under one key of a collection.
+pub enum Remembered {
+    Absent,
+    /// Its value came out unknown, or it is not in a collection that is incomplete.
+    Unknown,
+    /// JSON text.
+    Value(Arc<str>),
+}
+
+#[derive(Default)]
+pub struct Collection {
+    /// Each key with its JSON text, or with `None` if it is unknown.
+    pub facts: Vec<(String, Option<Arc<str>>)>,
+    /// Whether it has lost facts.
+    pub incomplete: bool,
 }
 
 struct Untouched;
@@ -64,12 +83,12 @@ impl World for Untouched {
         false
     }
 
-    fn remembered(&self, _: &str, _: &str) -> Option<Json> {
-        None
+    fn remembered(&self, _: &str, _: &str) -> Remembered {
+        Remembered::Absent
     }
 
-    fn collection(&self, _: &str) -> Vec<(String, Json)> {
-        Vec::new()
+    fn collection(&self, _: &str) -> Collection {
+        Collection::default()
     }
 
     fn used(&self, _: &Budget, _: &str) -> Number {

@@ -81,10 +81,14 @@ impl Judgement<'_> {
         let mut conditions = Vec::new();
         for (root, shape) in shapes {
             let sent = call.root(root);
-            let faults = match shape.filter(|_| !json::has_wild_number(sent)) {
+            let mut faults = match shape.filter(|_| !json::has_wild_number(sent)) {
                 Some(shape) => shape.faults(sent),
                 None => crate::Fault::wild_numbers(sent),
             };
+            if let Some(misspelt) = self.misspelling(root).map(crate::Fault::misspelt) {
+                faults.retain(|fault| fault.field != misspelt.field);
+                faults.insert(0, misspelt);
+            }
             for fault in faults.into_iter().take(VALUES_MAX) {
                 let name = [root.name(), &fault.field].join(if fault.field.is_empty() { "" } else { "." });
                 conditions.push(format!("{}{}", cut(&name, VALUE_CHARS_MAX), fault.problem));
@@ -136,9 +140,7 @@ impl Judgement<'_> {
     }
 
     fn fresh_eval(&self) -> Eval<'_, '_> {
-        let eval = Eval::new(self.eval.call, &self.policy.zone);
-        eval.tier.set(self.tier());
-        eval
+        self.policy.eval(self.eval.call, self.tier())
     }
 
     /// Notes the fields and aggregates in `expr`, and what an unknown one was computed from.

@@ -8,7 +8,8 @@ use serde_json::Value as Json;
 use crate::expr::{Eval, Text, Val};
 use crate::lower::{Recipe, Scalar};
 use crate::matrix::{Evaluator, Number, Root, ToolMatrix, Value};
-use crate::{Budget, Call, Charge, Policy, Tool, json};
+use crate::spelling::Misspelling;
+use crate::{Budget, Call, Charge, Policy, Tool, Violation, json};
 
 pub struct Judgement<'a> {
     pub(crate) policy: &'a Policy,
@@ -52,7 +53,7 @@ impl<'a> Judgement<'a> {
         let mut this = Self {
             policy,
             tool,
-            eval: Eval::new(call, &policy.zone),
+            eval: policy.eval(call, Tier::R5),
             matrix: policy.matrix_of(tool),
             facts: Vec::with_capacity(count),
             others: Vec::new(),
@@ -108,12 +109,26 @@ impl<'a> Judgement<'a> {
         self.tool.untrusted.as_ref().is_some_and(|expr| self.eval.truth(expr) != Some(false))
     }
 
-    /// Each collection and key that the call makes unknown.
+    /// Each collection and key that the call erases.
     pub fn forgets(&self) -> impl Iterator<Item = (&str, String)> {
         let forget = self.tool.forget.iter();
         forget.filter_map(|(from, key)| {
             Some((from.as_str(), self.eval.key(&self.eval.known(key)?)?.into_owned()))
         })
+    }
+
+    /// Fails if the call should erase a fact and cannot say which, since that fact could then be used again.
+    pub fn unknown_forget(&self) -> Option<Violation> {
+        let (collection, _) = self.tool.forget.iter().find(|(from, key)| {
+            let value = self.eval.value(key);
+            let is_unknown = !self.eval.is_nothing(key, &value) && self.eval.key(&value).is_none();
+            let has_facts =
+                || self.eval.call.world.collection(from).facts.iter().any(|(_, value)| value.is_some());
+            is_unknown && self.policy.memory.parts_of(from).is_some() && has_facts()
+        })?;
+        let message =
+            format!("This call uses up a fact in `seen.{collection}`, and that fact's key is unknown.");
+        Some(Violation::built_in("tool.forget", message))
     }
 
     fn compute(&mut self, recipe: &Recipe) {
@@ -139,6 +154,22 @@ impl<'a> Judgement<'a> {
             && self.tool.shape(call.tool).is_none_or(|shape| shape.accepts(call.args))
             && self.policy.context.accepts(call.context)
             && self.policy.agent.accepts(call.attributes)
+            && [Root::Args, Root::Context].into_iter().all(|root| self.misspelling(root).is_none())
+    }
+
+    pub(crate) fn misspelling(&self, root: Root) -> Option<Misspelling<'a>> {
+        let (shape, read) = match root {
+            Root::Args => (self.tool.shape(self.eval.call.tool), &self.tool.argument_names),
+            Root::Context => (Some(&self.policy.context), &self.tool.context_names),
+            Root::Agent => return None,
+        };
+        let sent = Some(self.eval.call.root(root))
+            .filter(|sent| sent.as_object().is_some_and(|it| !it.is_empty()))?;
+        let declared = match shape {
+            Some(shape) => Some(shape.spellings.as_ref()?),
+            None => None,
+        };
+        Misspelling::find(declared.into_iter().chain([read]), sent)
     }
 
     fn used(&mut self, budget: &Budget) -> Option<Number> {

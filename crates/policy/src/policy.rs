@@ -10,11 +10,15 @@ use mitr_screen::Kinds;
 use serde_json::Value as Json;
 
 use crate::bundle::normalize;
-use crate::expr::{Eval, Expr, Val};
+use crate::expr::{Expr, Val};
 use crate::language::Features;
 use crate::lower::Recipe;
 use crate::matrix::Matrix;
+use crate::memory::Memory;
+use crate::origin::Origins;
+use crate::parts::Parts;
 use crate::remember::Remember;
+use crate::spelling::Spellings;
 use crate::{Budget, Bundle, Call, Diagnostic, Diagnostics, Limits, Shape, Span, compile, glob};
 
 pub struct Policy {
@@ -27,6 +31,10 @@ pub struct Policy {
     pub(crate) features: Features,
     /// The index of each of the matrix's texts.
     pub(crate) texts: HashMap<String, u32>,
+    /// Those that were found while it was compiled.
+    pub(crate) warnings: Vec<Diagnostic>,
+    pub(crate) memory: Memory,
+    pub(crate) origins: Origins,
     pub(crate) names: Names,
     pub(crate) tools: Vec<Tool>,
     pub(crate) agent: Shape,
@@ -63,6 +71,13 @@ pub struct Tool {
     /// One for each fact. The first `tier_facts` are enough for the tier.
     pub(crate) recipes: Vec<Recipe>,
     pub(crate) tier_facts: usize,
+    pub(crate) is_light: bool,
+    pub(crate) has_light_reports: bool,
+    /// The names that its expressions read.
+    pub(crate) argument_names: Spellings,
+    pub(crate) context_names: Spellings,
+    /// What `remember` reads of a result. Then, for when that is too much, what rules can come to read of it.
+    pub(crate) result_parts: [Parts; 2],
 }
 
 pub(crate) struct Rule {
@@ -167,7 +182,7 @@ impl Policy {
 
     /// Whether a signer with these attributes, its `id` among them, may sign a held call.
     pub fn may_sign(&self, tool: &Tool, call: Call<'_>, signer: &Json) -> bool {
-        let mut eval = Eval::new(call, &self.zone);
+        let mut eval = self.eval(call, Tier::R5);
         eval.subject = Val::borrowed(signer);
         tool.may_sign.as_ref().is_none_or(|expr| eval.truth(expr) == Some(true))
     }
@@ -177,6 +192,16 @@ impl Tool {
     /// The schema of a call by this name.
     pub fn shape(&self, name: &str) -> Option<&Shape> {
         self.args.as_deref().or_else(|| Some(&**self.imported.get(name)?))
+    }
+
+    /// Whether a short call is surely judged quickly: the tool is small, has no loop and reads nothing of `seen`.
+    pub fn is_light(&self) -> bool {
+        self.is_light
+    }
+
+    /// The same for a short report of it.
+    pub fn has_light_reports(&self) -> bool {
+        self.has_light_reports
     }
 
     /// Where the matrix's rule with this index is written.

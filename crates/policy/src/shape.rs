@@ -8,19 +8,21 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::exact::with_exact_numbers;
 use crate::explain::cut;
-use crate::expr::Type;
+use crate::expr::{Patterns, Type};
 use crate::json::has_wild_number;
+use crate::spelling::{Misspelling, Spellings};
 
 const PROBLEM_CHARS_MAX: usize = 200;
 
 /// The schema of an object. An optional field that is null counts as absent.
-#[derive(Default)]
 pub struct Shape {
     fields: Vec<Field>,
     /// Whether other fields are refused.
     closed: bool,
     /// A schema from `schemas` is checked as a whole; a policy's own, field by field.
     whole: Option<(Json, Validator)>,
+    /// `None` if it takes only scalars under its own names, so that it refuses a misspelt key anyway.
+    pub(crate) spellings: Option<Spellings>,
 }
 
 pub(crate) struct Field {
@@ -41,11 +43,20 @@ pub struct Fault {
 }
 
 /// Compiles a schema, with no fetching. On failure it gives a JSON pointer and the reason.
-pub(crate) fn validator(schema: &Json, checks_formats: bool) -> Result<Validator, (String, String)> {
+pub(crate) fn validator(
+    schema: &Json,
+    checks_formats: bool,
+    patterns: &mut Patterns,
+) -> Result<Validator, (String, String)> {
     if has_wild_number(schema) {
         return Err((String::new(), "it holds a number that is too long or too large".into()));
     }
-    let options = with_exact_numbers(jsonschema::options()).offline().should_validate_formats(checks_formats);
+    let cache =
+        patterns.for_schema(schema).ok_or_else(|| (String::new(), "its patterns are too large".into()))?;
+    let options = with_exact_numbers(jsonschema::options())
+        .with_pattern_cache(cache)
+        .offline()
+        .should_validate_formats(checks_formats);
     let built = options.should_ignore_unknown_formats(!checks_formats).build(schema);
     built.map_err(|error| {
         (error.instance_path().as_str().to_owned(), cut(&error.to_string(), PROBLEM_CHARS_MAX))
@@ -54,11 +65,22 @@ pub(crate) fn validator(schema: &Json, checks_formats: bool) -> Result<Validator
 
 impl Shape {
     pub(crate) fn of_fields(fields: Vec<Field>, closed: bool) -> Self {
-        Self { fields, closed, whole: None }
+        Self { fields, closed, whole: None, spellings: None }.with_spellings()
+    }
+
+    fn with_spellings(mut self) -> Self {
+        let is_flat =
+            |field: &Field| !matches!(type_of(&field.schema), Type::Any | Type::List(_) | Type::Map(_));
+        if self.is_imported() || !self.closed || !self.fields.iter().all(is_flat) {
+            let schema = self.schema();
+            self.spellings =
+                Some(Spellings::of_schema(&schema, |field| if self.is_imported() { &schema } else { field }));
+        }
+        self
     }
 
     /// A tool's `inputSchema`, which is taken as written: its formats are only annotations.
-    pub(crate) fn imported(schema: &Json, closed: bool) -> Result<Self, String> {
+    pub(crate) fn imported(schema: &Json, closed: bool, patterns: &mut Patterns) -> Result<Self, String> {
         let field = |(name, field): (&String, &Json)| Field {
             name: name.clone(),
             schema: field.clone(),
@@ -66,8 +88,9 @@ impl Shape {
             validator: None,
         };
         let fields = properties(schema).into_iter().flatten().map(field).collect();
-        let validator = validator(schema, false).map_err(|(_, reason)| reason)?;
-        Ok(Self { fields, closed, whole: Some((schema.clone(), validator)) })
+        let validator = validator(schema, false, patterns).map_err(|(_, reason)| reason)?;
+        Ok(Self { fields, closed, whole: Some((schema.clone(), validator)), spellings: None }
+            .with_spellings())
     }
 
     pub fn accepts(&self, object: &Json) -> bool {
@@ -205,6 +228,14 @@ impl Fault {
             Self::new(name, " holds a number that is too long, too large or too small".into())
         })
         .collect()
+    }
+
+    /// It names the key, which is one of the policy's but for its case.
+    pub(crate) fn misspelt(Misspelling { mut path, name }: Misspelling<'_>) -> Self {
+        let field = path.pop().unwrap_or_default();
+        let rest: String = path.iter().rev().map(|key| format!(".{key}")).collect();
+        let problem = format!("{} must be spelt `{name}`", cut(&rest, PROBLEM_CHARS_MAX));
+        Self { field, problem, can_be_supplied: false }
     }
 
     fn new(field: &str, problem: String) -> Self {

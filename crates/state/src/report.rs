@@ -26,6 +26,7 @@ impl State {
             (extra.args, extra.context) = (None, None);
             refunds = std::mem::take(&mut extra.refunds);
         }
+        refunds.retain(|refund| !report.withheld.contains(&refund.key));
         let refunds = refunds.into_iter().filter(|refund| report.failed && self.refund(refund));
         let refunds =
             refunds.map(|it| GivenBack { key: it.key, spend: it.amount, until: it.until }).collect();

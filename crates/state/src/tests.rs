@@ -54,8 +54,14 @@ impl Replica {
     }
 
     fn report(&mut self, id: u8, failed: bool, lessons: Vec<Lesson>) {
-        let report =
-            Report { request: digest(id), agent: "a".into(), failed, lessons, fields: Fields::default() };
+        let report = Report {
+            request: digest(id),
+            agent: "a".into(),
+            failed,
+            lessons,
+            fields: Fields::default(),
+            withheld: vec![],
+        };
         assert!(matches!(self.act(Action::Report(report)), Outcome::Reported { .. }));
     }
 
@@ -364,6 +370,7 @@ fn a_new_holder_of_a_name_inherits_only_what_restricts() {
     assert_eq!(replica.view().fact(&session(), &key()), Recalled::Unknown);
     assert!(!replica.decide(allow(1)).proceed);
     let refund = Report {
+        withheld: vec![],
         request: digest(1),
         agent: "a".into(),
         failed: true,

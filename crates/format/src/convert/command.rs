@@ -176,19 +176,25 @@ impl From<v1::Lesson> for Lesson {
 
 impl From<v1::Report> for Report {
     fn from(v1::Report { request, agent, failed, lessons, fields }: v1::Report) -> Self {
-        Self { request, agent, failed, lessons: each(lessons), fields: fields.into() }
+        Self { request, agent, failed, lessons: each(lessons), fields: fields.into(), withheld: Vec::new() }
     }
 }
 
 impl From<Report> for v1::Report {
-    fn from(Report { request, agent, failed, lessons, fields }: Report) -> Self {
+    fn from(Report { request, agent, failed, lessons, fields, withheld }: Report) -> Self {
         let lessons = lessons.into_iter().filter_map(|lesson| match lesson {
             Lesson::Remember { key, value, ttl } => Some(v1::Lesson::Remember { key, value, ttl }),
             Lesson::Erase(key) | Lesson::Unknown(key) => Some(v1::Lesson::Erase(key)),
             Lesson::EraseCollection(name) => Some(v1::Lesson::EraseCollection(name)),
             Lesson::Incomplete(_) => None,
         });
-        Self { request, agent, failed, lessons: lessons.collect(), fields: fields.into() }
+        Self {
+            request,
+            agent,
+            failed: failed && withheld.is_empty(),
+            lessons: lessons.collect(),
+            fields: fields.into(),
+        }
     }
 }
 

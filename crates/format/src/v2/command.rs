@@ -141,6 +141,8 @@ pub struct Report {
     pub lessons: Vec<Lesson>,
     /// A [`crate::record::Reported`].
     pub fields: Fields,
+    /// The keys of the budgets that keep their spend, since this is not a failure that they refund.
+    pub withheld: Vec<Digest>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

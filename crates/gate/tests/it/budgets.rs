@@ -1,3 +1,4 @@
+use mitr_gate::ToolCall;
 use serde_json::json;
 
 use crate::{Desk, load};
@@ -69,6 +70,34 @@ fn a_failure_is_refunded_only_where_the_budget_says_so() {
         let answer = desk.call("pay", r#"{"sum": 10}"#);
         desk.report(&answer, false, "");
         assert_eq!(pay(&mut desk, 10), refunds);
+    }
+}
+
+#[test]
+fn each_budget_says_which_failures_it_refunds() {
+    let source = |when: &str| {
+        let budget = |name, refund| format!("{name}: {{window: day, limit: 9, refund_failures: {refund}}}");
+        let budgets = [budget("any", "true"), budget("some", when)].join(", ");
+        format!("policy: p\ncontext: {{code: {{}}}}\ntools: {{pay: {{tier: R1}}}}\nbudgets: {{{budgets}}}")
+    };
+    let declined = source("result.code == context.code");
+    for (result, then, refunds) in [
+        (r#"{"code": 51}"#, &declined, 2),
+        (r#"{"code": 52}"#, &declined, 1),
+        (r#""timed out""#, &declined, 1),
+        (r#"{"code": 51, "code": 52}"#, &declined, 1),
+        (r#"{"code": 51"#, &declined, 1),
+        (r#"{"code": 51}"#, &source("false"), 1),
+        (r#"{"code": 51}"#, &declined.replace("pay:", "other:"), 1),
+    ] {
+        let mut desk = Desk::new(&declined);
+        let call = ToolCall { tool: "pay".into(), context: r#"{"code": 51}"#.into(), ..ToolCall::default() };
+        let answer = desk.send(call).unwrap();
+        desk.sandbox.activate(load(then)).unwrap();
+        desk.report(&answer, false, result);
+        let given = crate::json(&desk.sandbox.last_record())["refunds"].take();
+        assert_eq!(given.as_array().unwrap().len(), refunds, "{result}");
+        assert_eq!(given[0]["key"], answer.record["budgets"][0]["key"]);
     }
 }
 

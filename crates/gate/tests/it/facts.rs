@@ -79,7 +79,8 @@ fn each_and_when_pick_items_by_the_calls_context() {
 
 #[test]
 fn what_cannot_be_taken_erases_the_old_fact() {
-    let (large, deep) = (json!({"status": "pending", "more": "a".repeat(2000)}).to_string(), "[".repeat(65));
+    let large = json!({"status": "a".repeat(2000)}).to_string();
+    let deep = format!(r#"{{"status": {}{}}}"#, "[".repeat(65), "]".repeat(65));
     for result in ["{}", &large, &deep] {
         let mut desk = Desk::new(POLICY);
         desk.set(Limit::ResultBytes, 1000);

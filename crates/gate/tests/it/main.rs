@@ -3,6 +3,7 @@
 mod budgets;
 mod facts;
 mod holds;
+mod losses;
 mod proposals;
 mod receipts;
 mod refusals;

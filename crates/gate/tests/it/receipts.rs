@@ -82,3 +82,21 @@ fn any_arguments_leave_a_short_record_that_reads_back() {
     desk.call("t", r#"{"$serde_json::private::Number": "x"}"#);
     assert!(serde_json::from_str::<Json>(&desk.sandbox.last_record()).is_ok());
 }
+
+#[test]
+fn a_remembered_number_is_withheld_wherever_its_source_is() {
+    let mut desk = Desk::new(
+        "
+policy: p
+tools:
+  hire: {tier: R1, redact: [salary], remember: [{into: pay, key: args.who, value: args.salary}]}
+  login: {tier: R1, remember: [{into: codes, key: args.who, value: result.pin}]}
+  lend: {tier: R1, rules: {r: 'seen.pay[args.who] > 50000 && seen.codes[args.who] > 0'}}
+",
+    );
+    desk.learn("hire", r#"{"who": "ann", "salary": 91234}"#, "");
+    desk.learn("login", r#"{"who": "ann"}"#, r#"{"pin": 4821}"#);
+    let answer = desk.call("lend", r#"{"who": "ann"}"#);
+    assert_eq!(answer.gist(), "allow");
+    assert_eq!(answer.record["facts"], json!([true, {"0": true}, {"1": true}]));
+}

@@ -34,10 +34,12 @@ pub fn init(folder: &Path, layout: &Layout, policy: &Loaded, settings: Settings)
     let cluster = Cluster { origin: format!("mitr/{id}"), id };
     let founding = Founding { cluster, key: rand::random(), admin: "admin".into(), past: None };
     let version = settings.version();
-    ensure!(
-        u64::from(policy.policy().language()) <= version.number(),
-        "this policy uses what version {version} of the language lacks; leave version_min at its default"
-    );
+    if let Some(feature) = policy.policy().first_new_feature() {
+        ensure!(
+            u64::from(policy.policy().language()) <= version.number(),
+            "this policy uses {feature}, which version {version} lacks; leave version_min at its default"
+        );
+    }
     founding.write(folder, layout, vec![Act::settings(settings.at(version)), Act::policy(policy, version)])
 }
 

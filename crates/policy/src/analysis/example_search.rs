@@ -40,7 +40,7 @@ impl Policy {
         let wanted = match (Val::copied(wanted), scalar) {
             (Val::Number(seconds), Scalar::Time) => Val::Time(seconds),
             (Val::Number(seconds), Scalar::Duration) => Val::Duration(seconds),
-            (Val::Missing, _) => return,
+            (Val::Missing, _) => return self.make_unknown(tool, expr, sketch),
             (wanted, _) => wanted,
         };
         if expr.reads().contains("now") {
@@ -48,6 +48,18 @@ impl Policy {
         }
         let tier = self.tier(tool, sketch.call());
         ExampleSearch { policy: self, sketch, tier, variant, goals: 0 }.make(expr, wanted);
+    }
+
+    /// A test of what a collection holds is unknown once the collection has lost facts.
+    fn make_unknown(&self, tool: &Tool, expr: &Expr, sketch: &mut Sketch) {
+        let is_known =
+            |sketch: &Sketch| self.eval(sketch.call(), self.tier(tool, sketch.call())).known(expr).is_some();
+        for name in expr.collections() {
+            if is_known(sketch) {
+                sketch.seen.as_object_mut().and_then(|seen| seen.shift_remove(name));
+                sketch.incomplete.insert(name.to_owned());
+            }
+        }
     }
 }
 
@@ -369,9 +381,7 @@ impl ExampleSearch<'_> {
     }
 
     fn eval(&self) -> Eval<'_, '_> {
-        let eval = Eval::new(self.sketch.call(), &self.policy.zone);
-        eval.tier.set(self.tier);
-        eval
+        self.policy.eval(self.sketch.call(), self.tier)
     }
 }
 
@@ -435,23 +445,7 @@ fn bound(it: &Loop, values: &[Expr]) -> Expr {
             }
             continue;
         }
-        match &mut expr.kind {
-            Kind::Const(..) | Kind::Name(_) | Kind::Collection(_) | Kind::Variable(..) => {}
-            Kind::Has(a) | Kind::Not(a) => pending.push(a),
-            Kind::Select { target: a, key: b, .. }
-            | Kind::OrValue(a, b)
-            | Kind::Binary(_, a, b)
-            | Kind::Matches(a, b, _) => {
-                pending.extend([&mut **a, b]);
-            }
-            Kind::If(a, b, c) => pending.extend([&mut **a, b, c]),
-            Kind::And(all) | Kind::Or(all) | Kind::List(all) | Kind::Map(all) | Kind::Call(_, all) => {
-                pending.extend(all)
-            }
-            Kind::Loop(inner) => {
-                pending.extend([&mut inner.over, &mut inner.body].into_iter().chain(&mut inner.filter))
-            }
-        }
+        pending.extend(expr.operands_mut());
     }
     body
 }

@@ -1,6 +1,8 @@
 //! What the analysis of a policy needs beside its matrix: the settings in a form that two policies can
 //! be compared in, and made-up calls to try.
 
+mod absence;
+mod disclosure;
 mod example_search;
 mod pattern;
 mod sketch;
@@ -13,7 +15,8 @@ pub use sketch::Sketch;
 
 use crate::expr::{Expr, Kind};
 use crate::lower::{Pool, Recipe};
-use crate::{Policy, Tool};
+use crate::remember::Remember;
+use crate::{Diagnostic, Policy, Tool};
 
 /// A tool's expressions outside the matrix, as texts that are equal only if their values are.
 pub struct Expressions<'a> {
@@ -33,6 +36,17 @@ pub struct Remembering<'a> {
 }
 
 impl Policy {
+    /// The warnings that need no solver, in no order and with repeats.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let of_tool = |tool| [absence::warnings(self, tool), disclosure::in_budgets(self, tool)].concat();
+        self.tools
+            .iter()
+            .flat_map(of_tool)
+            .chain(disclosure::in_text(self))
+            .chain(self.warnings.clone())
+            .collect()
+    }
+
     pub fn expressions<'t>(&self, tool: &'t Tool) -> Expressions<'t> {
         let mut pool = Pool::new(self.zone.clone());
         let mut text =
@@ -62,10 +76,7 @@ impl Policy {
                     recalls(expr, index >= tool.tier_facts, &mut found);
                 }
             }
-            let entries = tool
-                .remember
-                .iter()
-                .flat_map(|it| [&it.key, &it.value].into_iter().chain(&it.each).chain(&it.when));
+            let entries = tool.remember.iter().flat_map(Remember::expressions);
             let keys = tool
                 .forget
                 .iter()

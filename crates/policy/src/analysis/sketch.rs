@@ -1,6 +1,6 @@
 //! A made-up call, with all that it finds in its session.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::expr::time;
 use crate::matrix::Number;
-use crate::{Budget, Call, World, printable};
+use crate::{Budget, Call, Collection, Remembered, World, printable};
 
 /// A Tuesday, at noon in UTC.
 const USUAL_SECONDS: i64 = 1_894_708_800;
@@ -41,6 +41,9 @@ pub struct Sketch {
     /// By collection and key.
     #[serde(skip_serializing_if = "is_empty")]
     pub seen: Json,
+    /// The collections that have lost facts.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub incomplete: BTreeSet<String>,
     /// By budget.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub used: BTreeMap<String, Number>,
@@ -72,12 +75,20 @@ impl World for Sketch {
         self.tainted
     }
 
-    fn remembered(&self, collection: &str, key: &str) -> Option<Json> {
-        self.seen.get(collection)?.get(key).cloned()
+    fn remembered(&self, collection: &str, key: &str) -> Remembered {
+        match self.seen.get(collection).and_then(|facts| facts.get(key)).filter(|value| !value.is_null()) {
+            Some(value) => Remembered::Value(value.to_string().into()),
+            None if self.incomplete.contains(collection) => Remembered::Unknown,
+            None => Remembered::Absent,
+        }
     }
 
-    fn collection(&self, name: &str) -> Vec<(String, Json)> {
-        self.seen.get(name).and_then(Json::as_object).cloned().unwrap_or_default().into_iter().collect()
+    fn collection(&self, name: &str) -> Collection {
+        let facts = self.seen.get(name).and_then(Json::as_object).into_iter().flatten();
+        Collection {
+            facts: facts.map(|(key, value)| (key.clone(), Some(value.to_string().into()))).collect(),
+            incomplete: self.incomplete.contains(name),
+        }
     }
 
     fn used(&self, budget: &Budget, _: &str) -> Number {

@@ -9,13 +9,16 @@ use super::{Shares, Whole};
 use crate::bundle::normalize;
 use crate::diagnostic::Diagnostic;
 use crate::document::Named;
+use crate::expr::Patterns;
+use crate::findings::Findings;
 use crate::{Bundle, Shape, json};
 
 /// Gives each listed schema to the tool that its name resolves to, unless that writes its own `args`.
-pub(super) fn deal(whole: &Whole<'_>, bundle: &Bundle, shares: &mut [Shares], errors: &mut Vec<Diagnostic>) {
+pub(super) fn deal(whole: &Whole<'_>, bundle: &Bundle, shares: &mut [Shares], findings: &mut Findings) {
     let mut origins = HashMap::new();
     for Named { name: file, span } in &whole.document.schemas {
-        let mut fail = |message: String, help: &str| errors.push(Diagnostic::error(*span, message, help));
+        let mut fail =
+            |message: String, help: &str| findings.errors.push(Diagnostic::error(*span, message, help));
         let Some(text) = bundle.schemas.get(file) else {
             fail(format!("cannot read `{file}`"), "name a UTF-8 file, by its path from the policy's folder");
             continue;
@@ -41,18 +44,19 @@ pub(super) fn deal(whole: &Whole<'_>, bundle: &Bundle, shares: &mut [Shares], er
                     "keep one schema for it, or write its `args`",
                 );
             }
-            match shape(schema, text.other_args) {
+            match shape(schema, text.other_args, &mut findings.patterns) {
                 Ok(shape) => drop(shares.schemas.insert(name, Arc::new(shape))),
                 Err(reason) => fail(format!("the schema of `{name}` in `{file}` is not valid"), &reason),
             }
         }
+        findings.check_patterns(*span);
     }
 }
 
-fn shape(schema: &Json, other_args: Option<bool>) -> Result<Shape, String> {
+fn shape(schema: &Json, other_args: Option<bool>, patterns: &mut Patterns) -> Result<Shape, String> {
     let mut schema = schema.clone();
     if let (Some(true), Json::Object(keywords)) = (other_args, &mut schema) {
         keywords.insert("additionalProperties".into(), true.into());
     }
-    Shape::imported(&schema, other_args == Some(false))
+    Shape::imported(&schema, other_args == Some(false), patterns)
 }

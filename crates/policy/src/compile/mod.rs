@@ -1,6 +1,7 @@
 //! Joins a policy's parts: which rules, budgets, guarantees and schemas belong to which tool.
 
 mod imports;
+mod reads;
 mod tool;
 
 use std::collections::{BTreeSet, HashMap};
@@ -11,7 +12,8 @@ use crate::document::{Document, Named};
 use crate::expr::{Expr, Function, Kind, Name, Op, Type};
 use crate::findings::Findings;
 use crate::lower::Pool;
-use crate::matrix::Matrix;
+use crate::matrix::{Matrix, Sort};
+use crate::origin::Origins;
 use crate::policy::Names;
 use crate::{Bundle, Limits, Policy, Shape, glob, yaml};
 
@@ -50,7 +52,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
             "shorten its tables or its `schemas` files",
         )]);
     }
-    let mut findings = Findings::default();
+    let mut findings = Findings::new(limits);
     let Some(root) = yaml::parse(&bundle.source, &mut findings.errors) else { return Err(findings.errors) };
     let document = Document::read(&root, &bundle.source, &mut findings);
     if let Some(rule) =
@@ -77,16 +79,27 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
             .collect(),
     };
     let mut pool = Pool::new(document.zone.clone());
-    let shares = whole.shares(bundle, &mut findings.errors);
+    let shares = whole.shares(bundle, &mut findings);
     let compiled = document.tools.iter().zip(shares).enumerate();
-    let (tools, matrices) = compiled
+    let (mut tools, matrices): (Vec<_>, Vec<_>) = compiled
         .map(|(index, (text, shares))| tool::compile(&whole, index, text, shares, &mut pool, &mut findings))
         .unzip();
+    if let Some(table) =
+        pool.tables.iter().find(|it| it.sort != Sort::Bool && it.rows.len() > limits.table_rows)
+    {
+        let limit = format!("{} rows for a look-up, in `{}`", limits.table_rows, table.name);
+        findings.pass_limit(
+            Span::default(),
+            &limit,
+            "list only the rows that differ from a default, with `orValue`",
+        );
+    }
     let errors = findings.take_errors();
     if !errors.is_empty() {
         return Err(errors);
     }
     let Document { name, shadow, zone, agent, context, .. } = document;
+    let (memory, origins) = (reads::survey(&mut tools, &matrices), Origins::of(&tools));
     let version = findings.features.version();
     let matrix = Arc::new(Matrix { version, texts: pool.texts, tables: pool.tables, tools: matrices });
     Ok(Policy {
@@ -98,6 +111,9 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
         matrix,
         features: findings.features,
         texts: pool.numbers,
+        warnings: findings.warnings,
+        memory,
+        origins,
         names,
         tools,
         agent,
@@ -119,13 +135,13 @@ fn names(document: &Document) -> Names {
 }
 
 impl Whole<'_> {
-    fn shares(&self, bundle: &Bundle, errors: &mut Vec<Diagnostic>) -> Vec<Shares> {
+    fn shares(&self, bundle: &Bundle, findings: &mut Findings) -> Vec<Shares> {
         let document = self.document;
         let mut shares: Vec<_> = document.tools.iter().map(|_| Shares::default()).collect();
-        imports::deal(self, bundle, &mut shares, errors);
+        imports::deal(self, bundle, &mut shares, findings);
         let mut deal = |lists: Vec<&Option<Vec<Named>>>, pile: fn(&mut Shares) -> &mut Vec<Share>| {
             for (index, patterns) in lists.into_iter().enumerate() {
-                for (tool, condition) in self.covered(patterns.as_deref(), errors) {
+                for (tool, condition) in self.covered(patterns.as_deref(), &mut findings.errors) {
                     shares
                         .get_mut(tool)
                         .map(pile)

@@ -96,6 +96,12 @@ pub(super) fn compile(
         budgets: builder.budgets,
         recipes: builder.lowering.recipes,
         tier_facts,
+        // These five are filled in once all tools are compiled.
+        is_light: false,
+        has_light_reports: false,
+        argument_names: Default::default(),
+        context_names: Default::default(),
+        result_parts: Default::default(),
         imported: std::mem::take(&mut shares.schemas),
     };
     (tool, builder.lowering.tool)

@@ -76,7 +76,9 @@ impl Reader<'_> {
         let before = self.findings.errors.len();
         self.keywords(node);
         let schema = node.to_json();
-        let validator = validator(&schema, true).map_err(|(pointer, reason)| {
+        let validator = validator(&schema, true, &mut self.findings.patterns);
+        self.findings.check_patterns(node.span);
+        let validator = validator.map_err(|(pointer, reason)| {
             let help = match &node.body {
                 Body::Map(_) => reason,
                 _ => "write a map such as `{type: string}`, or `{}` for any value".to_owned(),

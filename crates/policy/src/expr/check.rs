@@ -15,8 +15,6 @@ pub(crate) const RESERVED_NAMES: [&str; 12] = [
     "args", "agent", "context", "session", "tables", "seen", "tool", "tier", "now", "result", "item",
     "signer",
 ];
-/// Of all expressions, once every `let` and shared rule is written out for each tool.
-const NODES_MAX: usize = 2_000_000;
 
 /// The names that a tool's expressions can use.
 #[derive(Clone, Copy)]
@@ -94,13 +92,8 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn check(&mut self, syntax: &'a Syntax) -> Expr {
-        self.findings.nodes += 1;
-        if self.findings.nodes == NODES_MAX + 1 {
-            let message =
-                format!("the policy passes the limit of {NODES_MAX} terms, written out for each tool");
-            self.fail(syntax.span, message, "use a `let` fewer times, or share a rule among fewer tools");
-        }
-        if self.findings.nodes > NODES_MAX {
+        self.findings.count_term(syntax.span);
+        if self.findings.is_overgrown() {
             return unknown();
         }
         if self.depth > DEPTH_MAX {
@@ -109,6 +102,9 @@ impl<'a> Checker<'a> {
         self.depth += 1;
         let expr = self.form(syntax);
         self.depth -= 1;
+        if let Some(text) = expr.as_text() {
+            self.findings.count_bytes(syntax.span, text.len());
+        }
         self.fold(expr, syntax.span)
     }
 
@@ -350,8 +346,17 @@ impl<'a> Checker<'a> {
         {
             return expr;
         }
-        match Eval::new(Call::of("", Call::NOTHING), self.scope.zone).known(&expr) {
-            Some(value) => Expr::constant(value),
+        let eval = Eval::new(Call::of("", Call::NOTHING), self.scope.zone);
+        match eval.known(&expr) {
+            Some(value) => {
+                self.findings.count_bytes(span, value.bytes());
+                Expr::constant(value)
+            }
+            None if eval.is_exhausted() => {
+                let limit = format!("{} steps to compute one constant", eval.call.steps_max);
+                self.findings.pass_limit(span, &limit, "make its texts or lists shorter");
+                unknown()
+            }
             None => {
                 let help = match &expr.kind {
                     Kind::Call(super::Function::Duration, _) => {

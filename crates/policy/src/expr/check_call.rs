@@ -1,13 +1,16 @@
 //! Checking functions and loops.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::check::{Variable, list, unknown};
-use super::functions::compile_pattern;
 use super::parser::Form;
-use super::{Checker, Expr, Function, Kind, Loop, LoopKind, RESERVED_NAMES, Syntax, Type, Val, zone_named};
+use super::{
+    Checker, Compiled, Expr, Function, Kind, Loop, LoopKind, RESERVED_NAMES, Syntax, Type, Val, zone_named,
+};
 use crate::diagnostic::{Diagnostic, Span};
+
+/// What each use of a table of patterns holds for one of them.
+const PATTERN_ENTRY_BYTES: usize = 32;
 
 impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, name: &str, span: Span, operands: &'a [Syntax]) -> Expr {
@@ -93,22 +96,20 @@ impl<'a> Checker<'a> {
 
     fn matches(&mut self, text: &'a Syntax, written: &'a Syntax) -> Expr {
         let (text, pattern) = (self.typed(text, &Type::Text), self.typed(written, &Type::Text));
-        let mut compiled = HashMap::new();
+        let mut compiled = Compiled::new();
         let mut pending: Vec<_> = self.origin(&pattern).into_iter().collect();
         // A table of maps may hold other texts beside its patterns.
         let mut all_are_patterns = true;
-        while let Some(value) = pending.pop() {
+        while let Some(value) = pending.pop().filter(|_| !self.findings.patterns.is_full()) {
             match value {
                 Val::List(items) => pending.extend(items.iter()),
                 Val::Map(map) => {
                     all_are_patterns = false;
                     pending.extend(map.entries().into_iter().map(|(_, value)| value));
                 }
-                Val::Text(source) => match compile_pattern(&source) {
-                    Ok(regex) => drop(compiled.insert(source.to_string(), regex)),
-                    Err(error) if all_are_patterns => {
-                        let reason = error.to_string();
-                        let reason = reason.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                Val::Text(source) => match self.findings.patterns.compile(&source) {
+                    Ok(regex) => drop(compiled.insert(source.shared(), regex)),
+                    Err(reason) if all_are_patterns => {
                         return self.fail(
                             written.span,
                             format!("`{}` is no regular expression", &*source),
@@ -120,15 +121,20 @@ impl<'a> Checker<'a> {
                 _ => {}
             }
         }
+        self.findings.check_patterns(written.span);
+        self.findings.count_bytes(written.span, PATTERN_ENTRY_BYTES * compiled.len());
+        if let Some(class) = compiled.values().filter_map(|pattern| pattern.wide_class.as_ref()).min() {
+            self.findings.warnings.push(Diagnostic::warning(
+                written.span,
+                format!("`{class}` in a pattern covers all of Unicode, and not only ASCII as in CEL"),
+                "write a class such as `[0-9]` or `[A-Za-z0-9_]`, or start the pattern with `(?u)` if you mean it",
+            ));
+        }
         Expr::new(Kind::Matches(text.into(), pattern.into(), Arc::new(compiled)), Type::Bool)
     }
 
     fn origin(&self, expr: &Expr) -> Option<Val<'static>> {
-        match &expr.chain().0.kind {
-            Kind::Const(value, _) => Some(value.clone()),
-            Kind::Variable(slot, _) => self.variables.get(*slot)?.origin.clone(),
-            _ => None,
-        }
+        expr.origin(|slot| self.variables.get(slot)?.origin.clone())
     }
 
     fn repeat(&mut self, kind: LoopKind, name: &str, span: Span, operands: &'a [Syntax]) -> Expr {

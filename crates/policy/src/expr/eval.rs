@@ -9,11 +9,10 @@ use jiff::tz::TimeZone;
 use mitr_format::Tier;
 use serde_json::Value as Json;
 
+use super::recall::{Place, Recalled};
 use super::{Expr, Kind, Loop, LoopKind, Map, Name, Op, Text, Val, time};
-use crate::call::Call;
-
-/// What reading one more key of `seen` costs. Each becomes a guard, so this bounds the size of a proposal.
-const RECALL_STEPS: u64 = 200;
+use crate::memory::Memory;
+use crate::{Call, Policy};
 
 /// Evaluates expressions for one call. Once its steps are spent, everything is unknown.
 pub(crate) struct Eval<'a, 'z> {
@@ -27,11 +26,16 @@ pub(crate) struct Eval<'a, 'z> {
     pub(crate) unseen: RefCell<BTreeSet<Arc<str>>>,
     steps: Cell<u64>,
     variables: RefCell<Vec<Val<'a>>>,
-    /// What was read of `seen`, by collection and key; with no key, the whole collection.
-    recalled: RefCell<BTreeMap<Recalled, Val<'a>>>,
+    /// `None` while a policy is compiled, when nothing reads `seen`.
+    pub(super) memory: Option<&'z Memory>,
+    pub(super) recalled: RefCell<BTreeMap<Place, Recalled<'a>>>,
 }
 
-type Recalled = (Arc<str>, Option<String>);
+impl Policy {
+    pub(crate) fn eval<'a>(&self, call: Call<'a>, tier: Tier) -> Eval<'a, '_> {
+        Eval { memory: Some(&self.memory), tier: Cell::new(tier), ..Eval::new(call, &self.zone) }
+    }
+}
 
 impl<'a, 'z> Eval<'a, 'z> {
     pub(crate) fn new(call: Call<'a>, zone: &'z TimeZone) -> Self {
@@ -44,6 +48,7 @@ impl<'a, 'z> Eval<'a, 'z> {
             unseen: RefCell::default(),
             steps: Cell::new(0),
             variables: RefCell::default(),
+            memory: None,
             recalled: RefCell::default(),
         }
     }
@@ -74,7 +79,7 @@ impl<'a, 'z> Eval<'a, 'z> {
         match &expr.kind {
             Kind::Const(value, _) => Some(value.clone()),
             Kind::Name(name) => Some(self.name(*name)),
-            Kind::Collection(name) => self.recall(name, None),
+            Kind::Collection(name) => self.recall_all(name).filter(|all| !all.has_unknown_keys)?.value,
             Kind::Variable(slot, _) => self.variables.borrow().get(*slot).cloned(),
             Kind::Select { target, key, .. } => self.select(target, key),
             Kind::Has(operand) => Some(Val::Bool(self.is_present(operand)?)),
@@ -139,11 +144,7 @@ impl<'a, 'z> Eval<'a, 'z> {
     /// `Some(Val::Unknown)` is an entry that is there but cannot be read; `None` is any other failure.
     fn select(&self, target: &Expr, key: &Expr) -> Option<Val<'a>> {
         if let Kind::Collection(name) = &target.kind {
-            let entry = self.known(key).and_then(|key| self.recall(name, Some(self.key(&key)?.into_owned())));
-            if matches!(entry, None | Some(Val::Missing)) {
-                self.unseen.borrow_mut().insert(name.clone());
-            }
-            return entry;
+            return self.recall_key(name, key);
         }
         match self.compute(target)? {
             Val::Map(map) => match key.as_text() {
@@ -157,26 +158,6 @@ impl<'a, 'z> Eval<'a, 'z> {
             Val::Missing if target.is_optional() => Some(Val::Missing),
             _ => None,
         }
-    }
-
-    fn recall(&self, collection: &Arc<str>, key: Option<String>) -> Option<Val<'a>> {
-        if key.is_none() {
-            self.unseen.borrow_mut().insert(collection.clone());
-        }
-        let (world, mut recalled) = (self.call.world, self.recalled.borrow_mut());
-        let wanted = (collection.clone(), key);
-        if let Some(value) = recalled.get(&wanted) {
-            return Some(value.clone());
-        }
-        self.spend(RECALL_STEPS + wanted.1.as_ref().map_or(0, String::len) as u64)?;
-        let value = match &wanted.1 {
-            Some(key) => world.remembered(collection, key).map_or(Val::Missing, |value| Val::copied(&value)),
-            None => Val::map(
-                world.collection(collection).iter().map(|(k, v)| (k.as_str().into(), Val::copied(v))),
-            ),
-        };
-        recalled.insert(wanted, value.clone());
-        Some(value)
     }
 
     fn contains(&self, within: &Expr, item: &Expr) -> Option<bool> {
@@ -260,7 +241,8 @@ impl<'a, 'z> Eval<'a, 'z> {
     }
 
     fn run(&self, it: &Loop) -> Option<Val<'a>> {
-        let pairs: Box<dyn Iterator<Item = [Val<'a>; 2]>> = match self.compute(&it.over)? {
+        let (over, may_have_more) = self.range(&it.over)?;
+        let pairs: Box<dyn Iterator<Item = [Val<'a>; 2]>> = match over {
             Val::List(list) if it.variables.len() == 1 => {
                 Box::new((0..list.len()).map(move |i| [list.get(i), Val::Unknown]))
             }
@@ -283,7 +265,11 @@ impl<'a, 'z> Eval<'a, 'z> {
         });
         let result = self.fold(it, bound);
         self.variables.borrow_mut().truncate(outer);
-        result
+        // No further item can undo an example or a counterexample.
+        result.filter(|result| match (it.kind, result) {
+            (LoopKind::All, Val::Bool(false)) | (LoopKind::Exists, Val::Bool(true)) => true,
+            _ => !may_have_more,
+        })
     }
 
     fn fold(&self, it: &Loop, mut items: impl Iterator<Item = Val<'a>>) -> Option<Val<'a>> {

@@ -1,18 +1,18 @@
 //! The built-in functions.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
-use regex::{Regex, RegexBuilder};
+use regex::RegexBuilder;
 
-use super::{Eval, Expr, List, Val, places, time};
+use super::{Compiled, Eval, Expr, List, Val, places, time};
 use crate::glob;
 use crate::matrix::Number;
 
 /// What compiling a pattern that was not known at load costs, in steps.
 const PATTERN_STEPS: u64 = 20_000;
-const PATTERN_BYTES_MAX: usize = 1 << 20;
+const PATTERN_BYTES_MAX: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Function {
@@ -79,10 +79,6 @@ impl Function {
     pub(crate) fn reads_zone(self) -> bool {
         matches!(self, Self::Timestamp | Self::Date | Self::GetHours | Self::GetDayOfWeek)
     }
-}
-
-pub(super) fn compile_pattern(pattern: &str) -> Result<Regex, regex::Error> {
-    RegexBuilder::new(pattern).size_limit(10 * PATTERN_BYTES_MAX).build()
 }
 
 impl<'a> Eval<'a, '_> {
@@ -222,12 +218,7 @@ impl<'a> Eval<'a, '_> {
         }))
     }
 
-    pub(super) fn matches(
-        &self,
-        text: &Expr,
-        pattern: &Expr,
-        compiled: &HashMap<String, Regex>,
-    ) -> Option<bool> {
+    pub(super) fn matches(&self, text: &Expr, pattern: &Expr, compiled: &Compiled) -> Option<bool> {
         let (text, pattern) = (self.known(text)?, self.known(pattern)?);
         let (text, pattern) = (text.as_text()?, pattern.as_text()?);
         self.spend(text.len() as u64 / 16)?;
@@ -236,7 +227,7 @@ impl<'a> Eval<'a, '_> {
         }
         // An outsider's pattern may defeat the fast engines, which leaves the product of the two lengths.
         self.spend(PATTERN_STEPS + (pattern.len() as u64).saturating_mul(100 + text.len() as u64))?;
-        Some(RegexBuilder::new(pattern).size_limit(PATTERN_BYTES_MAX / 4).build().ok()?.is_match(text))
+        Some(RegexBuilder::new(pattern).size_limit(PATTERN_BYTES_MAX).build().ok()?.is_match(text))
     }
 }
 

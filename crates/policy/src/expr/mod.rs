@@ -6,21 +6,22 @@ mod eval;
 mod functions;
 mod lexer;
 mod parser;
+mod pattern;
 mod places;
 mod print;
+mod recall;
 pub(crate) mod time;
 mod types;
 mod value;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
-
-use regex::Regex;
 
 pub(crate) use check::{Checker, Place, RESERVED_NAMES, Scope};
 pub(crate) use eval::Eval;
 pub(crate) use functions::{Function, zone_named};
 pub(crate) use parser::{Syntax, parse};
+pub(crate) use pattern::{Compiled, Patterns};
 pub(crate) use print::{Plain, Style, print, show};
 pub(crate) use types::Type;
 pub(crate) use value::{List, Map, Text, Val};
@@ -59,7 +60,7 @@ pub(crate) enum Kind {
     Map(Vec<Expr>),
     Call(Function, Vec<Expr>),
     /// Text, pattern, and every pattern that was known at load.
-    Matches(Box<Expr>, Box<Expr>, Arc<HashMap<String, Regex>>),
+    Matches(Box<Expr>, Box<Expr>, Arc<Compiled>),
     Loop(Box<Loop>),
 }
 
@@ -200,6 +201,36 @@ impl Expr {
         (root, keys)
     }
 
+    /// The constant that its value is a part of, if there is one. `of_variable` says the same of a loop's variable.
+    pub(crate) fn origin(
+        &self,
+        of_variable: impl FnOnce(usize) -> Option<Val<'static>>,
+    ) -> Option<Val<'static>> {
+        match &self.chain().0.kind {
+            Kind::Const(value, _) => Some(value.clone()),
+            Kind::Variable(slot, _) => of_variable(*slot),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn operands_mut(&mut self) -> Vec<&mut Expr> {
+        match &mut self.kind {
+            Kind::Const(..) | Kind::Name(_) | Kind::Collection(_) | Kind::Variable(..) => Vec::new(),
+            Kind::Has(a) | Kind::Not(a) => vec![a],
+            Kind::Select { target: a, key: b, .. }
+            | Kind::OrValue(a, b)
+            | Kind::Binary(_, a, b)
+            | Kind::Matches(a, b, _) => vec![a, b],
+            Kind::If(a, b, c) => vec![a, b, c],
+            Kind::And(all) | Kind::Or(all) | Kind::List(all) | Kind::Map(all) | Kind::Call(_, all) => {
+                all.iter_mut().collect()
+            }
+            Kind::Loop(it) => {
+                [&mut it.over].into_iter().chain(&mut it.filter).chain([&mut it.body]).collect()
+            }
+        }
+    }
+
     pub(crate) fn operands(&self) -> Vec<&Expr> {
         match &self.kind {
             Kind::Const(..) | Kind::Name(_) | Kind::Collection(_) | Kind::Variable(..) => Vec::new(),
@@ -214,6 +245,22 @@ impl Expr {
             }
             Kind::Loop(it) => [&it.over].into_iter().chain(&it.filter).chain([&it.body]).collect(),
         }
+    }
+
+    /// The expression, and every part of it.
+    pub(crate) fn walk(&self) -> impl Iterator<Item = &Expr> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|expr| pending.extend(expr.operands())))
+    }
+
+    /// The collections of `seen` that it reads.
+    pub(crate) fn collections(&self) -> impl Iterator<Item = &str> {
+        self.walk()
+            .filter_map(|part| if let Kind::Collection(name) = &part.kind { Some(&**name) } else { None })
+    }
+
+    pub(crate) fn reads_name(&self, name: Name) -> bool {
+        self.any(&|part| matches!(part.kind, Kind::Name(own) if own == name))
     }
 
     /// Whether the expression or any part of it passes the test.

@@ -40,7 +40,8 @@ pub(crate) enum List<'a> {
 #[derive(Clone)]
 pub(crate) enum Map<'a> {
     Json(&'a serde_json::Map<String, Json>),
-    Shared(Arc<BTreeMap<Arc<str>, Val<'a>>>),
+    /// In the order of its keys.
+    Shared(Arc<[(Arc<str>, Val<'a>)]>),
 }
 
 impl<'a> Val<'a> {
@@ -53,7 +54,7 @@ impl<'a> Val<'a> {
     }
 
     pub(crate) fn map(entries: impl IntoIterator<Item = (Arc<str>, Self)>) -> Self {
-        Self::Map(Map::Shared(Arc::new(entries.into_iter().collect())))
+        Self::Map(Map::Shared(BTreeMap::from_iter(entries).into_iter().collect()))
     }
 
     pub(crate) fn borrowed(json: &'a Json) -> Self {
@@ -103,6 +104,21 @@ impl<'a> Val<'a> {
         }
     }
 
+    /// About how much memory it takes if none of its parts are shared.
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Text(text) => text.len(),
+                Self::List(list) => list.iter().map(|item| item.bytes()).sum(),
+                Self::Map(map) => map
+                    .entries()
+                    .iter()
+                    .map(|(key, value)| size_of_val(key) + key.len() + value.bytes())
+                    .sum(),
+                _ => 0,
+            }
+    }
+
     /// What one pass over the value's top level costs, in steps.
     pub(crate) fn weight(&self) -> u64 {
         const TEXT_BYTES_A_STEP: usize = 64;
@@ -113,6 +129,15 @@ impl<'a> Val<'a> {
             Self::Map(Map::Shared(entries)) => entries.len(),
             _ => 0,
         } as u64
+    }
+}
+
+impl Text<'_> {
+    pub(crate) fn shared(&self) -> Arc<str> {
+        match self {
+            Self::Borrowed(text) => (*text).into(),
+            Self::Shared(text) => text.clone(),
+        }
     }
 }
 
@@ -152,7 +177,10 @@ impl<'a> Map<'a> {
     pub(crate) fn get(&self, key: &str) -> Val<'a> {
         match self {
             Self::Json(fields) => crate::json::field(fields, key).map(Val::borrowed),
-            Self::Shared(entries) => entries.get(key).cloned(),
+            Self::Shared(entries) => {
+                let found = entries.binary_search_by(|(own, _)| str::cmp(own, key));
+                found.ok().and_then(|index| entries.get(index)).map(|(_, value)| value.clone())
+            }
         }
         .unwrap_or(Val::Missing)
     }

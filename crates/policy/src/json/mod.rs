@@ -4,6 +4,10 @@
 //! key is `$serde_json::private::Number` as a number. Either would let a tool run arguments that the gate never
 //! saw, so the structure is read here. Escapes and numbers are still left to `serde_json`.
 
+mod excerpt;
+
+pub use excerpt::Loss;
+pub(crate) use excerpt::{Excerpt, Unread};
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
@@ -30,10 +34,7 @@ pub enum JsonError {
 pub fn parse(text: &str, nesting_max: usize) -> Result<Value, JsonError> {
     let mut reader = Reader { text, at: 0, nesting_max };
     let value = reader.value(0)?;
-    match reader.peek() {
-        None => Ok(value),
-        Some(_) => Err(reader.expected("the end of the text")),
-    }
+    reader.end().map(|()| value)
 }
 
 /// The tools of an MCP `tools/list` result, of a whole response that holds one, or of a bare list, by name.
@@ -136,20 +137,12 @@ impl<'a> Reader<'a> {
     fn object(&mut self, depth: usize) -> Result<Value, JsonError> {
         self.at += 1;
         let mut fields = Map::new();
-        while !self.take(b'}') {
-            if !fields.is_empty() && !self.take(b',') {
-                return Err(self.expected("`,` or `}`"));
-            }
-            if self.peek() != Some(b'"') {
-                return Err(self.expected("a key in double quotes"));
-            }
+        while self.has_entry(fields.is_empty())? {
             let at = self.at;
             let Entry::Vacant(entry) = fields.entry(self.string()?) else {
                 return Err(JsonError::RepeatedKey { at });
             };
-            if !self.take(b':') {
-                return Err(self.expected("`:`"));
-            }
+            self.colon()?;
             entry.insert(self.value(depth)?);
         }
         Ok(Value::Object(fields))
@@ -158,13 +151,37 @@ impl<'a> Reader<'a> {
     fn array(&mut self, depth: usize) -> Result<Value, JsonError> {
         self.at += 1;
         let mut items = Vec::new();
-        while !self.take(b']') {
-            if !items.is_empty() && !self.take(b',') {
-                return Err(self.expected("`,` or `]`"));
-            }
+        while self.has_item(items.is_empty())? {
             items.push(self.value(depth)?);
         }
         Ok(Value::Array(items))
+    }
+
+    /// Moves to an object's next key, or past its end.
+    fn has_entry(&mut self, is_first: bool) -> Result<bool, JsonError> {
+        if self.take(b'}') {
+            return Ok(false);
+        }
+        if !is_first && !self.take(b',') {
+            return Err(self.expected("`,` or `}`"));
+        }
+        if self.peek() == Some(b'"') { Ok(true) } else { Err(self.expected("a key in double quotes")) }
+    }
+
+    /// Moves to a list's next item, or past its end.
+    fn has_item(&mut self, is_first: bool) -> Result<bool, JsonError> {
+        if self.take(b']') {
+            return Ok(false);
+        }
+        if is_first || self.take(b',') { Ok(true) } else { Err(self.expected("`,` or `]`")) }
+    }
+
+    fn colon(&mut self) -> Result<(), JsonError> {
+        if self.take(b':') { Ok(()) } else { Err(self.expected("`:`")) }
+    }
+
+    fn end(&mut self) -> Result<(), JsonError> {
+        if self.peek().is_none() { Ok(()) } else { Err(self.expected("the end of the text")) }
     }
 
     fn string(&mut self) -> Result<String, JsonError> {

@@ -104,6 +104,28 @@ fn a_policy_past_a_limit_is_refused_by_its_name() {
 }
 
 #[test]
+fn a_policy_that_a_cluster_has_stored_loads_past_the_limits() {
+    let small =
+        Limits { constant_bytes: 1 << 20, pattern_bytes: 1 << 20, table_rows: 2, ..Limits::default() };
+    for (keys, limit) in [
+        (
+            format!("rules: {{r: \"args.s != '{}'\"}}", "x".repeat(1 << 20)),
+            "1 MiB of constants, written out for each use",
+        ),
+        ("rules: {r: \"args.s.matches('[a-z]{200}{200}')\"}".to_owned(), "1 MiB of compiled patterns"),
+        (r"args: {s: {pattern: '\p{L}{3,60}'}}".to_owned(), "1 MiB of compiled patterns"),
+        ("rules: {r: 'tables.caps[args.s] > 0'}".to_owned(), "2 rows for a look-up, in `tables.caps`"),
+    ] {
+        let source = format!("policy: p\ntables: {{caps: {{a: 1, b: 2, c: 3}}}}\ntools: {{t: {{{keys}}}}}");
+        let bundle = Bundle::new("test.yaml", &source);
+        let errors = Policy::compile_within(&bundle, small).err().expect(limit);
+        let messages: Vec<_> = errors.list().iter().map(|error| error.message.clone()).collect();
+        assert_eq!(messages, [format!("the policy passes the limit of {limit}")]);
+        assert!(Policy::compile_within(&bundle, Limits::NONE).is_ok());
+    }
+}
+
+#[test]
 fn a_few_lines_cannot_grow_without_bound() {
     let doubled = |line: fn(usize) -> String| (1..40).map(line).collect::<String>();
     let aliases = doubled(|n| format!("  a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
@@ -118,6 +140,22 @@ fn a_few_lines_cannot_grow_without_bound() {
             format!("let:\n  a0: args.a\n{lets}tools: {{t: {{rules: {{r: a28 > 0}}}}}}"),
             "the policy passes the limit of 2000000 terms, written out for each tool",
             "use a `let` fewer times, or share a rule among fewer tools",
+        ),
+        (
+            format!(
+                "let:\n  a0: \"'{}'\"\n{lets}tools: {{t: {{rules: {{r: args.s == a16}}}}}}",
+                "x".repeat(1000)
+            ),
+            "the policy passes the limit of 128 MiB of constants, written out for each use",
+            "join or repeat long texts and lists fewer times; a table is held only once",
+        ),
+        (
+            format!(
+                "let:\n  a0: args.s + '{}'\n{lets}tools: {{t: {{rules: {{r: args.s == a16}}}}}}",
+                "x".repeat(100_000)
+            ),
+            "the policy passes the limit of 128 MiB of constants, written out for each use",
+            "join or repeat long texts and lists fewer times; a table is held only once",
         ),
         (
             format!("tables: {}{}", "[".repeat(90), "]".repeat(90)),

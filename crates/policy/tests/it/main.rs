@@ -4,7 +4,12 @@ mod diagnostics;
 mod expressions;
 mod files;
 mod lowering;
+mod memory;
+mod patterns;
+mod results;
+mod spelling;
 mod versions;
+mod warnings;
 
 use mitr_policy::matrix::Value;
 use mitr_policy::{Bundle, Call, Policy};

@@ -124,6 +124,17 @@ fn each_weakened_setting_is_looser() {
 }
 
 #[test]
+fn refunding_more_failures_is_looser() {
+    let policy = |refund| {
+        with_tool("tier: R0")
+            + &format!("budgets: {{b: {{window: day, limit: 1, refund_failures: {refund}}}}}")
+    };
+    assert_changes(&policy("false"), &policy("result.a"), Looser, Stricter);
+    assert_changes(&policy("result.a"), &policy("true"), Looser, Stricter);
+    assert_changes(&policy("result.a"), &policy("result.b"), Undecided, Undecided);
+}
+
+#[test]
 fn what_cannot_be_ordered_is_undecided() {
     let policy =
         |rule| with_tool(&format!("tier: R1, args: {{s: {{type: string}}}}, rules: {{only: \"{rule}\"}}"));

@@ -141,3 +141,13 @@ fn a_guarantee_that_is_not_proved_stops_the_load() {
         );
     }
 }
+
+#[test]
+fn a_collection_may_have_lost_facts() {
+    let feeder = "tools:\n  get: {tier: R0, remember: [{into: flagged, key: result.id, value: true}]}\n";
+    let policy = |rule, never| policy("p: {type: string}", rule, never).replace("tools:\n", feeder);
+    assert_eq!(outcome(&policy("!(args.p in seen.flagged)", "args.p in seen.flagged")), Outcome::Proved);
+    // Only a lost fact makes this anything but false.
+    let call = example(&policy("true", "args.p in seen.flagged && !(args.p in seen.flagged)"));
+    assert_eq!(call["incomplete"], json!(["flagged"]));
+}

@@ -142,3 +142,16 @@ fn a_remembered_fact_that_is_neither_forgotten_nor_limited() {
     assert_quiet(&with_budget(&policy("tier: R5"), "1"));
     assert_quiet(&policy("tier: R0"));
 }
+
+#[test]
+fn a_budget_that_refunds_every_failure_at_r5() {
+    let policy = |tier, refund| {
+        with_budget(&with_rules(tier, "r: args.fee > 0"), &format!("1, refund_failures: {refund}"))
+    };
+    assert_eq!(
+        warnings(&policy("R5", "true"))[0][..2],
+        ["budget `daily` refunds every failure of an R5 tool", "daily"]
+    );
+    assert_quiet(&policy("R5", "result.declined"));
+    assert_quiet(&policy("R4", "true"));
+}

@@ -24,6 +24,15 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
             help,
         ));
     }
+    for (terms, budget) in side.matrix.budgets.iter().zip(&tool.budgets) {
+        if tier == Tier::R5 && terms.refund_failures && terms.refund_when.is_none() {
+            warnings.push(Diagnostic::warning(
+                budget.span,
+                format!("budget `{}` refunds every failure of an R5 tool", budget.name),
+                "a call that failed may still have run; say when nothing happened: `refund_failures: result.status == 'declined'`",
+            ));
+        }
+    }
     if tier < LIMITED_TIER {
         return warnings;
     }

@@ -46,7 +46,9 @@ pub fn warnings(policy: &Policy) -> Vec<Diagnostic> {
     let everywhere = idle.chunk_by(|a, b| a == b).filter_map(|same| {
         same.first().filter(|warning| uses.get(&warning.span).is_none_or(|uses| *uses == same.len())).cloned()
     });
-    let mut warnings: Vec<_> = gaps.into_iter().flatten().chain(everywhere).collect();
+    let mut warnings: Vec<_> =
+        gaps.into_iter().flatten().chain(everywhere).chain(policy.warnings()).collect();
     warnings.sort();
+    warnings.dedup();
     warnings
 }
