@@ -71,6 +71,7 @@ tools:
   Bash: &shell
     tier: R1
     queue: {auto: true}
+    untrusted: args.command == 'cat inbox'
     rules:
       no_removal: "!args.command.startsWith('rm ')"
       no_push: args.command != 'git push' || signed() >= 1
