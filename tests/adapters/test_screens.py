@@ -87,6 +87,22 @@ def test_no_kind_in_any_field_at_any_tier_reaches_the_journal_or_the_logs(own_ga
     assert [part for part in parts if part in written or json.dumps(part)[1:-1] in written] == []
 
 
+def test_a_secret_that_stands_apart_from_its_name_stays_out_of_the_journal(agent):
+    args = {
+        "argv": ["curl", "--password", "quill-a", "-u", "ann:quill-b", "--password-file", "a.txt"],
+        "env": [{"Value": "quill-c", "Name": "DB_PASSWORD"}, {"name": "DB_HOST", "value": "db"}],
+        "headers": [["Authorization", "quill-d"]],
+    }
+    with mitr.Client(**agent.settings) as client:
+        assert client.decide("tier1", {"note": "fine", **args}, session="s").proceed
+    assert agent.records()[-1]["args"] == {
+        "note": "fine",
+        "argv": ["curl", "--password", "[secret]", "-u", "ann:[secret]", "--password-file", "a.txt"],
+        "env": [{"Value": "[secret]", "Name": "DB_PASSWORD"}, {"name": "DB_HOST", "value": "db"}],
+        "headers": [["Authorization", "[secret]"]],
+    }
+
+
 def test_hidden_characters_and_data_links_are_refused_and_a_phrase_needs_a_signature(agent):
     with mitr.Client(**agent.settings) as client:
 

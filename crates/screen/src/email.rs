@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
+use crate::Kind;
+use crate::findings::{Findings, Reach};
 use crate::word::{Lower, after, before, between, is_letter, leading, trailing};
-use crate::{Kind, Span};
 
 /// RFC 5321 allows 64 characters before the sign; some room is left for what people type.
 const LOCAL_CHARS_MAX: usize = 128;
@@ -25,7 +26,7 @@ static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     AhoCorasick::new(["@", "%40", "[at]", "(at)", "[AT]", "(AT)", " at", "собака"]).expect("valid patterns")
 });
 
-pub(crate) fn find(text: &str, found: &mut Vec<Span>) {
+pub(crate) fn find(text: &str, found: &mut Findings) {
     let mut taken_to = 0;
     for sign in SIGNS.find_iter(text) {
         let Some(head) = text.get(taken_to..sign.start()) else { continue };
@@ -50,7 +51,7 @@ pub(crate) fn find(text: &str, found: &mut Vec<Span>) {
         let is_git_remote =
             after(text, start).starts_with("git@") && after(text, end).starts_with([':', '/']);
         if !is_git_remote {
-            found.push(Span { kind: Kind::Email, start, end });
+            found.push(Kind::Email, start..end, Reach::Everywhere);
             taken_to = end;
         }
     }

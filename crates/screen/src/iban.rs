@@ -1,8 +1,9 @@
 //! International bank account numbers (ISO 13616).
 
+use crate::Kind;
 use crate::cue::{Context, Cue};
 use crate::field::Field;
-use crate::{Kind, Span};
+use crate::findings::{Findings, Reach};
 
 pub(crate) const CHARS_MIN: usize = 15;
 pub(crate) const DIGITS_MIN: usize = 6;
@@ -30,7 +31,7 @@ const LENGTHS: [(usize, &str); 18] = [
     (33, "RU"),
 ];
 
-pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
+pub(crate) fn find(text: &str, field: Field, found: &mut Findings) {
     let bytes = text.as_bytes();
     let mut context = Context::new(text, field.as_cue());
     for (start, head) in bytes.windows(4).enumerate() {
@@ -50,7 +51,7 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
             && written.chunks(5).all(|four| four.get(4).is_none_or(|gap| *gap == b' '))
             && written.iter().filter(|byte| byte.is_ascii_digit()).count() * 2 >= written.len();
         if is_printed || checksum_holds(written) || context.within(Cue::Iban, 4) {
-            found.push(Span { kind: Kind::Iban, start, end: start + written.len() });
+            found.push(Kind::Iban, start..start + written.len(), Reach::Everywhere);
         }
     }
 }

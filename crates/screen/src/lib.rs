@@ -2,9 +2,11 @@
 //!
 //! Every function takes time linear in its input, and short clean values allocate nothing.
 
+mod apart;
 mod cue;
 mod email;
 mod field;
+mod findings;
 mod fold;
 mod iban;
 mod injection;
@@ -15,7 +17,8 @@ mod text;
 mod value;
 mod word;
 
+pub use findings::{Span, Use};
 pub use injection::{Check, Injection, injections};
 pub use kind::{Kind, Kinds};
-pub use text::{Span, mask_text, spans};
-pub use value::{Found, Masked, mask_value, number_kind};
+pub use text::{mask_text, spans, spans_for};
+pub use value::{Found, Masked, mask_value, mask_value_for, number_kind};

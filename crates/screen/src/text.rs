@@ -3,23 +3,21 @@
 use std::borrow::Cow;
 
 use crate::field::Field;
+use crate::findings::{Findings, Span, Use};
 use crate::fold::Folded;
 use crate::word::{after, between};
-use crate::{Kind, Kinds, email, iban, number, secret};
+use crate::{Kinds, email, iban, number, secret};
 
-/// Where some personal data is, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
-    pub kind: Kind,
-    pub start: usize,
-    pub end: usize,
-}
-
-/// The personal data and secrets in `text`, in order and without overlaps.
+/// The personal data and secrets in `text`, in order and without overlaps, as the journal withholds them.
 ///
 /// `field` is the name under which the text stands, if any: `phone` makes a bare number a phone's.
 pub fn spans(text: &str, field: Option<&str>) -> Vec<Span> {
-    find(text, field.map(Field::of).unwrap_or_default(), Kinds::NONE)
+    spans_for(Use::Journal, text, field)
+}
+
+/// [`spans`], for either use.
+pub fn spans_for(usage: Use, text: &str, field: Option<&str>) -> Vec<Span> {
+    find(text, field.map(Field::of).unwrap_or_default(), Kinds::NONE, usage)
 }
 
 /// `text` with each span replaced by its kind in brackets, such as `[email]`. Borrowed if it is clean.
@@ -39,33 +37,33 @@ pub(crate) fn replace(text: &str, spans: &[Span]) -> String {
     masked + after(text, copied_to)
 }
 
-pub(crate) fn find(text: &str, field: Field, keep: Kinds) -> Vec<Span> {
-    if let Some(kind) = field.kind_of(text).filter(|kind| !keep.contains(*kind)) {
+pub(crate) fn find(text: &str, field: Field, keep: Kinds, usage: Use) -> Vec<Span> {
+    if let Some(kind) = field.kind_of(text, usage).filter(|kind| !keep.contains(*kind)) {
         return vec![Span { kind, start: 0, end: text.len() }];
     }
     if is_opaque_id(text.as_bytes()) || (!field.speaks_for_numbers() && is_short_number(text.as_bytes())) {
         return Vec::new();
     }
     let mut found = match Folded::of(text) {
-        None => find_folded(text, field),
+        None => find_folded(text, field, usage),
         Some(folded) => {
             let unfold =
                 |span: Span| Span { start: folded.origin(span.start), end: folded.origin(span.end), ..span };
-            find_folded(&folded.text, field).into_iter().map(unfold).collect()
+            find_folded(&folded.text, field, usage).into_iter().map(unfold).collect()
         }
     };
     found.retain(|span| !keep.contains(span.kind));
     found
 }
 
-fn find_folded(text: &str, field: Field) -> Vec<Span> {
+fn find_folded(text: &str, field: Field, usage: Use) -> Vec<Span> {
     let (mut digits, mut spaces, mut marks) = (0, 0, 0);
     for byte in text.bytes() {
         digits += usize::from(byte.is_ascii_digit());
         spaces += usize::from(byte == b' ');
         marks += usize::from(!byte.is_ascii_alphanumeric() && !matches!(byte, b'-' | b'_' | b'.'));
     }
-    let mut found = Vec::new();
+    let mut found = Findings::new(usage);
     if marks > 0 || text.len() >= secret::BARE_BYTES_MIN {
         secret::find(text, &mut found);
     }
@@ -81,25 +79,7 @@ fn find_folded(text: &str, field: Field) -> Vec<Span> {
     if spaces >= number::spelled::SPACES_MIN {
         number::spelled::find(text, field, &mut found);
     }
-    merge(&mut found);
-    found
-}
-
-/// Joins spans that overlap, under the kind of the first and longest.
-fn merge(spans: &mut Vec<Span>) {
-    // Each finder's spans are in order already, and this sort merges such runs in linear time.
-    spans.sort_by_key(|span| (span.start, std::cmp::Reverse(span.end)));
-    spans.dedup_by(|next, kept| {
-        let overlaps = next.start < kept.end;
-        if overlaps {
-            kept.end = kept.end.max(next.end);
-            // In `user:password@host` it must not pass for an address that a policy keeps.
-            if next.kind == Kind::Secret && next.start == kept.start {
-                kept.kind = Kind::Secret;
-            }
-        }
-        overlaps
-    });
+    found.merged()
 }
 
 /// An amount, or an id such as `A-1042`: too short for any form, and with no word to be a cue.

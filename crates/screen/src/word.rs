@@ -28,6 +28,11 @@ pub(crate) fn trailing(text: &str, chars_max: usize, wanted: impl Fn(char) -> bo
     after(text, text.len() - length)
 }
 
+/// Whether `word` is in `list`, in any case of its ASCII letters.
+pub(crate) fn is_one_of(word: &str, list: &[&str]) -> bool {
+    list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
 pub(crate) fn is_cyrillic(c: char) -> bool {
     ('\u{400}'..='\u{4ff}').contains(&c)
 }

@@ -13,6 +13,7 @@ use self::candidate::Candidate;
 use self::run::{Group, Run};
 use crate::cue::{Context, Cue};
 use crate::field::Field;
+use crate::findings::{Findings, Reach};
 use crate::text::{UUID_BYTES, starts_with_uuid};
 use crate::word::{after, before, leading, trailing};
 use crate::{Kind, Span};
@@ -22,7 +23,7 @@ pub(crate) const DIGITS_MIN: usize = 4;
 /// A bank account is the longest.
 const DIGITS_MAX: usize = 20;
 
-pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
+pub(crate) fn find(text: &str, field: Field, found: &mut Findings) {
     let mut context = Context::new(text, field.as_cue());
     let mut at = 0;
     while let Some(start) = next_digit(text.as_bytes(), at) {
@@ -38,7 +39,7 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
         } else if let Some(span) =
             lettered_passport(text, start, &mut context).or_else(|| longest(text, groups, &mut context))
         {
-            found.push(span);
+            found.push(span.kind, span.start..span.end, Reach::Everywhere);
             at = span.end;
         }
     }

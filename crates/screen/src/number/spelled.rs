@@ -1,10 +1,11 @@
 //! Numbers dictated in words, as transcripts of speech hold them.
 
 use super::by_cue::kind_of_length;
+use crate::Kind;
 use crate::cue::{Context, Cue};
 use crate::field::Field;
+use crate::findings::{Findings, Reach};
 use crate::word::{Lower, between, words};
-use crate::{Kind, Span};
 
 /// A dictated number has more words than this.
 pub(crate) const SPACES_MIN: usize = 4;
@@ -23,7 +24,7 @@ struct Dictated {
     open: usize,
 }
 
-pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
+pub(crate) fn find(text: &str, field: Field, found: &mut Findings) {
     let mut context = Context::new(text, field.as_cue());
     let mut finish = |number: Option<Dictated>| {
         let Some(Dictated { start, end, digits, .. }) = number.filter(|number| number.digits >= 7) else {
@@ -32,8 +33,9 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Vec<Span>) {
         context.advance(start);
         let is_phone =
             digits <= 15 && [Cue::Phone, Cue::Contact].iter().any(|cue| context.standing(*cue, 6).is_some());
-        let kind = kind_of_length(digits, &context).or(is_phone.then_some(Kind::Phone));
-        found.extend(kind.map(|kind| Span { kind, start, end }));
+        if let Some(kind) = kind_of_length(digits, &context).or(is_phone.then_some(Kind::Phone)) {
+            found.push(kind, start..end, Reach::Everywhere);
+        }
     };
     let mut current: Option<Dictated> = None;
     for word in words(text) {

@@ -1,3 +1,4 @@
+mod apart;
 mod injection;
 mod texts;
 mod values;

@@ -1,25 +1,42 @@
 use std::borrow::Cow;
 
-use mitr_screen::{mask_text, spans};
+use mitr_screen::{Kinds, Use, mask_text, mask_value_for, spans};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-/// Each line of `cases` is a text, with `«kind:…»` around whatever must be masked.
-fn check(cases: &str) {
-    let mut wrong = Vec::new();
-    for case in cases.lines().map(str::trim).filter(|case| !case.is_empty()) {
-        let case = case.replace('⏎', "\n");
-        let mut parts = case.split('«');
-        let mut text = parts.next().unwrap_or_default().to_owned();
-        let mut expected = text.clone();
-        for (marked, rest) in parts.filter_map(|part| part.split_once('»')) {
-            let (kind, data) = marked.split_once(':').unwrap_or_default();
-            text += &format!("{data}{rest}");
-            expected += &format!("[{kind}]{rest}");
+/// A case as it is sent, as a call runs it, and as the journal holds it.
+///
+/// `«kind:…»` marks what is masked for both uses, and `‹kind:…›` what only the journal withholds.
+fn readings(case: &str) -> [String; 3] {
+    let mut readings = [String::new(), String::new(), String::new()];
+    for part in case.replace('⏎', "\n").split_inclusive(['»', '›']) {
+        let (plain, marked) = part.split_once(['«', '‹']).unwrap_or((part, ""));
+        let (kind, data) = marked.trim_end_matches(['»', '›']).split_once(':').unwrap_or_default();
+        let mask = if marked.is_empty() { String::new() } else { format!("[{kind}]") };
+        let in_call = if marked.ends_with('»') { &mask } else { data };
+        for (reading, shown) in readings.iter_mut().zip([data, in_call, &mask]) {
+            reading.extend([plain, shown]);
         }
+    }
+    readings
+}
+
+pub fn cases(lines: &str) -> impl Iterator<Item = [String; 3]> {
+    lines.lines().map(str::trim).filter(|case| !case.is_empty()).map(readings)
+}
+
+/// Each line is a text, marked as [`readings`] says.
+pub fn check(lines: &str) {
+    let mut wrong = Vec::new();
+    for [text, in_call, in_journal] in cases(lines) {
         let masked = mask_text(&text, None);
-        if masked != expected || mask_text(&masked, None) != masked {
-            wrong.push(format!("{text:?} gave {masked:?}"));
+        if masked != in_journal || mask_text(&masked, None) != masked {
+            wrong.push(format!("{text:?} is recorded as {masked:?}"));
+        }
+        let runs = mask_value_for(Use::Call, &text.as_str().into(), |_| Kinds::NONE);
+        let runs = runs.as_ref().and_then(|masked| masked.value.as_str()).unwrap_or(&text);
+        if runs != in_call {
+            wrong.push(format!("{text:?} runs as {runs:?}"));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));

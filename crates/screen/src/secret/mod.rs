@@ -1,19 +1,28 @@
 //! API keys, tokens, passwords and private keys.
 
+mod command;
+mod named;
+mod paired;
+mod stand_in;
+
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-use crate::field::Field;
+pub(crate) use self::command::{Command, listed_setting};
+use self::stand_in::opens_stand_in;
+pub(crate) use self::stand_in::{is_another_name, is_path, is_stand_in, is_variable};
+use crate::Kind;
+use crate::findings::{Findings, Reach};
 use crate::word::{after, before, between, is_letter, leading, trailing};
-use crate::{Kind, Span};
 
 /// No secret that is one bare word is shorter.
 pub(crate) const BARE_BYTES_MIN: usize = 20;
 /// How much of a candidate is read to judge it. Only a secret is read further, so the search stays linear.
 const JUDGED_CHARS_MAX: usize = 64;
-const PASSWORD_CHARS_MIN: usize = 6;
+/// The most that stands between a name and its value, as in `": "`.
+const SIGN_BYTES_MAX: usize = 8;
 const TOKEN_CHARS_MIN: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -33,8 +42,6 @@ enum Form {
     Named,
     /// What stands right before a secret, which has at least so many characters.
     Lead(usize),
-    /// The option by which curl takes `user:password`.
-    User,
     /// The name of a card's short code.
     Code,
 }
@@ -57,7 +64,9 @@ const TRIGGERS: &[(Form, &[&str])] = &[
     (Form::Scheme, &["Bearer ", "bearer ", "Basic "]),
     (Form::Url, &["://"]),
     (Form::Named, &["assword", "ASSWORD", "asswd", "assphrase", "ароль", "АРОЛЬ", "ecret", "ECRET"]),
-    (Form::Named, &["oken", "OKEN", "окен", "key", "Key", "KEY"]),
+    (Form::Named, &["oken", "OKEN", "окен", "key", "Key", "KEY", "uthorization", "ookie"]),
+    // The longest match wins, and `_PASS` starts before `ASSWORD`.
+    (Form::Named, &["_PWD", "_PASS", "_PASSWORD", "_PASSWD"]),
     (Form::Lead(4), &[";Pwd=", ";PWD=", ";pwd=", "_PASS=", "_PASS: "]),
     (
         Form::Lead(20),
@@ -70,7 +79,6 @@ const TRIGGERS: &[(Form, &[&str])] = &[
             "API-ключ: ",
         ],
     ),
-    (Form::User, &[" -u ", " --user "]),
     (Form::Code, &["CVV", "CVC", "cvv", "cvc", "PIN", "ПИН", "пин-код"]),
 ];
 
@@ -83,30 +91,41 @@ static SEARCH: LazyLock<(AhoCorasick, Vec<Form>)> = LazyLock::new(|| {
     (builder.build(patterns).expect("valid patterns"), forms)
 });
 
-pub(crate) fn find(text: &str, found: &mut Vec<Span>) {
+/// Where a secret is, and where it is masked.
+type Secret = (Range<usize>, Reach);
+
+pub(crate) fn find(text: &str, found: &mut Findings) {
     let (search, forms) = &*SEARCH;
-    let mut taken_to = 0;
+    let (mut taken_to, mut doubted_to) = (0, 0);
     for hit in search.find_iter(text) {
-        if hit.start() < taken_to {
+        let Some(form) = forms.get(hit.pattern().as_usize()).filter(|_| hit.start() >= taken_to) else {
             continue;
-        }
-        let secret = forms.get(hit.pattern().as_usize()).and_then(|form| match form {
-            Form::Prefixed(chars_min) => prefixed(text, hit.range(), *chars_min),
-            Form::Jwt => jwt(text, hit.start()),
-            Form::Telegram => telegram(text, hit.start()),
-            Form::Pem => pem(text, hit.range()),
-            Form::Scheme => credentials(text, hit.end()),
-            Form::Url => url_password(text, hit.end()),
-            Form::Named => named(text, hit.end()),
-            Form::Lead(chars_min) => led(text, hit.end(), *chars_min),
-            Form::User => user_password(text, hit.end()),
-            Form::Code => card_code(text, hit.range()),
-        });
-        if let Some(Range { start, end }) = secret {
-            found.push(Span { kind: Kind::Secret, start, end });
-            taken_to = end;
+        };
+        let sure = |place: Option<Range<usize>>| place.map(|place| (place, Reach::Everywhere));
+        let secret = match form {
+            Form::Prefixed(chars_min) => sure(prefixed(text, hit.range(), *chars_min)),
+            Form::Jwt => sure(jwt(text, hit.start())),
+            Form::Telegram => sure(telegram(text, hit.start())),
+            Form::Pem => sure(pem(text, hit.range())),
+            Form::Scheme => sure(credentials(text, hit.end())),
+            Form::Url => sure(url_password(text, hit.end())),
+            // What a call keeps may hold a vendor's key, so only the search for names skips it.
+            Form::Named if hit.start() < doubted_to => None,
+            Form::Named => named::secret(text, hit.end()).or_else(|| paired::secret(text, hit.end())),
+            Form::Lead(chars_min) => sure(led(text, hit.end(), *chars_min)),
+            Form::Code => sure(card_code(text, hit.range())),
+        };
+        if let Some((place, reach)) = secret {
+            // A record's value may stand well after its name, and what lies between is still to be read.
+            if place.start <= hit.end() + SIGN_BYTES_MAX {
+                *(if reach == Reach::Everywhere { &mut taken_to } else { &mut doubted_to }) = place.end;
+            } else {
+                doubted_to = place.end;
+            }
+            found.push(Kind::Secret, place, reach);
         }
     }
+    command::find(text, found);
 }
 
 fn is_key_char(c: char) -> bool {
@@ -178,7 +197,7 @@ fn url_password(text: &str, start: usize) -> Option<Range<usize>> {
     let authority = leading(after(text, start), usize::MAX, |c| !c.is_whitespace() && !"/?\"<>".contains(c));
     let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
     let start = start + user.len() + 1;
-    (!password.is_empty() && !is_placeholder(password)).then_some(start..start + password.len())
+    (!password.is_empty() && !opens_stand_in(password)).then_some(start..start + password.len())
 }
 
 fn is_unquoted(c: char) -> bool {
@@ -188,16 +207,8 @@ fn is_unquoted(c: char) -> bool {
 fn led(text: &str, start: usize, chars_min: usize) -> Option<Range<usize>> {
     let value = leading(after(text, start), JUDGED_CHARS_MAX, is_unquoted);
     let is_key = chars_min < TOKEN_CHARS_MIN || (looks_random(value) && !value.contains('.'));
-    (value.len() >= chars_min && is_key && !is_placeholder(value))
+    (value.len() >= chars_min && is_key && !opens_stand_in(value))
         .then(|| start..start + leading(after(text, start), usize::MAX, is_unquoted).len())
-}
-
-fn user_password(text: &str, start: usize) -> Option<Range<usize>> {
-    // Docker's option of this name takes `user:group`.
-    let is_curl = trailing(before(text, start), 200, |c| c != '\n').contains("curl ");
-    let user = leading(after(text, start), JUDGED_CHARS_MAX, |c| c != ':' && !c.is_whitespace());
-    let colon = start + user.len();
-    (is_curl && after(text, colon).starts_with(':')).then(|| led(text, colon + 1, 1))?
 }
 
 fn card_code(text: &str, name: Range<usize>) -> Option<Range<usize>> {
@@ -209,54 +220,4 @@ fn card_code(text: &str, name: Range<usize>) -> Option<Range<usize>> {
     let is_code = (3..=6).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_digit());
     (is_code && !sign.is_empty() && !before(text, name.start).ends_with(is_letter))
         .then_some(start..start + code.len())
-}
-
-fn is_placeholder(value: &str) -> bool {
-    value.starts_with(['{', '<', '[', '*']) || value.starts_with("${") || value.starts_with("$(") || {
-        let is_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-        value.strip_prefix('$').is_some_and(is_variable)
-    }
-}
-
-/// The value in `password: …`, `API_KEY="…"` or `the password is …`.
-fn named(text: &str, name_end: usize) -> Option<Range<usize>> {
-    let rest = after(text, name_end);
-    let sign = leading(rest, 8, |c| " \t\"'\\:=".contains(c));
-    if sign.is_empty() {
-        return None;
-    }
-    let name = trailing(before(text, name_end), 32, |c| is_letter(c) || "_- ".contains(c));
-    let field = Field::of(name);
-    let is_assigned = sign.contains([':', '=']);
-    let chars_min = match field {
-        Field::Password if is_assigned || !name.ends_with("ecret") => PASSWORD_CHARS_MIN,
-        Field::Password | Field::Token => TOKEN_CHARS_MIN,
-        _ => return None,
-    };
-    let rest = after(rest, sign.len());
-    let rest = if is_assigned { rest } else { past_owner(rest).unwrap_or(rest) };
-    let rest = ["is: ", "is ", "- "].iter().find_map(|word| rest.strip_prefix(word)).unwrap_or(rest);
-    let quote = sign.chars().next_back().filter(|c| is_assigned && "\"'".contains(*c));
-    let is_inside = |c: char| match quote {
-        Some(quote) => c != quote && c != '\n',
-        None => is_unquoted(c),
-    };
-    let value = leading(rest, JUDGED_CHARS_MAX, is_inside);
-    let has_digit = value.contains(|c: char| c.is_ascii_digit());
-    let is_code = quote.is_none() && value.contains(['(', '[']);
-    // In `password=word` and in quotes any word is the password; in prose and in code most are not.
-    let is_literal =
-        field == Field::Password && (quote.is_some() || (sign == "=" && !value.contains(['.', '_'])));
-    let is_secret = value.chars().count() >= chars_min && (has_digit || is_literal) && !is_code;
-    let start = text.len() - rest.len();
-    (is_secret && !is_placeholder(value) && !value.starts_with("0x"))
-        .then(|| start..start + leading(rest, usize::MAX, is_inside).trim_end_matches(['.', '\\']).len())
-}
-
-/// What follows `for the admin account is` or `от почты:`.
-fn past_owner(rest: &str) -> Option<&str> {
-    let owner = ["for ", "to ", "от ", "для "].iter().find_map(|word| rest.strip_prefix(word))?;
-    let words = leading(owner, 40, |c| is_letter(c) || " -:".contains(c));
-    let end = [" is ", ": ", " - "].iter().find_map(|sign| Some(words.find(sign)? + sign.len()))?;
-    Some(after(owner, end))
 }
