@@ -23,6 +23,18 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "No node can commit, so no call runs."}
 
+      - alert: MitrClockInDoubt
+        expr: mitr_clock_in_doubt == 1 and mitr_voters_reachable > mitr_voters / 2
+        for: 30s
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} has no time to decide by. Its /readyz says why."}
+
+      - alert: MitrCapNearlyFull
+        expr: max by (job, limit) (mitr_cap_use) > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Someone has used {{ $value | humanizePercentage }} of {{ $labels.limit }}."}
+
       - alert: MitrVoterUnreachable
         expr: max by (job) (mitr_voters - mitr_voters_reachable) > 0
         for: 5m

@@ -47,3 +47,18 @@ tests:
           - {labels: '{alertname="MitrNoQuorum"}', value: 1}
           - {labels: '{alertname="MitrNodeDown"}', value: 1}
           - {labels: '{alertname="MitrDecidersDisagree"}', value: 1}
+
+  - name: clocks in doubt, and one cap of two nearly full
+    interval: 1m
+    input_series:
+      - {series: 'mitr_voters{job="mitr", instance="n1"}', values: 3x10}
+      - {series: 'mitr_voters_reachable{job="mitr", instance="n1"}', values: 3x10}
+      - {series: 'mitr_clock_in_doubt{job="mitr", instance="n1"}', values: 1x10}
+      - {series: 'mitr_cap_use{job="mitr", instance="n1", limit="agent_bytes"}', values: 0.9x10}
+      - {series: 'mitr_cap_use{job="mitr", instance="n1", limit="state_bytes"}', values: 0.2x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="MitrClockInDoubt"}', value: 1}
+          - {labels: '{alertname="MitrCapNearlyFull"}', value: 1}

@@ -75,7 +75,18 @@ def test_an_open_route_answers_anyone_and_names_no_caller(cluster, tokens, path)
 
 
 def test_an_agent_is_let_into_nothing_but_its_own_business():
-    own = {"Decide", "DecideStream", "Report", "Status", "WhoAmI", "ListHolds", "ShowHold", "RevokeHold", "ListStops"}
+    own = {
+        "Decide",
+        "DecideStream",
+        "Report",
+        "Recheck",
+        "Status",
+        "WhoAmI",
+        "ListHolds",
+        "ShowHold",
+        "RevokeHold",
+        "ListStops",
+    }
     assert {name for name, kinds in ALLOWED.items() if "agent" in kinds} == own
 
 

@@ -46,8 +46,9 @@ def test_curl_and_grpcurl_work_as_shown(make_cluster, tls):
 
 
 def test_the_limits_have_the_defaults_shown(cluster):
-    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+)( MiB)? \|", PAGE, re.M)
-    shown = {name: int(value.replace(",", "")) << (20 if mib else 0) for name, value, mib in rows}
+    page = (ROOT / "docs/limits.md").read_text().partition("## Making room")[0]
+    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+) ([MG]iB)?", page, re.M)
+    shown = {name: int(value.replace(",", "")) << {"MiB": 20, "GiB": 30, "": 0}[unit] for name, value, unit in rows}
     assert shown == cluster.admin.get("/v1/settings")["values"]
 
 

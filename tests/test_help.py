@@ -12,7 +12,7 @@ def helps(*path):
     listed = re.search(r"^Commands:\n(.*?)\n\n", text, re.M | re.S)
     if not listed:
         return {path: text}
-    names = set(re.findall(r"^  (\w+)", listed[1], re.M)) - {"help"}
+    names = set(re.findall(r"^  ([\w-]+)", listed[1], re.M)) - {"help"}
     return {leaf: text for name in names for leaf, text in helps(*path, name).items()}
 
 

@@ -890,7 +890,8 @@ class Expiring(dict[Any, Any]):
 
 
 class Usage:
-    def __init__(self) -> None:
+    def __init__(self, budget: tuple[str, str] = ("", "")) -> None:
+        self.budget = budget  # Its name and window.
         self.used = 0
         self.parts: dict[int, int] = {}  # What was spent, by the time at which it stops counting, earliest first.
 
@@ -912,7 +913,7 @@ class Budgets:
 
     def spend(self, decision: Record, entry: Record, budget: Record, settings: Record) -> None:
         now, until, window = decision["micros"], entry["until"], budget["window"]
-        usage = self.by_key.setdefault(entry["key"], Usage())
+        usage = self.by_key.setdefault(entry["key"], Usage((budget["name"], window)))
         if window == "forever":
             fits = until == NEVER
         elif window == "session":
@@ -930,6 +931,13 @@ class Budgets:
             self.refundable.setdefault(decision["seq"], (now, []))[1].append(refund)
         self.by_key.sweep(lambda usage: max(usage.parts, default=0) <= now)
         self.refundable.sweep(lambda spent: spent[0] + settings["ids_s"] * SECOND < now)
+
+    def clear(self, record: Record, tools: list[Record]) -> None:
+        named = (record["budget"], record["window"])
+        in_force = {(budget["name"], budget["window"]) for tool in tools for budget in tool["budgets"]}
+        require(named not in in_force, "it clears a budget that is in force")
+        for key in record["keys"]:
+            require(self.by_key.pop(key, Usage(named)).budget == named, "it clears a key of another budget")
 
     def refund(self, outcome: Record) -> None:
         _, spends = self.refundable.pop(outcome["decision"], (0, []))
@@ -1093,6 +1101,8 @@ class Replay:
             self.freeze(record)
         elif kind == "hold":
             self.hold(record)
+        elif kind == "clear":
+            self.budgets.clear(record, self.matrix.tools if self.matrix else [])
 
     def caller(self, record: Record) -> None:
         name = record["name"]
@@ -1212,7 +1222,9 @@ class Replay:
             require(not passed or used + spend <= limit, f"it overspends budget {name}")
             require(used == scaled(entry["used"]), f"its use of budget {name} is miscounted")
             require(passed or used + spend > limit, f"it fails budget {name}, which has room")
-            if record["proceed"]:
+            # In shadow mode a budget that is full takes no new key, and the call goes on.
+            was_full = call.tool["shadow"] and used == 0 and "until" not in entry
+            if record["proceed"] and not was_full:
                 self.budgets.spend(record, entry, budget, self.settings)
         require(not entries, "it has a budget that its tool has not")
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from .conftest import POLICY
 from .wire import PENDING, call, failure, request, result, violated
 
 MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
@@ -163,6 +164,17 @@ def test_a_later_round_trip_is_free_only_once_and_only_for_the_same_call(wire, g
     assert (
         "has stopped" in link.stopped(call(6, "wait", requestState="s", _meta=MODERN))["result"]["content"][0]["text"]
     )
+
+
+def test_a_later_round_trip_is_judged_by_the_policy_then_in_force(wire, gate):
+    link = wire("stdio")
+    link.passes(call(1, "wait", _meta=MODERN), result(1, resultType="input_required", requestState="s"))
+    gate.admin("policy", source="policy: other\ntools: {look: {tier: R0}}", allow_looser=True)
+    try:
+        stopped = link.stopped(call(2, "wait", requestState="s", _meta=MODERN))
+    finally:
+        gate.admin("policy", source=POLICY.read_text(), allow_looser=True)
+    assert "has stopped" in stopped["result"]["content"][0]["text"]
 
 
 @on_streams

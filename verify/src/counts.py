@@ -27,7 +27,8 @@ class Expiring(dict[Any, Any]):
 
 
 class Usage:
-    def __init__(self) -> None:
+    def __init__(self, budget: tuple[str, str] = ("", "")) -> None:
+        self.budget = budget  # Its name and window.
         self.used = 0
         self.parts: dict[int, int] = {}  # What was spent, by the time at which it stops counting, earliest first.
 
@@ -49,7 +50,7 @@ class Budgets:
 
     def spend(self, decision: Record, entry: Record, budget: Record, settings: Record) -> None:
         now, until, window = decision["micros"], entry["until"], budget["window"]
-        usage = self.by_key.setdefault(entry["key"], Usage())
+        usage = self.by_key.setdefault(entry["key"], Usage((budget["name"], window)))
         if window == "forever":
             fits = until == NEVER
         elif window == "session":
@@ -67,6 +68,13 @@ class Budgets:
             self.refundable.setdefault(decision["seq"], (now, []))[1].append(refund)
         self.by_key.sweep(lambda usage: max(usage.parts, default=0) <= now)
         self.refundable.sweep(lambda spent: spent[0] + settings["ids_s"] * SECOND < now)
+
+    def clear(self, record: Record, tools: list[Record]) -> None:
+        named = (record["budget"], record["window"])
+        in_force = {(budget["name"], budget["window"]) for tool in tools for budget in tool["budgets"]}
+        require(named not in in_force, "it clears a budget that is in force")
+        for key in record["keys"]:
+            require(self.by_key.pop(key, Usage(named)).budget == named, "it clears a key of another budget")
 
     def refund(self, outcome: Record) -> None:
         _, spends = self.refundable.pop(outcome["decision"], (0, []))

@@ -44,6 +44,8 @@ class Replay:
             self.freeze(record)
         elif kind == "hold":
             self.hold(record)
+        elif kind == "clear":
+            self.budgets.clear(record, self.matrix.tools if self.matrix else [])
 
     def caller(self, record: Record) -> None:
         name = record["name"]
@@ -163,6 +165,8 @@ class Replay:
             require(not passed or used + spend <= limit, f"it overspends budget {name}")
             require(used == scaled(entry["used"]), f"its use of budget {name} is miscounted")
             require(passed or used + spend > limit, f"it fails budget {name}, which has room")
-            if record["proceed"]:
+            # In shadow mode a budget that is full takes no new key, and the call goes on.
+            was_full = call.tool["shadow"] and used == 0 and "until" not in entry
+            if record["proceed"] and not was_full:
                 self.budgets.spend(record, entry, budget, self.settings)
         require(not entries, "it has a budget that its tool has not")

@@ -1,14 +1,18 @@
 //! Callers and their tokens.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mitr_format::record::{CallerChange, CallerEvent};
 use mitr_format::{Caller, CallerKind, Change, Receipt};
 use serde_json::Value;
+use tokio::time::sleep;
 
 use crate::act::Act;
+use crate::tries::still_valid;
 use crate::{Engine, Error, token};
 
+const REVOCATION_PERIOD: Duration = Duration::from_millis(250);
 const ATTRS_BYTES_MAX: usize = 64 << 10;
 
 impl Engine {
@@ -19,8 +23,7 @@ impl Engine {
         kinds: &[CallerKind],
         fresh: bool,
     ) -> Result<Arc<Caller>, Error> {
-        let hash = token::hash(token);
-        let find = || self.state().caller_with_token(&hash).cloned();
+        let find = || self.caller_with(token);
         let mut caller = find();
         if caller.as_ref().map_or_else(|| token::was_made_with(&self.cluster_key, token), |_| fresh) {
             self.catch_up().await?;
@@ -32,6 +35,22 @@ impl Engine {
             return Err(Error::WrongKind { needed, kind: caller.kind.name() });
         }
         Ok(caller)
+    }
+
+    /// By this node's state, which may be behind.
+    pub fn caller_with(&self, token: &str) -> Option<Arc<Caller>> {
+        let hash = token::hash(token);
+        self.state().caller_with_token(&hash).cloned()
+    }
+
+    /// Ends once this node knows that the caller's token is revoked.
+    pub async fn revoked(&self, caller: &Caller) -> Error {
+        loop {
+            sleep(REVOCATION_PERIOD).await;
+            if let Err(error) = still_valid(&mut self.peek(), caller) {
+                return error;
+            }
+        }
     }
 
     /// Makes a caller, and gives its token.

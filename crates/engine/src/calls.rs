@@ -20,6 +20,14 @@ impl Engine {
         agent: &Arc<Caller>,
         call: &Arc<ToolCall>,
     ) -> Result<Decided, Error> {
+        self.traced(agent, self.try_to_decide(agent, call).await).await
+    }
+
+    async fn try_to_decide(
+        self: &Arc<Engine>,
+        agent: &Arc<Caller>,
+        call: &Arc<ToolCall>,
+    ) -> Result<Decided, Error> {
         let mut tries = self.tries();
         loop {
             let (view, loaded) = self.view_for(agent, &mut tries).await?;
@@ -41,6 +49,14 @@ impl Engine {
 
     /// Records what a call that proceeded gave, and what it teaches.
     pub async fn report(
+        self: &Arc<Engine>,
+        agent: &Arc<Caller>,
+        reported: Reported,
+    ) -> Result<Receipt, Error> {
+        self.traced(agent, self.try_to_report(agent, reported).await).await
+    }
+
+    async fn try_to_report(
         self: &Arc<Engine>,
         agent: &Arc<Caller>,
         reported: Reported,
@@ -99,7 +115,7 @@ impl Engine {
     }
 
     /// Judges the call once and concludes it once, each on this thread only if that keeps nobody waiting.
-    async fn propose_call(
+    pub(crate) async fn propose_call(
         self: &Arc<Engine>,
         view: View,
         loaded: &Arc<Loaded>,
@@ -135,7 +151,8 @@ impl Engine {
         concluded
     }
 
-    async fn run_for<T: Send + 'static>(
+    /// Runs work within the caller's share of the threads.
+    pub async fn run_for<T: Send + 'static>(
         &self,
         caller: &Caller,
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,

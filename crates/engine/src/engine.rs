@@ -7,6 +7,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use crate::caps::Refusals;
 use crate::{Error, Host, Job, Log, Outage};
 
 /// One node's gate over a log.
@@ -18,6 +19,7 @@ pub struct Engine {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) compiled: RwLock<Option<CompiledPolicy>>,
     pub(crate) compiling: tokio::sync::Mutex<()>,
+    pub(crate) refusals: Refusals,
     /// Why the requests under way will get no answer.
     abandoned: RwLock<Option<Outage>>,
 }
@@ -38,6 +40,7 @@ impl Engine {
             host,
             compiled: RwLock::default(),
             compiling: tokio::sync::Mutex::default(),
+            refusals: Refusals::default(),
             abandoned: RwLock::default(),
         })
     }

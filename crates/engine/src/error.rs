@@ -55,6 +55,12 @@ pub enum Error {
     WouldLoseQuorum,
     #[error("{feature} needs version {needed}, and this cluster is at version {at}: {why}")]
     NeedsUpgrade { feature: String, needed: Version, at: Version, why: String },
+    #[error("there is no time to accept: {0}")]
+    NothingToAccept(String),
+    #[error("no budget of this name has keys; `mitr usage` lists those that do")]
+    NoSuchBudget,
+    #[error("the active policy has this budget, and clearing it would lift its limits")]
+    BudgetInUse,
     #[error("this node has yet to catch up")]
     Starting,
     /// What a chore was about to do is done already.
@@ -82,12 +88,14 @@ pub enum Class {
 impl Error {
     /// Its class, and the API's stable name for it.
     pub fn code(&self) -> (Class, &'static str) {
-        use mitr_gate::Error::{BadPolicy, Malformed, NoSuchCall, NoSuchHold, OtherArgs, OverLimit};
+        use mitr_gate::Error::{
+            BadPolicy, Malformed, NoSuchCall, NoSuchHold, OtherArgs, OtherContext, OverLimit,
+        };
         match self {
             Error::Request(error @ Malformed(_)) => (Class::Malformed, error.code()),
             Error::Request(error @ OverLimit(..)) => (Class::TooLarge, error.code()),
             Error::Request(error @ (NoSuchHold | NoSuchCall)) => (Class::NotFound, error.code()),
-            Error::Request(error @ OtherArgs) => (Class::Conflict, error.code()),
+            Error::Request(error @ (OtherArgs | OtherContext)) => (Class::Conflict, error.code()),
             Error::Request(error @ BadPolicy(_)) => (Class::Unavailable, error.code()),
             Error::Full(limit) => (Class::TooMany, limit.name()),
             Error::NotKept(limit, _) => (Class::TooLarge, limit.name()),
@@ -112,6 +120,9 @@ impl Error {
             Error::WouldLoseQuorum => (Class::Conflict, "would_lose_quorum"),
             Error::NeedsUpgrade { .. } => (Class::Conflict, "version_min"),
             Error::Overtaken(_) => (Class::Conflict, "overtaken"),
+            Error::NothingToAccept(_) => (Class::Conflict, "nothing_to_accept"),
+            Error::NoSuchBudget => (Class::NotFound, "no_such_budget"),
+            Error::BudgetInUse => (Class::Conflict, "budget_in_use"),
             Error::Starting => (Class::Unavailable, "starting"),
             Error::NoAnswer(_) => (Class::Unavailable, "no_answer"),
             Error::Internal(_) => (Class::Unavailable, "internal"),

@@ -87,6 +87,21 @@ impl Engine {
         Ok(hold)
     }
 
+    /// The hold as its reader should see it. Its agent gets the arguments as queued, and others those that will run.
+    pub async fn as_shown_to(self: &Arc<Engine>, reader: &Caller, mut hold: Hold) -> Result<Hold, Error> {
+        if matches!(reader.kind, CallerKind::Agent | CallerKind::Auditor) {
+            return Ok(hold);
+        }
+        let (gate, loaded, view) = (self.gate.clone(), self.policy().await?, self.peek());
+        let mask = move || {
+            if let Some(args) = gate.masked_args(&loaded, view, &hold)? {
+                Arc::make_mut(&mut hold.call).args = args;
+            }
+            Ok(hold)
+        };
+        self.run_for(reader, mask).await
+    }
+
     /// Adds a signature, and gives the hold with it. Signing twice counts once.
     pub async fn sign(self: &Arc<Engine>, signer: &Caller, id: HoldId) -> Result<Hold, Error> {
         let attrs: Value = serde_json::from_str(&signer.attrs).map_err(Error::internal)?;

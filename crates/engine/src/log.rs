@@ -16,8 +16,12 @@ pub trait Log: Send + Sync {
     /// The cluster's clock, unless it is in doubt.
     fn now(&self) -> Option<Time>;
 
-    /// Ends once the command is durable and applied. After an error it may still take effect.
-    fn propose(&self, command: Vec<u8>) -> BoxFuture<'_, Result<Committed, String>>;
+    /// What the clocks show, if they are in doubt only because they are far ahead.
+    fn doubted_time(&self) -> Option<Time>;
+
+    /// Ends once the command is durable and applied. After an error it may still take effect. It waits while the
+    /// clock is in doubt, unless that time is `accepted`.
+    fn propose(&self, command: Vec<u8>, accepted: Option<Time>) -> BoxFuture<'_, Result<Committed, String>>;
 
     /// Ends once this replica has applied so many entries.
     fn applied(&self, entries: u64) -> BoxFuture<'_, ()>;

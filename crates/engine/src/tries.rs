@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use mitr_format::log::COMMAND_BYTES_MAX;
-use mitr_format::{Caller, Limit, Outcome, Proposal, Receipt, Version, codec};
+use mitr_format::{Caller, Limit, Outcome, Proposal, Receipt, Time, Version, codec};
 use mitr_state::View;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -13,6 +13,8 @@ use crate::{Class, Engine, Error, Event, Host};
 
 /// After this many stale proposals, a refusal no longer insists on a budget's exact use.
 const TRIES_WITH_PINS: u32 = 3;
+/// How far the leader's view of the clocks may be from this node's.
+const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(20);
 const PAUSE_MAX: Duration = Duration::from_millis(20);
 
 /// The tries at one request.
@@ -23,6 +25,8 @@ pub(crate) struct Tries<'a> {
     caught_up: bool,
     /// How many entries hold the last outcome.
     entries: u64,
+    /// A time in doubt that these tries commit at all the same.
+    pub accepted: Option<Time>,
 }
 
 /// Tells the host how long a commit took, even one that is given up.
@@ -46,11 +50,11 @@ impl Tries<'_> {
         if self.count > TRIES_WITH_PINS {
             self.in_time(sleep(PAUSE_MAX.min(Duration::from_millis(self.count.into())))).await?;
         }
-        while self.engine.log.now().is_none() {
+        while self.engine.log.now().is_none() && self.accepted.is_none() {
             self.in_time(sleep(PAUSE_MAX)).await?;
         }
         let left = self.deadline.checked_duration_since(Instant::now()).ok_or_else(|| self.engine.late())?;
-        let now = self.engine.now();
+        let now = self.accepted.map_or_else(|| self.engine.now(), |time| time.after(CLOCKS_DIFFER_BY));
         let view = View::new(self.engine.log.state().clone(), now, now.after(left));
         Ok(if self.count <= TRIES_WITH_PINS { view } else { view.without_budget_pins() })
     }
@@ -79,7 +83,7 @@ impl Tries<'_> {
             });
         }
         let timer = CommitTimer(&*self.engine.host, Instant::now());
-        let committed = match self.in_time(self.engine.log.propose(command)).await? {
+        let committed = match self.in_time(self.engine.log.propose(command, self.accepted)).await? {
             Ok(committed) => committed,
             Err(_) if self.engine.abandoned().is_some() => return Err(self.engine.late()),
             Err(_) if idempotent => return Ok(None),
@@ -94,6 +98,26 @@ impl Tries<'_> {
             }
             Outcome::Rejected(rejection) => Err(rejection.into()),
             outcome => Ok(Some(outcome)),
+        }
+    }
+
+    pub async fn change(
+        mut self,
+        mut build: impl FnMut(&mut View) -> Result<Act, Error> + Send,
+    ) -> Result<Receipt, Error> {
+        loop {
+            let mut view = self.view().await?;
+            match build(&mut view) {
+                Err(error) => self.doubt(error).await?,
+                Ok(act) => {
+                    if let Some(Outcome::Changed(receipt)) =
+                        self.commit(view.propose(act.into()), false).await?
+                    {
+                        let _ = self.applied_here().await;
+                        return Ok(receipt);
+                    }
+                }
+            }
         }
     }
 
@@ -114,7 +138,7 @@ pub(crate) fn still_valid(view: &mut View, caller: &Caller) -> Result<(), Error>
 impl Engine {
     pub(crate) fn tries(&self) -> Tries<'_> {
         let deadline = Instant::now() + self.state().settings().millis(Limit::DecisionTimeoutMs);
-        Tries { engine: self, deadline, count: 0, caught_up: false, entries: 0 }
+        Tries { engine: self, deadline, count: 0, caught_up: false, entries: 0, accepted: None }
     }
 
     /// Bounds a wait by `decision_timeout_ms`.
@@ -135,23 +159,9 @@ impl Engine {
     /// Commits a change, and waits for this node to apply it if there is time.
     pub async fn change(
         &self,
-        mut build: impl FnMut(&mut View) -> Result<Act, Error> + Send,
+        build: impl FnMut(&mut View) -> Result<Act, Error> + Send,
     ) -> Result<Receipt, Error> {
-        let mut tries = self.tries();
-        loop {
-            let mut view = tries.view().await?;
-            match build(&mut view) {
-                Err(error) => tries.doubt(error).await?,
-                Ok(act) => {
-                    if let Some(Outcome::Changed(receipt)) =
-                        tries.commit(view.propose(act.into()), false).await?
-                    {
-                        let _ = tries.applied_here().await;
-                        return Ok(receipt);
-                    }
-                }
-            }
-        }
+        self.tries().change(build).await
     }
 
     /// Commits a caller's change, with `by` in its record.

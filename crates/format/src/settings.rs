@@ -7,6 +7,7 @@ use crate::Version;
 
 const KIB: u64 = 1024;
 const MIB: u64 = 1024 * KIB;
+const TIB: u64 = MIB * MIB;
 const DAY_S: u64 = 86_400;
 const CENTURY_S: u64 = 36_500 * DAY_S;
 
@@ -47,7 +48,7 @@ limits! {
     IdsMax "ids_max" = 100_000, 1..=100_000_000, "ids kept, beyond those of the last two minutes";
     AgentSessionsMax "agent_sessions_max" = 100_000, 1..=10_000_000, "an agent's sessions that hold any state";
     AgentHoldsMax "agent_holds_max" = 1000, 1..=1_000_000, "an agent's open holds";
-    BudgetKeysMax "budget_keys_max" = 1_000_000, 1..=100_000_000, "budget keys in use, over all budgets";
+    BudgetKeysMax "budget_keys_max" = 1_000_000, 1..=100_000_000, "keys in use in one budget";
     SessionToolsMax "session_tools_max" = 1000, 1..=1_000_000, "tools with a count of refusals in one session";
     SessionFactsBytes "session_facts_bytes" = 4 * MIB, KIB..=64 * MIB, "a session's remembered facts";
     ArgsBytes "args_bytes" = MIB, 2..=4 * MIB, "a call's arguments, and its context";
@@ -60,6 +61,10 @@ limits! {
     SolverTimeoutMs "solver_timeout_ms" = 100, 1..=60_000, "Z3's time on one call";
     DecisionTimeoutMs "decision_timeout_ms" = 5000, 100..=60_000, "a decision, retries included";
     VersionMin "version_min" = 1, 1..=Version::LATEST.number(), "the cluster's version, which every node must know";
+    AgentBytes "agent_bytes" = 512 * MIB, 64 * KIB..=TIB, "an agent's sessions, holds and kept arguments";
+    StateBytes "state_bytes" = 2048 * MIB, MIB..=TIB, "the same for all agents together";
+    ClockStepS "clock_step_s" = 3 * DAY_S, 60..=CENTURY_S, "a step of the clocks that is believed";
+    ClockGapS "clock_gap_s" = 90 * DAY_S, 60..=CENTURY_S, "a time that all nodes were stopped for that is believed";
 }
 
 impl Limit {

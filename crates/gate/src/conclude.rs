@@ -175,6 +175,7 @@ impl Judged {
             spends: Vec::new(),
             taints: false,
             forgets: Vec::new(),
+            shadow: self.standing.shadow,
             teaches: false,
             context: None,
             retry_of: None,

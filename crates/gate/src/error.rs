@@ -13,6 +13,8 @@ pub enum Error {
     NoSuchCall,
     #[error("`args` are not the ones that this id was decided for; send them as they were first sent")]
     OtherArgs,
+    #[error("the hold was queued with another `context`; resume it with that one, or queue the call again")]
+    OtherContext,
     #[error("the active policy does not load on this node: {0}")]
     BadPolicy(String),
 }
@@ -25,6 +27,7 @@ impl Error {
             Self::NoSuchHold => "no_such_hold",
             Self::NoSuchCall => "unknown_id",
             Self::OtherArgs => "args_mismatch",
+            Self::OtherContext => "other_context",
             Self::BadPolicy(_) => "bad_policy",
         }
     }

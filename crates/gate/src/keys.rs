@@ -58,7 +58,8 @@ impl Gate {
         self.digest(Purpose::Fingerprint, &[tool.as_bytes(), &canonical(args)])
     }
 
-    pub(crate) fn request(&self, agent: &str, id: &str) -> Digest {
+    /// What an agent's id is kept under.
+    pub fn request(&self, agent: &str, id: &str) -> Digest {
         self.digest(Purpose::Request, &[agent.as_bytes(), id.as_bytes()])
     }
 

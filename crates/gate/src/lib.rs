@@ -10,6 +10,7 @@ mod guarded_view;
 mod judge;
 mod keys;
 mod loaded;
+mod preview;
 mod receipt;
 mod repairs;
 mod report;

@@ -110,16 +110,21 @@ impl Gate {
 
     fn resume(&self, request: &mut Request, hold: Hold) -> Result<(), Error> {
         let args = object("args", &hold.call.args, DEPTH_MAX)?;
-        let names_other_args = request.args.as_object().is_some_and(|sent| !sent.is_empty())
-            && canonical(&request.args) != canonical(&args);
-        if names_other_args || !request.tool.is_empty() && request.tool != hold.tool {
+        let context = object("context", &hold.call.context, DEPTH_MAX)?;
+        let differs = |sent: &Json, held: &Json| {
+            sent.as_object().is_some_and(|sent| !sent.is_empty()) && canonical(sent) != canonical(held)
+        };
+        if differs(&request.context, &context) {
+            return Err(Error::OtherContext);
+        }
+        if differs(&request.args, &args) || !request.tool.is_empty() && request.tool != hold.tool {
             return Err(Error::Malformed(
                 "`tool` and `args` are not the hold's; leave them out to resume it".into(),
             ));
         }
         request.identity.fingerprint = self.fingerprint_of(&hold.tool, &args);
         (request.tool, request.label) = (hold.tool.clone(), hold.tool.clone());
-        (request.args, request.context) = (args, object("context", &hold.call.context, DEPTH_MAX)?);
+        (request.args, request.context) = (args, context);
         request.hold = Some(hold);
         Ok(())
     }

@@ -64,6 +64,8 @@ enum Command {
     Stops(admin::stops::Stops),
     /// Show or change the cluster's limits
     Settings(admin::settings::Settings),
+    /// See how full the caps are, and make room
+    Usage(admin::usage::Usage),
     /// Members, the lead, backup and restore
     Cluster(admin::cluster::Cluster),
     /// Write, check and activate policies
@@ -106,6 +108,7 @@ fn main() -> ExitCode {
         Command::Release(command) => command.run(),
         Command::Stops(command) => command.run(),
         Command::Settings(command) => command.run(),
+        Command::Usage(command) => command.run(),
         Command::Cluster(command) => command.run(),
         Command::Policy(command) => command.run(),
         Command::Mcp(command) => command.run(),

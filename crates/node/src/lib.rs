@@ -4,6 +4,7 @@ mod admission;
 mod api;
 mod audit;
 mod config;
+mod connections;
 mod console;
 mod error;
 mod folder;
@@ -13,6 +14,7 @@ mod node;
 mod probes;
 mod run;
 pub mod setup;
+mod shares;
 mod workers;
 
 pub use config::Timing;

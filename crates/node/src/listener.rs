@@ -1,6 +1,6 @@
 //! The client port: HTTP/1.1 and HTTP/2, with or without TLS. While the node cannot serve, it says why.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use axum::Router;
@@ -8,20 +8,19 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
-use mitr_engine::Outage;
-use mitr_raft::Tls;
+use mitr_engine::{Engine, Outage};
 use parking_lot::RwLock;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
 
+use crate::connections::{Connections, Place};
 use crate::error::{Class, Error};
 use crate::{api, console};
 
+/// A connection that has sent nothing by then is closed.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 /// Above `calls_in_flight_max`, so that a busy client is refused rather than queued unseen.
@@ -30,66 +29,77 @@ const STREAMS_MAX: u32 = 8192;
 /// stream's window of 1 MiB, or a client that streams small calls faster than they are decided is cut off.
 const CONNECTION_WINDOW_BYTES: u32 = 32 << 20;
 
-pub(crate) struct Listener(RwLock<Router>);
-
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but it is what tonic uses between peers"
-)]
-pub(crate) fn acceptor(tls: &Tls) -> anyhow::Result<TlsAcceptor> {
-    let chain = CertificateDer::pem_slice_iter(tls.certificate_pem.as_bytes()).collect::<Result<_, _>>()?;
-    let mut config =
-        rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(chain, PrivateKeyDer::from_pem_slice(tls.key_pem.as_bytes())?)?;
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok(Arc::new(config).into())
+pub(crate) struct Listener {
+    /// With the engine that knows the tokens, while the node serves.
+    routes: RwLock<(Router, Weak<Engine>)>,
+    pub connections: Arc<Connections>,
 }
 
 impl Listener {
     pub fn start(listener: TcpListener, tls: Option<TlsAcceptor>) -> Arc<Listener> {
-        let starting = Error::new(Class::Unavailable, "starting", "this node is starting");
-        let this = Arc::new(Listener(RwLock::new(api::closed_router(starting))));
+        let starting =
+            api::closed_router(Error::new(Class::Unavailable, "starting", "this node is starting"));
+        let this = Arc::new(Listener {
+            routes: RwLock::new((starting, Weak::new())),
+            connections: Connections::new(),
+        });
         tokio::spawn(this.clone().accept(listener, tls));
         this
     }
 
-    pub fn open(&self, router: Router) {
-        *self.0.write() = router;
+    pub fn open(&self, router: Router, engine: &Arc<Engine>) {
+        *self.routes.write() = (router, Arc::downgrade(engine));
     }
 
     /// Answers 503 from now on. Requests under way go on.
     pub fn close(&self, code: &'static str, why: impl ToString) -> Outage {
         let cause = why.to_string();
-        self.open(api::closed_router(Error::new(Class::Unavailable, code, &cause)));
+        self.routes.write().0 = api::closed_router(Error::new(Class::Unavailable, code, &cause));
         Outage { code, cause }
     }
 
     async fn accept(self: Arc<Listener>, listener: TcpListener, tls: Option<TlsAcceptor>) {
         loop {
-            let stream = match listener.accept().await {
-                Ok((stream, _)) => stream,
+            match listener.accept().await {
+                Ok((stream, _)) => {
+                    self.connections.serve(|place| self.clone().greet(stream, tls.clone(), place)).await
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a client");
                     sleep(Duration::from_millis(100)).await;
-                    continue;
                 }
-            };
-            let _ = stream.set_nodelay(true);
-            let (this, tls) = (self.clone(), tls.clone());
-            tokio::spawn(async move {
-                let Some(tls) = tls else { return this.serve(stream).await };
-                if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
-                    this.serve(stream).await;
-                }
-            });
+            }
         }
     }
 
-    async fn serve(self: Arc<Listener>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+    async fn greet(self: Arc<Listener>, stream: TcpStream, tls: Option<TlsAcceptor>, place: Place) {
+        let _ = stream.set_nodelay(true);
+        match tls {
+            Some(tls) => {
+                if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
+                    self.serve(stream, place).await;
+                }
+            }
+            None if timeout(HANDSHAKE_TIMEOUT, stream.peek(&mut [0])).await.is_ok() => {
+                self.serve(stream, place).await
+            }
+            None => {}
+        }
+    }
+
+    async fn serve(
+        self: Arc<Listener>,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        place: Place,
+    ) {
+        let claimed = OnceLock::new();
         let service = service_fn(move |request: http::Request<Incoming>| {
-            let router = self.0.read().clone();
+            let (router, engine) = &*self.routes.read();
+            let caller = || engine.upgrade()?.caller_with(api::wire::bearer(request.headers()).ok()?);
+            if let Some(caller) = claimed.get().is_none().then(caller).flatten() {
+                claimed.get_or_init(|| place.claim(caller.token_sha256));
+            }
+            let router = router.clone();
             async move {
                 match console::check_origin(&request) {
                     Ok(()) => router.oneshot(request).await,

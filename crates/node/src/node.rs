@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use crate::admission::Admission;
 use crate::config::Config;
+use crate::connections::Connections;
 use crate::error::{Class, Error, unavailable};
 use crate::folder::Secrets;
 use crate::probes::Probes;
@@ -27,6 +28,7 @@ pub(crate) struct Node {
     pub history: Mutex<History>,
     pub probes: Arc<Probes>,
     pub admission: Arc<Admission>,
+    pub connections: Arc<Connections>,
     /// Why this replica must not go on.
     pub wrong: watch::Sender<Option<String>>,
 }
@@ -44,7 +46,7 @@ impl Node {
     /// Whether a majority answers, and this node has all that it committed.
     pub async fn is_ready(&self) -> bool {
         let cluster = &self.replica.cluster;
-        timeout(READY_TIMEOUT, cluster.catch_up()).await.is_ok() && cluster.now().is_some()
+        timeout(READY_TIMEOUT, cluster.catch_up()).await.is_ok() && cluster.now().is_ok()
     }
 
     /// Runs a query off the async threads.

@@ -24,7 +24,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::admission::Admission;
 use crate::config::Config;
 use crate::folder::{Folder, Secrets};
-use crate::listener::{self, Listener};
+use crate::listener::Listener;
 use crate::node::Node;
 use crate::probes::Probes;
 use crate::workers::{self, Workers};
@@ -76,7 +76,7 @@ pub fn serve(path: &Path, options: Options) -> anyhow::Result<()> {
         End::REPLACE
     );
     let (config, _lock, secrets) = (Config::read(&folder.config())?, folder.lock()?, folder.secrets()?);
-    let tls = listener::acceptor(&secrets.tls).context("cannot use node.pem and node.key")?;
+    let tls = secrets.tls.acceptor().context("cannot use node.pem and node.key")?;
     let listener =
         TcpListener::bind(config.listen).with_context(|| format!("cannot listen on {}", config.listen))?;
     listener.set_nonblocking(true)?;
@@ -138,22 +138,22 @@ impl Life {
     }
 
     async fn run(&self, last: Option<End>, started: &mut Weak<Peers>) -> Result<(), End> {
-        let listener = tokio::net::TcpListener::from_std(self.listener.try_clone()?)?;
-        let (front, mut stop) = (Listener::start(listener, self.tls.clone()), self.stop.clone());
+        let port = tokio::net::TcpListener::from_std(self.listener.try_clone()?)?;
+        let (listener, mut stop) = (Listener::start(port, self.tls.clone()), self.stop.clone());
         let node = tokio::select! {
-            node = self.start(last, &front, started) => node?,
+            node = self.start(last, &listener, started) => node?,
             _ = stop.wait_for(|stop| *stop) => return Ok(()),
         };
         let address = self.config.peer_listen;
-        let listener = tokio::net::TcpListener::bind(address).await;
-        let listener = listener.with_context(|| format!("cannot listen on {address}")).map_err(End::Fatal)?;
+        let port = tokio::net::TcpListener::bind(address).await;
+        let port = port.with_context(|| format!("cannot listen on {address}")).map_err(End::Fatal)?;
         let (asked, grpc) = (node.clone(), Grpc(self.secrets.tls.clone()));
         let service =
             node.replica.service(Arc::new(move |it| audit::question::answer(asked.clone(), it).boxed()));
-        let peer_server = tokio::spawn(async move { grpc.serve(listener, service).await });
+        let peer_server = tokio::spawn(async move { grpc.serve(port, service).await });
         tokio::spawn(chores(node.clone()));
         tokio::spawn(audit::run(node.clone()));
-        front.open(api::router(&node));
+        listener.open(api::router(&node), &node.engine);
 
         let mut wrong = node.wrong.subscribe();
         let end = tokio::select! {
@@ -163,16 +163,16 @@ impl Life {
             ended = peer_server => Some(End::Fatal(anyhow!("cannot serve peers: {ended:?}"))),
         };
         match &end {
-            Some(End::Fault(cause)) => node.engine.abandon(front.close("storage", cause)),
-            Some(End::Wrong(cause)) => node.engine.abandon(front.close("diverged", cause)),
-            Some(End::Fatal(cause)) => node.engine.abandon(front.close("stopping", cause)),
+            Some(End::Fault(cause)) => node.engine.abandon(listener.close("storage", cause)),
+            Some(End::Wrong(cause)) => node.engine.abandon(listener.close("diverged", cause)),
+            Some(End::Fatal(cause)) => node.engine.abandon(listener.close("stopping", cause)),
             None => {
                 let _ = timeout(
                     STEP_DOWN_TIMEOUT,
                     node.replica.step_down(self.config.preferred_region.as_deref()),
                 )
                 .await;
-                let stopping = front.close("stopping", "this node is stopping");
+                let stopping = listener.close("stopping", "this node is stopping");
                 let _ = timeout(DRAIN_TIMEOUT, node.admission.drained()).await;
                 node.engine.abandon(stopping);
                 sleep(LAST_ANSWERS).await;
@@ -186,15 +186,15 @@ impl Life {
     async fn start(
         &self,
         last: Option<End>,
-        front: &Listener,
+        listener: &Listener,
         started: &mut Weak<Peers>,
     ) -> Result<Arc<Node>, End> {
         match last {
             Some(End::Wrong(cause)) => {
-                front.close("diverged", cause);
+                listener.close("diverged", cause);
                 std::future::pending::<()>().await;
             }
-            Some(End::Fault(cause)) => self.await_room(front, &cause).await,
+            Some(End::Fault(cause)) => self.await_room(listener, &cause).await,
             _ => {}
         }
         let (config, identity) = (self.config.clone(), self.identity().map_err(End::Fatal)?);
@@ -205,7 +205,7 @@ impl Life {
         let opened =
             Opened::read(&self.folder.files(), identity, Arc::new(Grpc(self.secrets.tls.clone()))).await?;
         *started = Arc::downgrade(&opened.peers);
-        opened.mend(|why| drop(front.close("storage", why))).await?;
+        opened.mend(|why| drop(listener.close("storage", why))).await?;
         let index =
             Arc::new(Index::open(self.folder.files().journal().path(), &self.folder.index(), &opened.head)?);
         let (probes, admission) = (Arc::new(Probes::default()), Arc::new(Admission::new(&config)));
@@ -214,12 +214,23 @@ impl Life {
         let replica =
             opened.start(config.raft_timing(), &self.secrets.cluster_key, followers, workers).await?;
         let (engine, secrets) = (replica.engine.clone(), self.secrets.clone());
-        let (history, wrong) = Default::default();
-        Ok(Arc::new(Node { config, secrets, replica, engine, index, history, probes, admission, wrong }))
+        let ((history, wrong), connections) = (Default::default(), listener.connections.clone());
+        Ok(Arc::new(Node {
+            config,
+            secrets,
+            replica,
+            engine,
+            index,
+            history,
+            probes,
+            admission,
+            connections,
+            wrong,
+        }))
     }
 
-    async fn await_room(&self, front: &Listener, cause: &str) {
-        front.close("storage", cause);
+    async fn await_room(&self, listener: &Listener, cause: &str) {
+        listener.close("storage", cause);
         loop {
             sleep(RETRY_PAUSE).await;
             let folder = self.folder.clone();

@@ -1,12 +1,14 @@
 //! The threads that own Z3's solvers. Large inputs are parsed on them too, off the threads that keep Raft alive.
 
+use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::thread::{self, Thread};
 
 use mitr_engine::{Event, Host, Job};
 use mitr_format::Caller;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::admission::Admission;
 use crate::error::{Error, internal};
@@ -15,45 +17,100 @@ use crate::metrics::counts;
 /// Z3 and the evaluator recurse.
 pub(crate) const STACK_BYTES: usize = 16 << 20;
 
+type Token = [u8; 32];
+
 /// The threads end when this is dropped. Admission bounds their queue.
 pub(crate) struct Workers {
-    threads: Vec<Worker>,
+    queue: Arc<Mutex<Queue>>,
     admission: Arc<Admission>,
 }
 
-struct Worker {
-    jobs: mpsc::Sender<Job>,
-    /// Its jobs, the running one included.
-    load: Arc<AtomicUsize>,
+/// Callers take turns, and none has all the threads.
+#[derive(Default)]
+struct Queue {
+    threads_each: usize,
+    lanes: HashMap<Token, Lane>,
+    /// The callers that have a job waiting.
+    turns: VecDeque<Token>,
+    /// The last one is woken first, so that a quiet node uses one thread, whose caches are warm.
+    idle: Vec<Thread>,
+    is_closed: bool,
 }
 
-impl Workers {
-    pub fn start(threads: usize, admission: Arc<Admission>) -> io::Result<Workers> {
-        let start = |_| {
-            let ((jobs, queue), load) = (mpsc::channel(), Arc::default());
-            let (thread, counted) = (std::thread::Builder::new().name("solver".into()), Arc::clone(&load));
-            thread.stack_size(STACK_BYTES).spawn(move || work(queue, &counted))?;
-            Ok(Worker { jobs, load })
-        };
-        Ok(Workers { threads: (0..threads).map(start).collect::<io::Result<_>>()?, admission })
+#[derive(Default)]
+struct Lane {
+    waiting: VecDeque<Job>,
+    running: usize,
+}
+
+impl Queue {
+    fn start_next(&mut self) -> Option<(Token, Job)> {
+        let may_run = |token| self.lanes.get(token).is_some_and(|lane| lane.running < self.threads_each);
+        let token = self.turns.iter().position(may_run).and_then(|place| self.turns.remove(place))?;
+        let lane = self.lanes.get_mut(&token)?;
+        let job = lane.waiting.pop_front()?;
+        lane.running += 1;
+        self.turns.extend((!lane.waiting.is_empty()).then_some(token));
+        Some((token, job))
+    }
+
+    fn finish(&mut self, token: &Token) {
+        let Some(lane) = self.lanes.get_mut(token) else { return };
+        lane.running -= 1;
+        if lane.running == 0 && lane.waiting.is_empty() {
+            self.lanes.remove(token);
+        }
     }
 }
 
-fn work(jobs: mpsc::Receiver<Job>, load: &AtomicUsize) {
-    for job in jobs {
-        let _ = catch_unwind(AssertUnwindSafe(job));
-        load.fetch_sub(1, Ordering::Relaxed);
+impl Workers {
+    /// One caller can keep `threads` busy, and there is one more.
+    pub fn start(threads: usize, admission: Arc<Admission>) -> io::Result<Workers> {
+        let queue = Arc::new(Mutex::new(Queue { threads_each: threads, ..Queue::default() }));
+        let workers = Workers { queue, admission };
+        for _ in 0..=threads {
+            let (thread, queue) = (thread::Builder::new().name("solver".into()), workers.queue.clone());
+            thread.stack_size(STACK_BYTES).spawn(move || work(queue.lock()))?;
+        }
+        Ok(workers)
+    }
+}
+
+fn work(mut queue: MutexGuard<'_, Queue>) {
+    let me = thread::current();
+    loop {
+        if let Some((token, job)) = queue.start_next() {
+            MutexGuard::unlocked(&mut queue, || drop(catch_unwind(AssertUnwindSafe(job))));
+            queue.finish(&token);
+        } else if queue.is_closed {
+            return;
+        } else {
+            queue.idle.push(me.clone());
+            MutexGuard::unlocked(&mut queue, thread::park);
+            // A thread can wake with no cause.
+            queue.idle.retain(|other| other.id() != me.id());
+        }
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        let mut queue = self.queue.lock();
+        queue.is_closed = true;
+        queue.idle.iter().for_each(Thread::unpark);
     }
 }
 
 impl Host for Workers {
-    fn run_for(&self, _: &Caller, job: Job) {
-        // The first of the least busy, so that a quiet node uses one thread, whose caches are warm.
-        if let Some(worker) = self.threads.iter().min_by_key(|worker| worker.load.load(Ordering::Relaxed)) {
-            worker.load.fetch_add(1, Ordering::Relaxed);
-            // If the thread is gone the job is dropped, and with it its reply.
-            let _ = worker.jobs.send(job);
-        }
+    fn run_for(&self, caller: &Caller, job: Job) {
+        let mut guard = self.queue.lock();
+        let queue = &mut *guard;
+        let lane = queue.lanes.entry(caller.token_sha256).or_default();
+        queue.turns.extend(lane.waiting.is_empty().then_some(caller.token_sha256));
+        lane.waiting.push_back(job);
+        let woken = (lane.running < queue.threads_each).then(|| queue.idle.pop()).flatten();
+        drop(guard);
+        woken.iter().for_each(Thread::unpark);
     }
 
     fn run_long(&self, job: Job) {

@@ -52,7 +52,11 @@ impl Log for MemoryLog {
         Some(*self.now.lock())
     }
 
-    fn propose(&self, command: Vec<u8>) -> BoxFuture<'_, Result<Committed, String>> {
+    fn doubted_time(&self) -> Option<Time> {
+        None
+    }
+
+    fn propose(&self, command: Vec<u8>, _: Option<Time>) -> BoxFuture<'_, Result<Committed, String>> {
         ready(self.apply(&command).map_err(|error| error.to_string())).boxed()
     }
 

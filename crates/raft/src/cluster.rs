@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 
+use crate::clock::Doubt;
 use crate::log::Log;
 use crate::machine::{Applier, Machine, Snapshots};
 use crate::network::Network;
@@ -149,8 +150,8 @@ impl Cluster {
         self.log.synced().term
     }
 
-    /// Microseconds since 1970 by a majority of the voters' clocks, if they agree.
-    pub fn now(&self) -> Option<i64> {
+    /// Microseconds since 1970 by a majority of the voters' clocks.
+    pub fn now(&self) -> Result<i64, Doubt> {
         self.peers.clock.now()
     }
 

@@ -8,13 +8,16 @@ use futures_util::future::{BoxFuture, ready};
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
 use mitr_format::{NodeId, node_name};
+use rustix::time::{ClockId, clock_gettime};
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::server::ParsedCertificate;
 use tokio::net::TcpListener;
-use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server, ServerTlsConfig};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server};
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::handshakes::Tls;
 use crate::service::Service;
 use crate::surroundings::{Connection, Frames, Surroundings};
 use crate::wire::peer_client::PeerClient;
@@ -24,13 +27,6 @@ use crate::wire::{FRAME_BYTES_MAX, Frame};
 const WINDOW_BYTES: u32 = 8 << 20;
 /// Long, since a ping waits behind a slow link's data. Lost greetings find a dead link much sooner.
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
-
-#[derive(Clone)]
-pub struct Tls {
-    pub ca_pem: String,
-    pub certificate_pem: String,
-    pub key_pem: String,
-}
 
 pub struct Grpc(pub Tls);
 
@@ -55,6 +51,15 @@ impl Surroundings for Grpc {
 
     fn wall_clock(&self) -> i64 {
         SystemTime::UNIX_EPOCH.elapsed().map_or(0, |span| span.as_micros() as i64)
+    }
+
+    fn uptime(&self) -> Duration {
+        // Linux stops its monotonic clock in a sleep, and macOS does not.
+        #[cfg(target_os = "linux")]
+        const CLOCK: ClockId = ClockId::Boottime;
+        #[cfg(not(target_os = "linux"))]
+        const CLOCK: ClockId = ClockId::Monotonic;
+        clock_gettime(CLOCK).try_into().unwrap_or_default()
     }
 
     fn seed(&self) -> u64 {
@@ -85,12 +90,8 @@ impl Connection for PeerClient<Channel> {
 impl Grpc {
     /// Serves those whose certificates the cluster's own authority signed.
     pub async fn serve(&self, listener: TcpListener, service: Service) -> io::Result<()> {
-        let tls = ServerTlsConfig::new()
-            .identity(Identity::from_pem(&self.0.certificate_pem, &self.0.key_pem))
-            .client_ca_root(Certificate::from_pem(&self.0.ca_pem));
-        Server::builder()
-            .tls_config(tls)
-            .map_err(io::Error::other)?
+        let (accepted, incoming) = mpsc::channel(1);
+        let server = Server::builder()
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
             .max_frame_size(1 << 20)
@@ -100,10 +101,12 @@ impl Grpc {
             .http2_max_pending_accept_reset_streams(Some(100_000))
             .serve_with_incoming(
                 PeerServer::new(service).max_decoding_message_size(FRAME_BYTES_MAX),
-                TcpIncoming::from(listener).with_nodelay(Some(true)),
-            )
-            .await
-            .map_err(io::Error::other)
+                ReceiverStream::new(incoming),
+            );
+        tokio::select! {
+            ended = server => ended.map_err(io::Error::other),
+            ended = self.0.accept_peers(listener, accepted) => ended,
+        }
     }
 }
 

@@ -5,7 +5,9 @@
 
 mod clock;
 mod cluster;
+mod compaction;
 mod grpc;
+mod handshakes;
 mod log;
 mod machine;
 mod magic;
@@ -23,8 +25,10 @@ mod tests;
 mod types;
 mod wire;
 
+pub use clock::{Doubt, TimeBounds};
 pub use cluster::{Cluster, Membership, Timing};
-pub use grpc::{Grpc, Tls};
+pub use grpc::Grpc;
+pub use handshakes::Tls;
 pub use machine::{Capture, Machine};
 pub use peers::{Heard, Identity, Peers, Roster};
 pub use proposer::Committed;

@@ -61,6 +61,10 @@ impl Snapshots {
         self.current.lock().clone()
     }
 
+    pub fn is_being_written(&self) -> bool {
+        self.writing.is_locked()
+    }
+
     /// A snapshot that was being built never replaces a newer one that arrived meanwhile.
     fn store(&self, meta: Meta, body: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Snapshot> {
         let _writing = self.writing.lock();
@@ -73,7 +77,10 @@ impl Snapshots {
             written.map_err(|error| io::Error::other(format!("cannot write a snapshot: {error}")))?;
         let took_ms = started.elapsed().as_millis() as u64;
         tracing::info!(bytes = snapshot.bytes, took_ms, "wrote a snapshot");
-        Ok(self.current.lock().insert(Snapshot { meta, snapshot }).clone())
+        let new = Snapshot { meta, snapshot };
+        // Closing a large file that has lost its name takes long, so that happens after the lock is given back.
+        let _old = self.current.lock().replace(new.clone());
+        Ok(new)
     }
 }
 

@@ -44,6 +44,17 @@ impl Cluster {
         answer.await.map_err(Unavailable::unknown)?
     }
 
+    /// Commits a command although the clocks are [`crate::Doubt::Ahead`], if they still show about this `time`.
+    pub async fn propose_at(&self, command: &[u8], time: i64) -> Result<Committed, Unavailable> {
+        let mut commands = Packer::default();
+        commands.push(command);
+        let commands = commands.finish();
+        let call = Message::WriteAt(commands.clone(), time);
+        let Written { index, outcomes } =
+            self.at_leader(Lane::Log, &call, self.write_here(commands, Some(time))).await?;
+        Ok(Committed { entries: index + 1, outcome: outcomes.into_iter().next().unwrap_or_default() })
+    }
+
     pub(crate) async fn gather(self: Arc<Cluster>, mut queue: mpsc::UnboundedReceiver<Waiting>) {
         let mut under_way = JoinSet::new();
         while let Some(first) = queue.recv().await {
@@ -81,7 +92,7 @@ impl Cluster {
                 }
             };
             tokio::select! {
-                written = self.at_leader(Lane::Log, &call, self.write_here(commands)) => match written {
+                written = self.at_leader(Lane::Log, &call, self.write_here(commands, None)) => match written {
                     Err(Unavailable::NoLeader | Unavailable::NoClock) => sleep(RETRY_PAUSE).await,
                     written => break written,
                 },
@@ -99,8 +110,12 @@ impl Cluster {
         }
     }
 
-    pub(crate) async fn write_here(&self, commands: Packed) -> Result<Written, Unavailable> {
-        let time = self.peers.clock.now().ok_or(Unavailable::NoClock)?;
+    pub(crate) async fn write_here(
+        &self,
+        commands: Packed,
+        accepted: Option<i64>,
+    ) -> Result<Written, Unavailable> {
+        let time = self.peers.clock.now_accepting(accepted).map_err(|_| Unavailable::NoClock)?;
         match self.raft.client_write(Batch { time, commands }).await {
             Ok(written) => Ok(Written { index: written.log_id.index, outcomes: written.data }),
             // openraft gives this only before it appends.

@@ -53,7 +53,8 @@ impl Service {
                     cluster.save_progress().await;
                 }
                 let (release, version_max) = (Some(me.release.clone()), Some(me.version_max));
-                Frame { release, version_max, ..Frame::new(me.id, &answer) }
+                let writes_snapshot = cluster.snapshots.is_being_written();
+                Frame { release, version_max, writes_snapshot, ..Frame::new(me.id, &answer) }
             }
             Message::Vote(request) => Frame::new(me.id, &raft.vote(request).await.map_err(stopped)?),
             Message::PreVote(request) => Frame::new(me.id, &raft.pre_vote(request).await.map_err(stopped)?),
@@ -62,7 +63,10 @@ impl Service {
             }
             Message::Write(commands) => {
                 cluster.peers.link(from).note_forwarded();
-                Frame::new(me.id, &cluster.write_here(commands).await)
+                Frame::new(me.id, &cluster.write_here(commands, None).await)
+            }
+            Message::WriteAt(commands, time) => {
+                Frame::new(me.id, &cluster.write_here(commands, Some(time)).await)
             }
             Message::ReadIndex => Frame::new(me.id, &cluster.read_index_here().await),
             Message::HandOver(to) => Frame::new(me.id, &cluster.hand_over_here(to).await),

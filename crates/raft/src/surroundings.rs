@@ -1,6 +1,7 @@
 //! What a node has around it, beside its disk.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
@@ -17,6 +18,9 @@ pub trait Surroundings: Send + Sync {
 
     /// Microseconds since 1970.
     fn wall_clock(&self) -> i64;
+
+    /// A time that nobody can set, and that runs on while the machine sleeps.
+    fn uptime(&self) -> Duration;
 
     /// Where Raft's random timers start from.
     fn seed(&self) -> u64;

@@ -25,7 +25,7 @@ pub enum Unavailable {
     #[error("no leader with a majority is known")]
     NoLeader,
     /// Nothing was written.
-    #[error("no majority of the voters' clocks agree within ten seconds")]
+    #[error("the leader's clock is in doubt")]
     NoClock,
     /// It may still take effect.
     #[error("{0}")]

@@ -41,6 +41,8 @@ pub(crate) enum Message {
     HandOver(NodeId),
     /// `Result<Bytes, String>`, from the [`crate::Answerer`].
     Ask(Bytes),
+    /// As `Write`, at a time that is in doubt and that an administrator has accepted.
+    WriteAt(Packed, i64),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,9 +9,9 @@ use futures_util::future::BoxFuture;
 use mitr_disk::{Location, Open};
 use mitr_format::log::{Packed, Packer};
 use mitr_format::record::Fields;
-use mitr_format::{Image, Live, NodeId, Outcome, Receipt, Time, codec};
+use mitr_format::{Image, Limit, Live, NodeId, Outcome, Receipt, Time, codec};
 use mitr_ledger::{Head, Journal};
-use mitr_raft::{Capture, Machine, Peers};
+use mitr_raft::{Capture, Machine, Peers, TimeBounds};
 use mitr_state::State;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
@@ -53,6 +53,12 @@ pub(crate) fn decode(snapshot: &[u8]) -> io::Result<(Head, State)> {
     Ok((head.into(), image.into()))
 }
 
+fn time_bounds(state: &State) -> TimeBounds {
+    let [step_max, gap_max] =
+        [Limit::ClockStepS, Limit::ClockGapS].map(|limit| state.settings().seconds(limit));
+    TimeBounds { last: state.time().0, step_max, gap_max }
+}
+
 fn unreadable(why: codec::Error) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, format!("cannot read the stored state: {why}"))
 }
@@ -72,6 +78,7 @@ impl Store {
         let file = mending.journal.clone();
         let journal = Mutex::new(Journal::open(&file, head.clone()).map_err(unwritten)?);
         peers.set_size(head.records);
+        peers.set_time_bounds(time_bounds(&state));
         let (state, head) = (Arc::new(RwLock::new(state)), watch::Sender::new(head));
         Ok(Store { state, head, mending, file, journal, peers, watcher })
     }
@@ -114,6 +121,7 @@ impl Machine for Store {
                 outcomes.push(&codec::encode_outcome(outcome, version).map_err(io::Error::other)?);
             }
         }
+        self.peers.set_time_bounds(time_bounds(&self.state.read()));
         if journal.head().records > records {
             journal.flush().map_err(unwritten)?;
             self.publish(journal.head());
@@ -148,6 +156,7 @@ impl Machine for Store {
         let mut journal = self.journal.lock();
         *journal = Journal::open(&self.file, head).map_err(unwritten)?;
         journal.sync().map_err(unwritten)?;
+        self.peers.set_time_bounds(time_bounds(&state));
         // The old state is freed after the lock is given back.
         let _old = std::mem::replace(&mut *self.state.write(), state);
         self.publish(journal.head());

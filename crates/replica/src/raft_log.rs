@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use mitr_engine::{Committed, Log, Outage, Release};
 use mitr_format::{NodeId, Time};
-use mitr_raft::{Cluster, Peers, Unavailable};
+use mitr_raft::{Cluster, Doubt, Peers, Unavailable};
 use mitr_state::State;
 use parking_lot::RwLock;
 
@@ -26,15 +26,23 @@ impl Log for RaftLog {
     }
 
     fn now(&self) -> Option<Time> {
-        self.cluster.now().map(Time)
+        self.cluster.now().ok().map(Time)
     }
 
-    fn propose(&self, command: Vec<u8>) -> BoxFuture<'_, Result<Committed, String>> {
-        let proposed = self.cluster.propose(command).map(|committed| match committed {
+    fn doubted_time(&self) -> Option<Time> {
+        let Err(Doubt::Ahead { now, .. }) = self.cluster.now() else { return None };
+        Some(Time(now))
+    }
+
+    fn propose(&self, command: Vec<u8>, accepted: Option<Time>) -> BoxFuture<'_, Result<Committed, String>> {
+        let shown = |committed: Result<_, Unavailable>| match committed {
             Ok(mitr_raft::Committed { entries, outcome }) => Ok(Committed { entries, outcome }),
             Err(cause) => Err(cause.to_string()),
-        });
-        proposed.boxed()
+        };
+        match accepted {
+            None => self.cluster.propose(command).map(shown).boxed(),
+            Some(time) => async move { shown(self.cluster.propose_at(&command, time.0).await) }.boxed(),
+        }
     }
 
     fn applied(&self, entries: u64) -> BoxFuture<'_, ()> {
@@ -52,10 +60,8 @@ impl Log for RaftLog {
             ("storage", trouble)
         } else if heard <= voters.len() / 2 || self.cluster.leader().is_none() {
             ("no_quorum", Unavailable::NoLeader.to_string())
-        } else if self.cluster.now().is_none() {
-            ("no_clock", Unavailable::NoClock.to_string())
         } else {
-            return None;
+            ("no_clock", self.cluster.now().err()?.to_string())
         };
         Some(Outage { code, cause })
     }

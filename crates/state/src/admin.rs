@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mitr_format::record::Fields;
-use mitr_format::{Caller, Change, Cluster, Freeze, Member, Outcome, Scope, Settings, StoredPolicy, Version};
+use mitr_format::{
+    Caller, Change, Cluster, Freeze, Member, Outcome, Scope, SessionKey, Settings, StoredPolicy, Version,
+};
 
 use crate::{Journal, State};
 
@@ -95,6 +97,9 @@ impl State {
                 if let Some(policy) = &mut live.policy {
                     Arc::make_mut(policy).compiled = compiled;
                 }
+                if version == Version::V1 {
+                    self.weigh_all();
+                }
             }
             Change::Policy(policy) => {
                 live.policy_hashes.insert(seq, policy.hash.as_str().into());
@@ -132,6 +137,12 @@ impl State {
             }
             Change::Sign { hold, signer, role } => self.sign_hold(hold, signer, role),
             Change::CloseHold(hold) => self.close_hold(hold),
+            Change::FreeSessions { agent, sessions } => {
+                for name in sessions {
+                    self.free_session(&SessionKey { agent: agent.clone(), name }, seq);
+                }
+            }
+            Change::ClearBudget(keys) => keys.iter().for_each(|key| self.remove_key(key)),
             Change::Note { set, .. } => {
                 for (key, text) in set {
                     match text {

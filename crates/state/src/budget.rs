@@ -1,11 +1,19 @@
 //! What has been spent from each budget's key.
 
-use mitr_format::{Amount, Digest, Limit, Refund, Spend, Time, Timer, Usage, Window};
+use mitr_format::{Amount, BudgetName, Digest, Limit, Refund, Spend, Time, Timer, Usage, Version, Window};
+use sha2::{Digest as _, Sha256};
 
 use crate::State;
 
 /// A rolling window keeps about this many parts, each leaving at the end of its slice of time.
 const ROLLING_SLICES: i64 = 1000;
+
+/// A [`Usage::budget`].
+pub(crate) fn id_of(budget: &BudgetName) -> u64 {
+    let hash =
+        Sha256::new().chain_update(&budget.name).chain_update([0]).chain_update(&budget.window).finalize();
+    hash.first_chunk().map_or(0, |start| u64::from_le_bytes(*start)) | 1
+}
 
 /// Call it once `amount` has left the parts. Shadow mode can take a sum to the largest amount, where it
 /// stops; such a sum is made again, or it would end up below what the parts hold.
@@ -38,8 +46,12 @@ impl State {
 
     /// Returns when the spend stops counting.
     pub(crate) fn spend(&mut self, spend: &Spend) -> Time {
-        let now = self.live.time;
+        let (now, version) = (self.live.time, self.version());
         let usage = self.live.budgets.entry(spend.key).or_default();
+        if usage.budget == 0 && version > Version::V1 {
+            usage.budget = id_of(&spend.budget);
+            self.live.budget_keys.entry(usage.budget).or_insert_with(|| (spend.budget.clone(), 0)).1 += 1;
+        }
         let last = usage.parts.back().map(|(until, _)| *until);
         let until = match spend.window {
             Window::Until(end) => last.unwrap_or(end),
@@ -87,6 +99,14 @@ impl State {
             usage.parts.pop_front();
             lower(usage, amount);
         }
-        self.live.budgets.remove(&key);
+        self.remove_key(&key);
+    }
+
+    pub(crate) fn remove_key(&mut self, key: &Digest) {
+        let Some(Usage { budget, .. }) = self.live.budgets.remove(key) else { return };
+        match self.live.budget_keys.get_mut(&budget) {
+            Some((_, keys)) if *keys > 1 => *keys -= 1,
+            _ => drop(self.live.budget_keys.remove(&budget)),
+        }
     }
 }

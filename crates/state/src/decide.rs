@@ -4,24 +4,20 @@ use std::sync::Arc;
 
 use mitr_format::record::{Settled, Spent};
 use mitr_format::{
-    Attempt, Decided, Decision, Extra, HoldId, Identity, Limit, Outcome, Refund, Rejection, Ruling,
-    SessionKey, Spend, Timer, Verdict,
+    Attempt, Decided, Decision, Extra, Hold, HoldId, Identity, Limit, Outcome, Refund, Rejection, Ruling,
+    SessionKey, Spend, Timer, Verdict, Version,
 };
 
+use crate::caps::needs_session;
 use crate::facts::Taught;
 use crate::requests::REPEAT_PROCEEDS_FOR;
-use crate::{Journal, State};
-
-fn needs_session(decision: &Decision) -> bool {
-    matches!(decision.ruling, Ruling::Refuse | Ruling::Queue(_))
-        || decision.ruling.proceeds() && (decision.taints || decision.teaches || !decision.forgets.is_empty())
-}
+use crate::{Journal, State, weight};
 
 /// Few calls have any of it, and millions are kept.
-fn boxed(extra: Extra) -> Option<Box<Extra>> {
-    let Extra { round, hold, retry_of, args, context, refunds } = &extra;
+fn is_empty(extra: &Extra) -> bool {
+    let Extra { round, hold, retry_of, args, context, refunds, forgot, used_hold: _, owner: _ } = extra;
     let texts = [retry_of, args, context].map(Option::<Arc<str>>::is_some);
-    (*round > 0 || hold.is_some() || !refunds.is_empty() || texts.contains(&true)).then(|| Box::new(extra))
+    *round == 0 && hold.is_none() && refunds.is_empty() && forgot.is_empty() && !texts.contains(&true)
 }
 
 impl State {
@@ -39,29 +35,26 @@ impl State {
         if let Some(limit) = self.cap_reached(&decision) {
             return Err(Rejection::Full(limit));
         }
-        let (seq, proceed) = (self.live.size, decision.ruling.proceeds());
+        let proceed = decision.ruling.proceeds();
         self.touch_session(&decision.session, needs_session(&decision));
 
-        // A held call was judged on the facts of the session that queued it, so that one forgets too.
-        let queued_in = decision.hold.and_then(|id| Some(self.live.holds.get(&id)?.session.clone()));
+        let hold = decision.hold.and_then(|id| self.live.holds.get(&id).cloned());
         let is_uncounted = matches!(decision.ruling, Ruling::Observe | Ruling::Stop);
         let mut settled = self.rule(&mut decision);
         let round = settled.round.unwrap_or(is_uncounted.into());
-        let mut extra = Extra { round, hold: settled.hold, retry_of: decision.retry_of, ..Extra::default() };
+        let mut extra =
+            Extra { round, hold: settled.hold, retry_of: decision.retry_of.take(), ..Extra::default() };
         settled.budgets =
             decision.spends.iter().map(|spend| self.settle(spend, proceed, &mut extra.refunds)).collect();
         if proceed {
-            if decision.taints
-                && let Some(session) = self.session_mut(&decision.session)
-            {
-                session.tainted = true;
-            }
-            for key in &decision.forgets {
-                for session in queued_in.iter().chain([&decision.session]) {
-                    self.learn(session, key, Taught::Absent, seq);
-                }
-            }
-            (extra.args, extra.context) = (decision.args, decision.context);
+            (extra.args, extra.context) = (decision.args.take(), decision.context.take());
+            self.take_effect(&decision, hold, &mut extra);
+        }
+        self.reweigh(&decision.session);
+        let bytes = weight::of_extra(&extra);
+        if bytes >= weight::COUNTED_EXTRA_BYTES_MIN && self.version() > Version::V1 {
+            extra.owner = Some(decision.session.agent.as_str().into());
+            self.resize(&decision.session.agent, 0, bytes);
         }
 
         let attempt = Attempt {
@@ -75,11 +68,34 @@ impl State {
             time: self.live.time,
             verdict: settled.verdict,
             proof: decision.proof,
-            extra: boxed(extra),
+            extra: (!is_empty(&extra)).then(|| Box::new(extra)),
         };
         let decided = self.answer(&attempt);
         self.requests.push(attempt);
         Ok(Outcome::Decided(decided))
+    }
+
+    /// Taints and forgets, for a call that proceeds.
+    fn take_effect(&mut self, decision: &Decision, hold: Option<Hold>, extra: &mut Extra) {
+        let (seq, can_recheck) = (self.live.size, self.version() > Version::V1);
+        if decision.taints
+            && let Some(session) = self.session_mut(&decision.session)
+        {
+            session.tainted_only_by = Some(seq).filter(|_| can_recheck && !session.tainted);
+            session.tainted = true;
+        }
+        // A held call was judged on the facts of the session that queued it, so that one forgets too.
+        let queued_in = hold.as_ref().map(|hold| &hold.session);
+        for key in &decision.forgets {
+            let known =
+                self.fact(queued_in.unwrap_or(&decision.session), key).and_then(|it| it.value.clone());
+            extra.forgot.extend(known.filter(|_| can_recheck).map(|value| (key.clone(), value)));
+            for session in queued_in.into_iter().chain([&decision.session]) {
+                self.learn(session, key, Taught::Absent, seq);
+            }
+        }
+        queued_in.into_iter().for_each(|session| self.reweigh(session));
+        extra.used_hold = hold.filter(|_| can_recheck).map(Box::new);
     }
 
     pub(crate) fn repeat(&self, agent: &str, identity: &Identity) -> Result<Outcome, Rejection> {
@@ -113,32 +129,6 @@ impl State {
             hold: extra.and_then(|extra| extra.hold),
             retry_of: extra.and_then(|extra| extra.retry_of.clone()),
             args: extra.and_then(|extra| extra.args.clone()),
-        }
-    }
-
-    /// Nothing is evicted to make room, since that would reset a limit.
-    fn cap_reached(&self, decision: &Decision) -> Option<Limit> {
-        let live = &self.live;
-        let over = |limit, count: usize| (count > live.settings.size(limit)).then_some(limit);
-        if needs_session(decision) && !self.has_room_for(&decision.session) {
-            return Some(Limit::AgentSessionsMax);
-        }
-        match decision.ruling {
-            Ruling::Allow | Ruling::Observe => {
-                let new =
-                    decision.spends.iter().filter(|spend| !live.budgets.contains_key(&spend.key)).count();
-                over(Limit::BudgetKeysMax, live.budgets.len() + new).filter(|_| new > 0)
-            }
-            Ruling::Queue(_) => over(
-                Limit::AgentHoldsMax,
-                live.agents.get(&decision.session.agent).map_or(0, |agent| agent.holds) as usize + 1,
-            ),
-            Ruling::Refuse => {
-                let streaks = &self.session(&decision.session)?.streaks;
-                over(Limit::SessionToolsMax, streaks.len() + 1)
-                    .filter(|_| !streaks.contains_key(&decision.tool))
-            }
-            Ruling::Stop | Ruling::Wait => None,
         }
     }
 
@@ -205,7 +195,8 @@ impl State {
     fn settle<'a>(&mut self, spend: &'a Spend, proceed: bool, refunds: &mut Vec<Refund>) -> Spent<'a> {
         let Spend { key, amount, limit, .. } = *spend;
         let used = self.used(&key);
-        let until = proceed.then(|| self.spend(spend));
+        // Only a call in shadow mode gets here with a budget that is full.
+        let until = (proceed && !self.lacks_room(spend)).then(|| self.spend(spend));
         refunds.extend(until.filter(|_| spend.refund_failures).map(|until| Refund { key, until, amount }));
         let (name, window) = (spend.budget.name.as_str().into(), spend.budget.window.as_str().into());
         Spent { name, window, key, spend: amount, limit, used, until }

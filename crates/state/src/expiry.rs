@@ -21,7 +21,9 @@ impl State {
                 Timer::Hold(id) => self.close_hold(id),
             }
         }
-        self.requests.expire(time, &self.live.settings);
+        for (agent, bytes) in self.requests.expire(time, &self.live.settings) {
+            self.resize(&agent, bytes, 0);
+        }
     }
 
     pub(crate) fn remind(&mut self, due: Time, timer: Timer) {

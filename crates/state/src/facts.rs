@@ -131,6 +131,7 @@ impl State {
         let names: Vec<String> =
             self.session(at).into_iter().flat_map(|it| it.collections.keys().cloned()).collect();
         names.iter().for_each(|name| self.erase_collection(at, name, seq));
+        self.reweigh(at);
     }
 
     /// Whoever gets this name next must find nothing that permits.
@@ -143,6 +144,7 @@ impl State {
     pub(crate) fn expire_fact(&mut self, at: &SessionKey, key: &FactKey) {
         if let Some(fact) = self.fact(at, key).filter(|fact| fact.expires <= self.live.time) {
             self.learn(at, key, Taught::Absent, fact.decision);
+            self.reweigh(at);
         }
     }
 }

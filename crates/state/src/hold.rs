@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mitr_format::{HeldCall, Hold, HoldId, SessionKey, Signature, Time, Timer};
 
-use crate::State;
+use crate::{State, weight};
 
 impl State {
     /// The open holds, oldest first. Those past `expires` leave with the next command.
@@ -17,6 +17,7 @@ impl State {
         let expires = created.after(call.expires_after);
         self.live.hold_for.insert(call.key, id);
         self.live.agents.entry(session.agent.clone()).or_default().holds += 1;
+        self.resize(&session.agent, 0, weight::of_hold(&call));
         let hold = Hold {
             id,
             session: session.clone(),
@@ -36,7 +37,8 @@ impl State {
     pub(crate) fn close_hold(&mut self, id: HoldId) {
         let Some(hold) = self.live.holds.remove(&id) else { return };
         self.live.hold_for.remove(&hold.call.key);
-        self.shrink_agent(&hold.session.agent, |agent| agent.holds = agent.holds.saturating_sub(1));
+        self.resize(&hold.session.agent, weight::of_hold(&hold.call), 0);
+        self.change_agent(&hold.session.agent, |agent| agent.holds = agent.holds.saturating_sub(1));
         self.live.timers.remove(&(hold.expires, Timer::Hold(id)));
     }
 

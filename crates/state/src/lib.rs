@@ -9,6 +9,7 @@
 
 mod admin;
 mod budget;
+mod caps;
 mod decide;
 mod expiry;
 mod facts;
@@ -22,6 +23,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod view;
+mod weight;
 
 pub use facts::{Facts, Recalled};
 pub use hash::Hasher;

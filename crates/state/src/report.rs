@@ -4,6 +4,7 @@ use mitr_format::record::{GivenBack, Refunded};
 use mitr_format::{Lesson, Limit, Outcome, Rejection, Report, SessionKey, Time, Version};
 
 use crate::facts::Taught;
+use crate::requests::lighten;
 use crate::{Journal, State};
 
 impl State {
@@ -23,8 +24,10 @@ impl State {
         let session = SessionKey { agent: report.agent, name: attempt.session.to_string() };
         let mut refunds = Vec::new();
         if let Some(extra) = &mut attempt.extra {
-            (extra.args, extra.context) = (None, None);
             refunds = std::mem::take(&mut extra.refunds);
+            let released =
+                lighten(extra, |it| (it.args, it.context, it.forgot, it.used_hold) = Default::default());
+            released.into_iter().for_each(|(agent, bytes)| self.resize(&agent, bytes, 0));
         }
         refunds.retain(|refund| !report.withheld.contains(&refund.key));
         let refunds = refunds.into_iter().filter(|refund| report.failed && self.refund(refund));
@@ -33,10 +36,17 @@ impl State {
 
         // The call's decision had room for its session. Without one, a lost fact would read as absent.
         let has_room = self.has_room_for(&session) || self.version() > Version::V1;
+        let full = self.bytes_cap_reached(&session.agent);
         self.touch_session(&session, has_room && !report.lessons.is_empty());
         let mut kept = true;
         for lesson in report.lessons {
             match lesson {
+                Lesson::Remember { key, .. } | Lesson::Erase(key) | Lesson::Unknown(key)
+                    if full.is_some() =>
+                {
+                    self.erase_collection(&session, &key.collection, decision);
+                    kept = false;
+                }
                 Lesson::Remember { key, value, ttl } => {
                     let expires = ttl.map_or(Time::NEVER, |ttl| decided.after(ttl));
                     kept &= self.learn(&session, &key, Taught::Value(value, expires), decision);
@@ -47,7 +57,8 @@ impl State {
                 Lesson::Incomplete(name) => self.mark_incomplete(&session, &name),
             }
         }
-        let limit = if has_room { Limit::SessionFactsBytes } else { Limit::AgentSessionsMax };
+        self.reweigh(&session);
+        let limit = full.unwrap_or(if has_room { Limit::SessionFactsBytes } else { Limit::AgentSessionsMax });
         Ok(Outcome::Reported {
             receipt: self.write(journal, "outcome", &report.fields.and(&Refunded { decision, refunds })),
             dropped: (!kept).then_some(limit),

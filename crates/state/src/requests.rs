@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mitr_format::{Attempt, Digest, Limit, Recent, Settings, Time};
+use mitr_format::{Attempt, Digest, Extra, Limit, Recent, Settings, Time};
+
+use crate::weight;
 
 type Attempts = Recent<Attempt>;
 
@@ -27,6 +29,16 @@ fn at(attempts: &Attempts, position: u64) -> Option<&Attempt> {
 fn at_mut(attempts: &mut Attempts, position: u64) -> Option<&mut Attempt> {
     let (chunk, offset) = place(attempts, position);
     Arc::make_mut(attempts.chunks.get_mut(chunk)?).get_mut(offset)
+}
+
+/// An agent, and bytes that it no longer holds.
+pub(crate) type Released = (Box<str>, u64);
+
+/// Takes something out of what is kept with an id.
+pub(crate) fn lighten(extra: &mut Extra, take: impl FnOnce(&mut Extra)) -> Option<Released> {
+    let (owner, before) = (extra.owner.clone(), weight::of_extra(extra));
+    take(extra);
+    Some((owner?, before - weight::of_extra(extra)))
 }
 
 #[derive(Default)]
@@ -66,15 +78,15 @@ impl Requests {
         }
     }
 
-    pub fn expire(&mut self, now: Time, settings: &Settings) {
-        let attempts = &mut self.attempts;
+    pub fn expire(&mut self, now: Time, settings: &Settings) -> Vec<Released> {
+        let (attempts, mut released) = (&mut self.attempts, Vec::new());
         while let Some(attempt) = at(attempts, attempts.first_fresh)
             && attempt.time.after(REPEAT_PROCEEDS_FOR) <= now
         {
             if attempt.extra.as_ref().is_some_and(|extra| extra.args.is_some())
                 && let Some(Attempt { extra: Some(extra), .. }) = at_mut(attempts, attempts.first_fresh)
             {
-                extra.args = None;
+                released.extend(lighten(extra, |extra| extra.args = None));
             }
             attempts.first_fresh += 1;
         }
@@ -85,6 +97,11 @@ impl Requests {
                 break;
             }
             self.positions.remove(&oldest.identity.request);
+            if oldest.extra.as_ref().is_some_and(|extra| extra.owner.is_some())
+                && let Some(Attempt { extra: Some(extra), .. }) = at_mut(attempts, attempts.first)
+            {
+                released.extend(lighten(extra, |extra| *extra = Extra::default()));
+            }
             attempts.first += 1;
             if attempts.first.is_multiple_of(CHUNK_ATTEMPTS) {
                 attempts.chunks.pop_front();
@@ -93,5 +110,6 @@ impl Requests {
         if self.positions.len() < self.positions.capacity() / 8 {
             self.positions.shrink_to_fit();
         }
+        released
     }
 }

@@ -34,8 +34,8 @@ impl State {
 
     pub(crate) fn has_room_for(&self, session: &SessionKey) -> bool {
         self.live.agents.get(&session.agent).is_none_or(|agent| {
-            agent.sessions.len() < self.live.settings.size(Limit::AgentSessionsMax)
-                || agent.sessions.contains_key(&session.name)
+            agent.counted_sessions() < self.live.settings.value(Limit::AgentSessionsMax)
+                || agent.sessions.get(&session.name).is_some_and(|session| !session.freed)
         })
     }
 
@@ -52,10 +52,22 @@ impl State {
         }
         let Some(session) = self.session_mut(key) else { return };
         session.last_call = now;
+        let is_revived = needed && std::mem::take(&mut session.freed);
         if due < session.due {
             let later = std::mem::replace(&mut session.due, due);
             self.live.timers.remove(&(later, Timer::Session(key.clone())));
             self.remind(due, Timer::Session(key.clone()));
+        }
+        if is_revived {
+            self.change_agent(&key.agent, |agent| agent.freed -= 1);
+        }
+    }
+
+    /// What remains of the session says that its collections are incomplete, and whether it is tainted or halted.
+    pub(crate) fn free_session(&mut self, key: &SessionKey, seq: u64) {
+        self.lose_facts(key, seq);
+        if self.session_mut(key).is_some_and(|session| !std::mem::replace(&mut session.freed, true)) {
+            self.change_agent(&key.agent, |agent| agent.freed += 1);
         }
     }
 
@@ -65,11 +77,11 @@ impl State {
         }
     }
 
-    /// Takes something from an agent, and forgets the agent if nothing is left.
-    pub(crate) fn shrink_agent(&mut self, name: &str, shrink: impl FnOnce(&mut Agent)) {
+    /// Forgets the agent if nothing is left of it.
+    pub(crate) fn change_agent(&mut self, name: &str, change: impl FnOnce(&mut Agent)) {
         let Some(agent) = self.live.agents.get_mut(name) else { return };
-        shrink(agent);
-        if agent.sessions.is_empty() && agent.holds == 0 {
+        change(agent);
+        if agent.sessions.is_empty() && agent.holds == 0 && agent.bytes == 0 {
             self.live.agents.remove(name);
         }
     }
@@ -82,6 +94,7 @@ impl State {
             streaks.retain(|name, streak| {
                 streak.halted_until.is_none() || tool.is_some_and(|only| only != name)
             });
+            self.reweigh(&key);
         }
     }
 
@@ -90,6 +103,7 @@ impl State {
             && let Some(session) = self.session_mut(at)
         {
             session.streaks.remove(tool);
+            self.reweigh(at);
         }
     }
 
@@ -109,9 +123,15 @@ impl State {
         }
         if due > now {
             session.due = due;
+            self.reweigh(&key);
             self.remind(due, Timer::Session(key));
         } else {
-            self.shrink_agent(&key.agent, |agent| drop(agent.sessions.remove(&key.name)));
+            let (bytes, freed) = (session.bytes, session.freed);
+            self.resize(&key.agent, bytes, 0);
+            self.change_agent(&key.agent, |agent| {
+                agent.sessions.remove(&key.name);
+                agent.freed -= u64::from(freed);
+            });
             Arc::make_mut(&mut self.live.session_order).swap_remove(&key);
         }
     }

@@ -111,6 +111,7 @@ fn allow(id: u8) -> Decision {
         spends: Vec::new(),
         taints: false,
         forgets: Vec::new(),
+        shadow: false,
         teaches: true,
         context: None,
         retry_of: None,

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mitr_format::{
-    Action, Amount, Attempt, Basis, Caller, Digest, FactKey, Hold, HoldId, Key, Member, Proposal, Revision,
-    Scope, SessionKey, Settings, StoredPolicy, Time,
+    Action, Amount, Attempt, Basis, Caller, Digest, Fact, FactKey, Hold, HoldId, Key, Member, Proposal,
+    Revision, Scope, Session, SessionKey, Settings, StoredPolicy, Time,
 };
 use parking_lot::RwLock;
 
@@ -23,18 +23,35 @@ pub struct View {
     pins_budgets: bool,
     from: Time,
     until: Time,
+    /// A call whose own effects are hidden.
+    undone: Option<Attempt>,
 }
 
 impl View {
     /// `deadline` is when the proposal lapses.
     pub fn new(state: Arc<RwLock<State>>, now: Time, deadline: Time) -> View {
         let (guards, uses) = (BTreeMap::new(), Vec::new());
-        View { state, now, guards, uses, pins_budgets: true, from: Time(i64::MIN), until: deadline }
+        View {
+            state,
+            now,
+            guards,
+            uses,
+            pins_budgets: true,
+            from: Time(i64::MIN),
+            until: deadline,
+            undone: None,
+        }
     }
 
     /// Makes [`View::pin_used`] do nothing, so that a refusal gets through on a budget that keeps moving.
     pub fn without_budget_pins(self) -> View {
         View { pins_budgets: false, ..self }
+    }
+
+    /// Hides what a call that proceeded did, so that it can be judged again: its id, its taint, the facts that it forgot
+    /// and the hold that it used up. It has paid already, so every budget reads as unused.
+    pub fn undoing(self, attempt: Attempt) -> View {
+        View { undone: Some(attempt), ..self.without_budget_pins() }
     }
 
     /// The time to decide at.
@@ -94,7 +111,9 @@ impl View {
     }
 
     pub fn tainted(&mut self, session: &SessionKey) -> bool {
-        self.read(Key::Taint(session.clone()), |state| state.session(session).is_some_and(|s| s.tainted))
+        let own = self.undone.as_ref().map(|attempt| attempt.receipt.seq);
+        let is_tainted = |it: &Session| it.tainted && (own.is_none() || it.tainted_only_by != own);
+        self.read(Key::Taint(session.clone()), |state| state.session(session).is_some_and(is_tainted))
     }
 
     pub fn halted_until(&mut self, session: &SessionKey, tool: &str) -> Option<Time> {
@@ -102,27 +121,41 @@ impl View {
     }
 
     pub fn fact(&mut self, session: &SessionKey, key: &FactKey) -> Recalled {
-        self.read(Key::Fact(session.clone(), key.clone()), |state| state.recall(session, key))
+        let now = self.read(Key::Fact(session.clone(), key.clone()), |state| state.recall(session, key));
+        self.forgotten(session)
+            .into_iter()
+            .find(|(it, _)| it == key)
+            .map_or(now, |(_, it)| Recalled::Value(it))
     }
 
     pub fn collection(&mut self, session: &SessionKey, name: &str) -> Facts {
-        self.read(Key::Collection(session.clone(), name.to_owned()), |state| state.recall_all(session, name))
+        let key = Key::Collection(session.clone(), name.to_owned());
+        let mut facts = self.read(key, |state| state.recall_all(session, name));
+        for (key, value) in self.forgotten(session).into_iter().filter(|(key, _)| key.collection == name) {
+            let place = facts.entries.partition_point(|(other, _)| *other < key.key);
+            facts.entries.insert(place, (key.key, Some(value)));
+        }
+        facts
     }
 
     /// An open hold, with its valid signatures.
     pub fn hold(&mut self, id: HoldId) -> Option<Hold> {
-        self.read(Key::Hold(id), |state| state.live.holds.get(&id).cloned())
+        let open = self.read(Key::Hold(id), |state| state.live.holds.get(&id).cloned());
+        open.or_else(|| self.used_hold().filter(|hold| hold.id == id))
     }
 
     /// The open hold whose [`mitr_format::HeldCall::key`] this is.
     pub fn hold_for(&mut self, call: Digest) -> Option<Hold> {
+        if self.undone.is_some() {
+            return self.used_hold().filter(|hold| hold.call.key == call);
+        }
         let id = self.read(Key::HoldFor(call), |state| state.live.hold_for.get(&call).copied())?;
         self.hold(id)
     }
 
     /// A budget's use. Its guard is [`mitr_format::Spend::fits`], so that many nodes spend at once without retries.
     pub fn used(&self, key: &Digest) -> Amount {
-        self.state.read().used(key)
+        if self.undone.is_some() { Amount(0) } else { self.state.read().used(key) }
     }
 
     /// Guards a budget's exact use, for a refusal that tells the agent what is left.
@@ -139,7 +172,23 @@ impl View {
 
     /// The call with this [`mitr_format::Identity::request`]. Applying looks it up again, so it needs no guard.
     pub fn attempt(&self, request: &Digest) -> Option<Attempt> {
-        self.state.read().requests.find(request).cloned()
+        self.state.read().requests.find(request).filter(|_| self.undone.is_none()).cloned()
+    }
+
+    /// What the undone call forgot, unless a later call has spoken of the key.
+    fn forgotten(&self, session: &SessionKey) -> Vec<(FactKey, Arc<str>)> {
+        let Some(Attempt { extra: Some(extra), receipt, .. }) = &self.undone else { return Vec::new() };
+        let state = self.state.read();
+        let is_own = |fact: &Fact| fact.decision == receipt.seq && fact.value.is_none() && !fact.unknown;
+        extra.forgot.iter().filter(|(key, _)| state.fact(session, key).is_some_and(is_own)).cloned().collect()
+    }
+
+    /// The undone call's hold, less the signers who were revoked since.
+    fn used_hold(&mut self) -> Option<Hold> {
+        let attempt = self.undone.as_ref()?;
+        let (seq, mut hold) = (attempt.receipt.seq, *attempt.extra.as_ref()?.used_hold.clone()?);
+        hold.signatures.retain(|it| self.caller(&it.signer).is_some_and(|signer| signer.since <= seq));
+        Some(hold)
     }
 
     fn read<T>(&mut self, key: Key, read: impl FnOnce(&State) -> T) -> T {

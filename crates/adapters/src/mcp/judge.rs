@@ -1,7 +1,7 @@
 //! Decides what becomes of a `tools/call`.
 
 use mitr_client::Error;
-use mitr_client::api::ListStopsRequest;
+use mitr_client::api::{ListStopsRequest, RecheckRequest};
 
 use super::answer::Answer;
 use super::holds;
@@ -115,7 +115,7 @@ impl Proxy {
         if peer.is_shadow() {
             return Ok(running);
         }
-        match may_go_on(peer, &running.call).await {
+        match may_go_on(peer, &running).await {
             Ok(true) => Ok(running),
             Ok(false) => {
                 Err(Answer::failed("Not run: the gate has stopped this call since it began.".into()))
@@ -128,8 +128,20 @@ impl Proxy {
     }
 }
 
-/// Repeats the call's id, which spends nothing but finds a freeze or a revoked token.
-async fn may_go_on(peer: &Peer, call: &Call) -> Result<bool, Error> {
+/// Has the call judged again, which spends nothing.
+async fn may_go_on(peer: &Peer, running: &Running) -> Result<bool, Error> {
+    match peer.guard.ask_informed(RecheckRequest { call: Some(running.call.to_request()) }).await {
+        Ok(again) => Ok(again.proceed && again.args == running.masked.as_deref().unwrap_or_default()),
+        Err(error) if matches!(&*error.code, "version_min" | "no_such_route" | "unknown_id") => {
+            may_go_on_by_its_id(peer, &running.call).await
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// For a cluster at version 1, where repeating the id finds only a freeze or a revoked token. An id that has expired
+/// is decided afresh.
+async fn may_go_on_by_its_id(peer: &Peer, call: &Call) -> Result<bool, Error> {
     let decision = peer.guard.ask_informed(call.to_request()).await?;
     if decision.proceed || !decision.repeated {
         return Ok(decision.proceed);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mitr_format::record::{GivenBack, Refunded, Spent};
+use mitr_format::record::{Cleared, GivenBack, Refunded, Spent};
 use mitr_format::{Digest, Time};
 use mitr_policy::matrix::{Budget, Number};
 
@@ -21,6 +21,8 @@ pub struct Budgets {
 
 #[derive(Default)]
 struct Usage {
+    /// Its budget's name and window.
+    budget: Box<str>,
     used: i128,
     /// What was spent, by the time at which it stops counting.
     parts: BTreeMap<Time, i128>,
@@ -47,7 +49,7 @@ impl Budgets {
         &mut self,
         record: &Decision<'_>,
         (entry, budget): (&Spent<'_>, &Budget),
-        passed: bool,
+        (passed, shadow): (bool, bool),
         settings: &Settings,
     ) -> Checked {
         let used = self.by_key.get_mut(&entry.key).map_or(0, |usage| {
@@ -64,7 +66,15 @@ impl Budgets {
         if fits && !passed {
             return Err(format!("it fails budget {name}, which has room"));
         }
-        if record.settled.proceed { self.spend(record, entry, budget, settings) } else { Ok(()) }
+        // In shadow mode a budget that is full takes no new key, and the call goes on.
+        let was_full = shadow && used == 0 && entry.until.is_none();
+        if record.settled.proceed && !was_full { self.spend(record, entry, budget, settings) } else { Ok(()) }
+    }
+
+    pub fn clear(&mut self, Cleared { budget, window, keys }: &Cleared) -> Checked {
+        let name = format!("{budget} {window}");
+        let is_own = |key| self.by_key.remove(key).is_none_or(|usage| *usage.budget == name);
+        require(keys.iter().all(is_own), "it clears a key of another budget")
     }
 
     fn spend(
@@ -75,7 +85,10 @@ impl Budgets {
         settings: &Settings,
     ) -> Checked {
         let (now, until) = (record.now, entry.until.unwrap_or_default());
-        let usage = self.by_key.entry(entry.key).or_default();
+        let usage = self.by_key.entry(entry.key).or_insert_with(|| Usage {
+            budget: format!("{} {}", budget.name, budget.window).into(),
+            ..Usage::default()
+        });
         // A change of clocks can stretch a calendar window.
         let ends_within = |longest_s| {
             let is_new = usage.parts.is_empty() && now < until && until <= after(now, longest_s);

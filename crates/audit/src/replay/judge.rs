@@ -82,11 +82,19 @@ impl Judge {
             {
                 return Err(format!("its spend or limit of budget {name} is not the policy's"));
             }
-            budgets.settle(record, (entry, budget), passed, settings)?;
+            budgets.settle(record, (entry, budget), (passed, tool.shadow), settings)?;
             settled += 1;
         }
         require(settled == record.settled.budgets.len(), "it has a budget that its tool has not")?;
         Ok(tool.shadow)
+    }
+
+    pub fn has_budget(&self, name: &str, window: &str) -> bool {
+        self.matrix
+            .tools
+            .iter()
+            .flat_map(|tool| &tool.budgets)
+            .any(|it| it.name == name && it.window == window)
     }
 
     fn tool(&self, record: &Decision<'_>) -> Checked<Option<&ToolMatrix>> {

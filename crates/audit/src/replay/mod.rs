@@ -11,7 +11,9 @@ mod rounds;
 
 use std::collections::{HashMap, HashSet};
 
-use mitr_format::record::{By, CallerChange, CallerEvent, HoldChange, HoldEvent, Reported, Stop, StopEvent};
+use mitr_format::record::{
+    By, CallerChange, CallerEvent, Cleared, HoldChange, HoldEvent, Reported, Stop, StopEvent,
+};
 use mitr_format::{CallerKind, Digest, HoldId, Scope, Time, Verdict};
 use mitr_ledger::line::Start;
 use mitr_ledger::records::read;
@@ -72,6 +74,13 @@ impl mitr_ledger::verify::Replay for Replay {
             "caller" => self.caller(read(line)?),
             "freeze" => self.freeze(read(line)?),
             "hold" => self.hold(read(line)?, read(line)?, now)?,
+            "clear" => {
+                let cleared: Cleared = read(line)?;
+                let is_in_force =
+                    self.judge.as_ref().is_some_and(|it| it.has_budget(&cleared.budget, &cleared.window));
+                require(!is_in_force, "it clears a budget that is in force")?;
+                self.budgets.clear(&cleared)?;
+            }
             _ => {}
         }
         Ok(())

@@ -19,7 +19,7 @@ both_ways!(Decision {
     retry_of,
     args,
     receipt: Into::into
-});
+} added { shadow });
 both_ways!(StoredPolicy { name, hash, bundle } added { compiled });
 both_ways!(Caller { name, label, kind, attrs, token_sha256 } added { since });
 both_ways!(Decided {

@@ -7,10 +7,11 @@ use super::same::{both_ways, boxed, shared, shared_values, values};
 use crate::{Agent, Live, Recent, SessionKey, v1};
 
 both_ways!(Image { live: Into::into, attempts: recent });
-both_ways!(Session { last_call, held_until, due, tainted, streaks, collections: shared_values, fact_bytes });
+both_ways!(Session { last_call, held_until, due, tainted, streaks, collections: shared_values, fact_bytes }
+    added { bytes, freed, tainted_only_by });
 both_ways!(Collection { revision, erased_by, facts: values } added { lost_some });
 both_ways!(Fact { value, decision, expires, revision } added { unknown });
-both_ways!(Usage { used, parts });
+both_ways!(Usage { used, parts } added { budget });
 both_ways!(Hold { id, session, tool, call: shared, created, expires, signatures, revision });
 both_ways!(Attempt {
     identity,
@@ -25,7 +26,7 @@ both_ways!(Attempt {
     proof,
     extra: boxed
 });
-both_ways!(Extra { round, hold, retry_of, args, context, refunds });
+both_ways!(Extra { round, hold, retry_of, args, context, refunds } added { forgot, used_hold, owner });
 
 fn recent<A: Clone + Into<B>, B>(Recent { chunks, first, first_fresh, end }: Recent<A>) -> Recent<B> {
     let chunk = |chunk: Arc<Vec<A>>| Arc::new(chunk.iter().cloned().map(Into::into).collect());
@@ -60,6 +61,8 @@ impl From<v1::Live> for Live {
             freezes: old.freezes.into_iter().collect(),
             notes: old.notes.into_iter().collect(),
             agents,
+            bytes: 0,
+            budget_keys: OrdMap::new(),
             budgets: old.budgets.into_iter().collect(),
             holds: old.holds.into_iter().collect(),
             hold_for: old.hold_for.into_iter().collect(),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::fields::is_default;
-use crate::{CallerKind, Compiled, HoldId, Member, Settings};
+use crate::{CallerKind, Compiled, Digest, HoldId, Member, Settings, Time};
 
 #[derive(Serialize, Deserialize)]
 pub struct By {
@@ -157,4 +157,35 @@ pub struct Pin {
 #[derive(Serialize, Deserialize)]
 pub struct Backup {
     pub backup: bool,
+}
+
+/// `clock`: an administrator believes the clocks. The record's own time is the one accepted.
+#[derive(Serialize, Deserialize)]
+pub struct ClockAccepted {
+    /// The cluster's time before.
+    pub from: Time,
+}
+
+/// `limit`: a cap refused a caller's requests.
+#[derive(Serialize, Deserialize)]
+pub struct CapReached {
+    pub caller: String,
+    pub limit: String,
+    /// At this node, since its last such record.
+    pub refused: u64,
+}
+
+/// `free`.
+#[derive(Serialize, Deserialize)]
+pub struct Freed {
+    pub agent: String,
+    pub sessions: Vec<String>,
+}
+
+/// `clear`.
+#[derive(Serialize, Deserialize)]
+pub struct Cleared {
+    pub budget: String,
+    pub window: String,
+    pub keys: Vec<Digest>,
 }

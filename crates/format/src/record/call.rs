@@ -95,7 +95,7 @@ pub struct Spent<'a> {
     pub limit: Amount,
     /// Before this call.
     pub used: Amount,
-    /// If the call proceeds: when the spend stops counting.
+    /// When the spend stops counting. Absent if nothing was spent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub until: Option<Time>,
 }
@@ -197,4 +197,16 @@ pub struct GivenBack {
     pub key: Digest,
     pub spend: Amount,
     pub until: Time,
+}
+
+/// `recheck`: a call that is under way was judged again.
+#[derive(Serialize, Deserialize)]
+pub struct Rechecked {
+    pub agent: String,
+    /// The call's `seq`.
+    pub decision: u64,
+    pub policy: String,
+    pub proceed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed: Vec<String>,
 }

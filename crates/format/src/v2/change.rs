@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallerKind, Cluster, HoldId, Member, Scope, Settings};
+use crate::{CallerKind, Cluster, Digest, HoldId, Member, Scope, Settings};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Change {
@@ -53,6 +53,13 @@ pub enum Change {
         settings: Settings,
         compiled: Option<Compiled>,
     },
+    /// Takes these sessions' facts. Their taint, counts and halts stay.
+    FreeSessions {
+        agent: String,
+        sessions: Vec<String>,
+    },
+    /// Forgets the use of these keys, whose budget the policy no longer has.
+    ClearBudget(Vec<Digest>),
 }
 
 impl Change {
@@ -67,6 +74,8 @@ impl Change {
             Change::CreateCaller(_) | Change::RevokeCaller(_) => "caller",
             Change::Freeze { .. } | Change::Release { .. } => "freeze",
             Change::Sign { .. } | Change::CloseHold(_) => "hold",
+            Change::FreeSessions { .. } => "free",
+            Change::ClearBudget(_) => "clear",
             Change::Note { kind, .. } => kind,
         }
     }

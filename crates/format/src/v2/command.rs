@@ -58,6 +58,8 @@ pub struct Decision {
     /// These two take effect only if the call proceeds.
     pub taints: bool,
     pub forgets: Vec<FactKey>,
+    /// Its tool is in shadow mode, so a full budget does not stop it.
+    pub shadow: bool,
     /// Whether its result will teach facts. The session is then made now, while a cap can still refuse.
     pub teaches: bool,
     /// The call's context as JSON, if its report will need it.

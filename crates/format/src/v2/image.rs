@@ -8,9 +8,9 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::change::{Caller, StoredPolicy};
-use super::command::HeldCall;
+use super::command::{BudgetName, HeldCall};
 use crate::common::*;
-use crate::{Amount, Digest, HoldId, SessionKey, Settings, Tier, Time};
+use crate::{Amount, Digest, FactKey, HoldId, SessionKey, Settings, Tier, Time};
 
 /// The state at one moment.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -40,9 +40,13 @@ pub struct Live {
     pub caller_names: OrdMap<[u8; 32], String>,
     pub freezes: OrdMap<Scope, Freeze>,
     pub notes: OrdMap<String, (Arc<str>, Revision)>,
-    /// Those that have a session or a hold.
+    /// Those that hold anything.
     pub agents: OrdMap<String, Agent>,
+    /// The sum of [`Agent::bytes`].
+    pub bytes: u64,
     pub budgets: OrdMap<Digest, Usage>,
+    /// Each budget that has keys, with their number, by its [`Usage::budget`].
+    pub budget_keys: OrdMap<u64, (BudgetName, u64)>,
     pub holds: OrdMap<HoldId, Hold>,
     pub hold_for: OrdMap<Digest, HoldId>,
     pub timers: OrdSet<(Time, Timer)>,
@@ -57,6 +61,17 @@ pub struct Agent {
     /// Each call looks here several times, so it is hashed. Its order differs between replicas.
     pub sessions: HashMap<String, Arc<Session>>,
     pub holds: u64,
+    /// What counts against `agent_bytes`. Version 1 counts nothing.
+    pub bytes: u64,
+    /// How many of its sessions are [`Session::freed`].
+    pub freed: u64,
+}
+
+impl Agent {
+    /// Those that count against `agent_sessions_max`.
+    pub fn counted_sessions(&self) -> u64 {
+        self.sessions.len() as u64 - self.freed
+    }
 }
 
 /// Made only when there is something to keep: a fact, a taint, a refusal or a hold.
@@ -71,6 +86,12 @@ pub struct Session {
     pub streaks: BTreeMap<String, Streak>,
     pub collections: BTreeMap<String, Arc<Collection>>,
     pub fact_bytes: usize,
+    /// Its part of [`Agent::bytes`].
+    pub bytes: u64,
+    /// An administrator took its facts, and it does not count against `agent_sessions_max` until it learns more.
+    pub freed: bool,
+    /// The decision that tainted it, if no other did.
+    pub tainted_only_by: Option<u64>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -106,6 +127,8 @@ pub struct Usage {
     pub used: Amount,
     /// What was spent, by the time at which it stops counting, earliest first.
     pub parts: VecDeque<(Time, Amount)>,
+    /// A hash of its budget's name and window. It is 0 until the key is spent from at version 2.
+    pub budget: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -158,4 +181,9 @@ pub struct Extra {
     /// [`crate::Decision::context`].
     pub context: Option<Arc<str>>,
     pub refunds: Vec<Refund>,
+    /// The facts that it forgot and the hold that it used up, kept until its report so that it can be judged again.
+    pub forgot: Vec<(FactKey, Arc<str>)>,
+    pub used_hold: Option<Box<Hold>>,
+    /// The agent whose [`Agent::bytes`] count all this, if it is large.
+    pub owner: Option<Box<str>>,
 }

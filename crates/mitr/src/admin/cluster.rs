@@ -6,8 +6,8 @@ use anyhow::ensure;
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use mitr_client::api::{
-    AddMemberRequest, BackupJournalRequest, BackupRequest, PinVersionRequest, RemoveMemberRequest,
-    StatusRequest, StatusResponse, TransferRequest,
+    AcceptClockRequest, AddMemberRequest, BackupJournalRequest, BackupRequest, PinVersionRequest,
+    RemoveMemberRequest, StatusRequest, StatusResponse, TransferRequest,
 };
 use mitr_client::{Client, ErrorKind};
 use mitr_node::setup::{self, Backup, Place};
@@ -31,7 +31,7 @@ pub struct Cluster {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show the members, as one node sees them; exits 1 if it sees no leader with a majority
+    /// Show the members, as one node sees them; exits 1 if it sees no leader with a majority, or has no time
     #[command(after_help = "Example:\n  mitr cluster status")]
     Status,
     /// Write a new node's folder, with its certificate, and make it a member
@@ -49,6 +49,9 @@ enum Command {
     /// Let the cluster move to the highest version that all its members know
     #[command(after_help = "Example:\n  mitr cluster unpin")]
     Unpin,
+    /// Believe clocks that are in doubt because they are far ahead; this cannot be undone
+    #[command(after_help = "Example:\n  mitr cluster accept-clock")]
+    AcceptClock,
     /// Copy the state, the cluster's key and the journal into a new folder
     #[command(after_help = "Example:\n  mitr cluster backup backup-1")]
     Backup { dir: PathBuf },
@@ -107,6 +110,9 @@ impl Cluster {
                     &receipt,
                 )
             }),
+            Command::AcceptClock => connection.run(async |client| {
+                done(json, "accepted the clocks' time", &client.call(AcceptClockRequest {}).await?)
+            }),
             Command::Backup { dir } => connection.run(async |client| backup(&client, &dir, json).await),
             Command::Restore { backup, dir, nodes } => {
                 let founded = setup::restore(&backup, &dir, &nodes.layout())?;
@@ -127,8 +133,9 @@ fn status(status: &StatusResponse, json: bool) -> anyhow::Result<Exit> {
     let voters = || status.members.iter().filter(|member| member.voter);
     let led =
         status.leader.is_some() && 2 * voters().filter(|member| member.reachable).count() > voters().count();
+    let decides = led && status.clock_doubt.is_none();
     if json {
-        return output::json(status).map(|()| led.into());
+        return output::json(status).map(|()| decides.into());
     }
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
     let rows = status.members.iter().map(|member| {
@@ -161,8 +168,10 @@ fn status(status: &StatusResponse, json: bool) -> anyhow::Result<Exit> {
     })?;
     if !led {
         output::say("It sees no leader with a majority, so it decides nothing.")?;
+    } else if let Some(doubt) = &status.clock_doubt {
+        output::say(format!("It decides nothing: {doubt}."))?;
     }
-    Ok(led.into())
+    Ok(decides.into())
 }
 
 impl Add {

@@ -5,6 +5,7 @@ pub mod queue;
 pub mod settings;
 pub mod stops;
 pub mod token;
+pub mod usage;
 
 use mitr_client::api::Receipt;
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mitr_client::api::{
-    self, AddMemberRequest, BackupJournalRequest, BackupJournalResponse, BackupRequest, BackupResponse,
-    PinVersionRequest, RemoveMemberRequest, StatusRequest, StatusResponse, TransferRequest,
+    self, AcceptClockRequest, AddMemberRequest, BackupJournalRequest, BackupJournalResponse, BackupRequest,
+    BackupResponse, PinVersionRequest, RemoveMemberRequest, StatusRequest, StatusResponse, TransferRequest,
 };
 use mitr_engine::act::Act;
 use mitr_engine::{NewMember, next_name};
@@ -29,6 +29,7 @@ pub(super) fn routes(routes: &mut Routes) {
     routes.add(&[Admin], remove);
     routes.add(&[Admin], transfer);
     routes.add(&[Admin], pin);
+    routes.add(&[Admin], accept_clock);
     routes.add(&[Admin], backup);
     routes.add(&[Admin], backup_journal);
 }
@@ -73,11 +74,20 @@ async fn status(node: Arc<Node>, _: Arc<Caller>, _: StatusRequest) -> Result<Sta
         cluster_version: state.version().number(),
         pinned,
         held_back,
+        clock_doubt: cluster.now().err().map(|doubt| doubt.to_string()),
     })
 }
 
 async fn pin(node: Arc<Node>, admin: Arc<Caller>, request: PinVersionRequest) -> Result<api::Receipt, Error> {
     Ok(receipt(node.engine.pin(&admin, request.pinned).await?))
+}
+
+async fn accept_clock(
+    node: Arc<Node>,
+    admin: Arc<Caller>,
+    _: AcceptClockRequest,
+) -> Result<api::Receipt, Error> {
+    Ok(receipt(node.engine.accept_clock(&admin).await?))
 }
 
 async fn add(node: Arc<Node>, admin: Arc<Caller>, request: AddMemberRequest) -> Result<api::Receipt, Error> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use mitr_client::api::{
     self, ListHoldsRequest, ListHoldsResponse, RejectHoldRequest, RevokeHoldRequest, ShowHoldRequest,
     SignHoldRequest,
@@ -27,7 +28,8 @@ fn parse(id: &str) -> Result<HoldId, Error> {
     Ok(id.parse().map_err(|_| mitr_gate::Error::NoSuchHold)?)
 }
 
-fn shown(hold: &Hold, caller: &Caller) -> Result<api::Hold, Error> {
+async fn shown(node: &Node, hold: Hold, caller: &Caller) -> Result<api::Hold, Error> {
+    let hold = node.engine.as_shown_to(caller, hold).await?;
     let mut violated: Vec<api::Violation> = serde_json::from_str(&hold.call.violated).map_err(internal)?;
     // An auditor sees no more than the journal shows.
     let raw = |text: &String| if caller.kind == Auditor { String::new() } else { text.clone() };
@@ -65,20 +67,20 @@ async fn list(
 ) -> Result<ListHoldsResponse, Error> {
     let after = request.after.as_deref().map(|id| id.parse().map_err(malformed)).transpose()?;
     let page = node.engine.holds(&caller, after).await?;
-    Ok(ListHoldsResponse {
-        holds: page.holds.iter().map(|hold| shown(hold, &caller)).collect::<Result<_, _>>()?,
-        next: page.holds.last().filter(|_| page.has_more).map(|last| last.id.to_string()),
-    })
+    let next = page.holds.last().filter(|_| page.has_more).map(|last| last.id.to_string());
+    let holds = try_join_all(page.holds.into_iter().map(|hold| shown(&node, hold, &caller))).await?;
+    Ok(ListHoldsResponse { holds, next })
 }
 
 async fn show(node: Arc<Node>, caller: Arc<Caller>, request: ShowHoldRequest) -> Result<api::Hold, Error> {
-    let _waiting = (request.wait_ms > 0).then(|| node.admission.admit_hold_wait()).transpose()?;
+    let holder = node.admission.holder(&caller.token_sha256);
+    let _waiting = (request.wait_ms > 0).then(|| node.admission.hold_waits.take(holder, 1)).transpose()?;
     let wait = Duration::from_millis(request.wait_ms.into());
-    shown(&node.engine.hold(&caller, parse(&request.hold)?, wait).await?, &caller)
+    shown(&node, node.engine.hold(&caller, parse(&request.hold)?, wait).await?, &caller).await
 }
 
 async fn sign(node: Arc<Node>, signer: Arc<Caller>, request: SignHoldRequest) -> Result<api::Hold, Error> {
-    shown(&node.engine.sign(&signer, parse(&request.hold)?).await?, &signer)
+    shown(&node, node.engine.sign(&signer, parse(&request.hold)?).await?, &signer).await
 }
 
 async fn reject(

@@ -13,6 +13,8 @@ mod routes;
 mod settings;
 mod shown;
 mod stops;
+mod stream;
+mod usage;
 pub(crate) mod wire;
 
 use std::sync::Arc;
@@ -32,11 +34,13 @@ use crate::node::Node;
 pub(crate) fn router(node: &Arc<Node>) -> Router {
     let mut routes = Routes::default();
     calls::routes(&mut routes);
+    stream::routes(&mut routes);
     holds::routes(&mut routes);
     callers::routes(&mut routes);
     policy::routes(&mut routes);
     stops::routes(&mut routes);
     settings::routes(&mut routes);
+    usage::routes(&mut routes);
     cluster::routes(&mut routes);
     journal::routes(&mut routes);
     overview::routes(&mut routes);

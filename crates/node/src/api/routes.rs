@@ -7,13 +7,15 @@ use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::response::Response;
 use axum::routing::{MethodFilter, on, post};
 use http::HeaderMap;
-use http::header::AUTHORIZATION;
 use mitr_client::Rpc;
 use mitr_format::{Caller, CallerKind, Limit};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::wire::{self, BodyLimit, refuse};
+use crate::admission::LARGE_BYTES;
 use crate::error::{Class, Error, malformed};
 use crate::node::Node;
+use crate::shares::{Bound, Holder, Share};
 
 /// Room for a request's other fields.
 const ENVELOPE_BYTES: u64 = 64 << 10;
@@ -105,43 +107,67 @@ async fn answer<R: Rpc>(
     grpc: bool,
     request: &mut Request,
 ) -> Result<Response, Error> {
-    let (caller, body, _admitted) = admit(&node, entry, request).await?;
-    if grpc {
-        let message = wire::from_grpc(&body)?;
-        drop(body);
-        return Ok(wire::to_grpc(&handler.call(node, caller, message).await?));
-    }
-    let message = wire::from_http(&body, &parameters(R::ROUTE, request).await?)?;
-    drop(body);
-    wire::to_http(&handler.call(node, caller, message).await?)
+    let admitted = admit(&node, entry, request).await;
+    let Admitted { caller, holder, body, shares: _shares } =
+        admitted.inspect_err(|error| trace(&node, request.headers(), error))?;
+    let parameters = if grpc { None } else { Some(parameters(R::ROUTE, request).await?) };
+    let is_large = body.len() >= LARGE_BYTES;
+    let parse = move || match parameters {
+        None => wire::from_grpc(&body),
+        Some(parameters) => wire::from_http(&body, &parameters),
+    };
+    let (_turn, message) = match is_large {
+        true => (turn(&node, holder).await?, Box::pin(node.engine.run_for(&caller, || Ok(parse()))).await??),
+        false => (None, parse()?),
+    };
+    let response = handler.call(node, caller, message).await?;
+    if grpc { Ok(wire::to_grpc(&response)) } else { wire::to_http(&response) }
 }
 
-async fn admit(
-    node: &Node,
-    entry: Entry,
-    request: &mut Request,
-) -> Result<(Arc<Caller>, Vec<u8>, impl Sized + use<>), Error> {
-    let place = node.admission.admit(entry.is_call)?;
-    let caller = authenticate(node, request.headers(), entry).await?;
-    let (body, bytes) = wire::read_body(request.body_mut(), entry.body_limit(node), &node.admission).await?;
-    Ok((caller, body, (place, bytes)))
+struct Admitted {
+    caller: Arc<Caller>,
+    holder: Holder,
+    body: Vec<u8>,
+    shares: [Share; 2],
 }
 
+async fn admit(node: &Node, entry: Entry, request: &mut Request) -> Result<Admitted, Error> {
+    let bound = if entry.is_call { &node.admission.calls } else { &node.admission.others };
+    let (caller, holder, place) = authenticate(node, request.headers(), entry, bound).await?;
+    let mut bytes = node.admission.body_bytes.empty_share(holder);
+    let body = tokio::select! {
+        biased;
+        body = wire::read_body(request.body_mut(), entry.body_limit(node), &mut bytes) => body?,
+        error = node.engine.revoked(&caller) => return Err(error.into()),
+    };
+    Ok(Admitted { caller, holder, body, shares: [place, bytes] })
+}
+
+/// Takes a place in `bound` first, since the check may wait for the leader.
 pub(super) async fn authenticate(
     node: &Node,
     headers: &HeaderMap,
     entry: Entry,
-) -> Result<Arc<Caller>, Error> {
-    let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-        return Err(Error::new(
-            Class::Unauthenticated,
-            "unauthenticated",
-            "send `Authorization: Bearer TOKEN`",
-        ));
-    };
-    let caller = node.engine.authenticate(token.trim(), entry.kinds, entry.fresh).await?;
-    node.admission.pace(&caller).map(|()| caller)
+    bound: &Arc<Bound>,
+) -> Result<(Arc<Caller>, Holder, Share), Error> {
+    let token = wire::bearer(headers)?;
+    let holder = node.admission.holder(token.as_bytes());
+    let place = bound.take(holder, 1)?;
+    let caller = node.engine.authenticate(token, entry.kinds, entry.fresh).await?;
+    node.admission.pace(holder).map(|()| (caller, holder, place))
+}
+
+/// Waits until a large request may go on.
+pub(super) async fn turn(node: &Node, holder: Holder) -> Result<Option<OwnedSemaphorePermit>, Error> {
+    Ok(Box::pin(node.engine.in_time(node.admission.turn(holder))).await?)
+}
+
+/// Leaves a trace of a refusal by one of this node's bounds.
+pub(super) fn trace(node: &Node, headers: &HeaderMap, error: &Error) {
+    let token = wire::bearer(headers).ok().filter(|_| error.class == Class::TooMany);
+    if let Some(caller) = token.and_then(|token| node.engine.caller_with(token)) {
+        node.engine.trace_refusal(&caller, error.code).map(tokio::spawn);
+    }
 }
 
 /// The path's parameters, and a GET's query.

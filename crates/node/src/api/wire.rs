@@ -7,18 +7,17 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use bytes::{BufMut, Bytes};
-use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::{BodyExt, Full};
 use mitr_client::{ErrorKind, Rpc};
 use serde::Serialize;
 use serde_json::json;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
-use crate::admission::Admission;
 use crate::error::{Class, Error, internal, malformed};
 use crate::metrics::counts;
+use crate::shares::Share;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// An HTTP/1 client that is still sending would lose its answer to the reset, so the rest is read for this long.
@@ -38,13 +37,23 @@ pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
     headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
 }
 
+pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
+    let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token =
+        header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+    token.ok_or_else(|| {
+        Error::new(Class::Unauthenticated, "unauthenticated", "send `Authorization: Bearer TOKEN`")
+    })
+}
+
+/// `share` grows with what has arrived.
 pub(super) async fn read_body(
     body: &mut Body,
     limit: BodyLimit,
-    admission: &Admission,
-) -> Result<(Vec<u8>, OwnedSemaphorePermit), Error> {
+    share: &mut Share,
+) -> Result<Vec<u8>, Error> {
     let read = async {
-        let (mut bytes, mut held) = (Vec::new(), admission.admit_bytes(0)?);
+        let mut bytes = Vec::new();
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|_| malformed("the request's body broke off"))?.into_data() else {
                 continue;
@@ -53,10 +62,10 @@ pub(super) async fn read_body(
                 let message = format!("the request is over the limit {} ({})", limit.name, limit.value);
                 return Err(Error::new(Class::TooLarge, limit.name, message));
             }
-            held.merge(admission.admit_bytes(data.len())?);
+            share.grow(data.len())?;
             bytes.extend_from_slice(&data);
         }
-        Ok((bytes, held))
+        Ok(bytes)
     };
     timeout(BODY_TIMEOUT, read)
         .await

@@ -22,12 +22,14 @@ const INDEX_TIMEOUT: Duration = Duration::from_secs(2);
 /// With no node, the process serves no calls, and only its counts are known.
 pub(crate) async fn scrape(node: Option<Arc<Node>>) -> Response {
     let mut gauges = vec![("serving", "Whether this node takes calls.", flag(node.is_some()))];
+    let mut caps = Vec::new();
     if let Some(node) = node {
+        caps = cap_use(&node).await;
         gauges.extend(node_gauges(&node));
         gauges.extend(evidence_gauges(&node).await.unwrap_or_default());
     }
     let (mut registry, mut body) = (Registry::with_prefix("mitr"), String::new());
-    registry.register_collector(Box::new(Scrape(gauges)));
+    registry.register_collector(Box::new(Scrape(gauges, caps)));
     // Writing to a `String` cannot fail.
     let _ = text::encode(&mut body, &registry);
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body).into_response()
@@ -58,6 +60,11 @@ fn node_gauges(node: &Node) -> Vec<Gauge> {
     vec![
         ("is_leader", "Whether this node leads.", flag(node.is_leader())),
         ("has_leader", "Whether this node knows a leader.", flag(node.replica.cluster.leader().is_some())),
+        (
+            "clock_in_doubt",
+            "Whether this node has no time to decide by.",
+            flag(node.replica.cluster.now().is_err()),
+        ),
         ("version", "The cluster's version, as this node has it.", version as f64),
         ("term", "Raft's term, which rises with each election.", node.replica.cluster.term() as f64),
         ("voters", "The cluster's voters.", voters.len() as f64),
@@ -73,6 +80,20 @@ fn node_gauges(node: &Node) -> Vec<Gauge> {
             node.config.calendars.len() as f64,
         ),
     ]
+}
+
+/// Each cap's name, and how much of it the fullest holder has.
+async fn cap_use(node: &Node) -> Vec<(&'static str, f64)> {
+    let usage = timeout(INDEX_TIMEOUT, node.engine.usage()).await.ok().and_then(Result::ok);
+    let cluster = usage.into_iter().flat_map(|usage| usage.caps);
+    let cluster = cluster.map(|(limit, used)| (limit.name(), used, node.engine.limit(limit)));
+    let own = node.admission.bounds().map(|bound| (bound.name, bound.taken(), bound.max));
+    let connections = ("connections_max", node.connections.count() as u64, node.connections.max as u64);
+    cluster
+        .chain(own)
+        .chain([connections])
+        .map(|(name, used, max)| (name, used as f64 / max as f64))
+        .collect()
 }
 
 /// `None` while the journal's index is being rebuilt.
@@ -99,11 +120,16 @@ async fn evidence_gauges(node: &Arc<Node>) -> Option<Vec<Gauge>> {
 }
 
 #[derive(Debug)]
-struct Scrape(Vec<Gauge>);
+struct Scrape(Vec<Gauge>, Vec<(&'static str, f64)>);
 
 impl Collector for Scrape {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         counts::encode(&mut out)?;
+        let help = "How full each cap is for its fullest holder, from 0 to 1.";
+        let mut family = out.encode_descriptor("cap_use", help, None, MetricType::Gauge)?;
+        for (name, share) in &self.1 {
+            family.encode_family(&[("limit", *name)])?.encode_gauge(share)?;
+        }
         self.0.iter().try_for_each(|(name, help, value)| {
             out.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(value)
         })

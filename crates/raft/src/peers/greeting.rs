@@ -72,6 +72,7 @@ impl Peers {
             entries: marks.position.entries,
             release: frame.release.unwrap_or_else(|| "0.1.0".into()),
             version_max: frame.version_max.unwrap_or(1),
+            writes_snapshot: frame.writes_snapshot,
         };
         *link.heard.lock() = Some((Instant::now(), heard));
         link.welcome();

@@ -24,6 +24,7 @@ pub struct Heard {
     /// As in its [`crate::Identity`].
     pub release: String,
     pub version_max: u64,
+    pub(crate) writes_snapshot: bool,
 }
 
 /// Each has its own connection, so that a heartbeat never waits behind entries, nor they behind a snapshot.

@@ -21,7 +21,7 @@ use tonic::Status;
 pub use self::link::Heard;
 pub(crate) use self::link::{Lane, Link};
 pub(crate) use self::progress::raise;
-use crate::clock::Clock;
+use crate::clock::{Clock, TimeBounds};
 use crate::log::Log;
 use crate::storage::Storage;
 use crate::surroundings::Surroundings;
@@ -79,8 +79,8 @@ impl Peers {
         let known: Vec<NodeId> = me.fixed_addresses.keys().copied().collect();
         let peers = Arc::new(Peers {
             me,
+            clock: Clock::new(surroundings.clone()),
             surroundings,
-            clock: Clock::new(),
             boot: rand::random(),
             held: storage.held(),
             log: storage.log.clone(),
@@ -106,6 +106,10 @@ impl Peers {
     /// Sets a figure that the peers will hear.
     pub fn set_size(&self, size: u64) {
         self.size.store(size, Ordering::Relaxed);
+    }
+
+    pub fn set_time_bounds(&self, bounds: TimeBounds) {
+        self.clock.set_bounds(bounds);
     }
 
     /// The peers that answer.

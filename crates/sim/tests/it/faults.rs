@@ -21,11 +21,12 @@ enum Fault {
     CutOneWay,
     SlowLinks,
     ClockStep,
+    AllClocksStep,
     HandOver,
     AddOrRemoveMember,
 }
 
-const FAULTS: [Fault; 11] = {
+const FAULTS: [Fault; 12] = {
     use Fault::*;
     [
         Kill,
@@ -37,6 +38,7 @@ const FAULTS: [Fault; 11] = {
         CutOneWay,
         SlowLinks,
         ClockStep,
+        AllClocksStep,
         HandOver,
         AddOrRemoveMember,
     ]
@@ -71,6 +73,10 @@ impl Cluster {
             Fault::ClockStep => {
                 let step = world.pick(&[YEAR_MICROS, -YEAR_MICROS, 60_000_000, 5_000_000, -5_000_000]);
                 *network.clock_errors.lock() = [(id, step)].into();
+            }
+            Fault::AllClocksStep => {
+                let step = world.pick(&[YEAR_MICROS, YEAR_MICROS, -YEAR_MICROS]);
+                *network.clock_errors.lock() = all.iter().map(|id| (*id, step)).collect();
             }
             Fault::HandOver => {
                 if let Some((process, replica)) = leader.and_then(|id| self.serving.lock().get(&id).cloned())

@@ -67,9 +67,23 @@ fn facts_and_taint_hold_across_nodes(records: &[Value]) {
         tainted: bool,
         /// The decision that last spoke of the order, and whether it is known to be paid.
         order: (u64, bool),
+        /// It was told that the order is flagged, whether or not it could keep that.
+        flagged: bool,
     }
-    let mut sessions = BTreeMap::<_, Session>::new();
+    let mut sessions = BTreeMap::<(&str, &str), Session>::new();
+    let mut version = 0;
     for (seq, record) in (0..).zip(records) {
+        version = record["settings"]["version_min"].as_u64().unwrap_or(version);
+        for ((agent, name), session) in
+            sessions.iter_mut().filter(|_| record.get("by").is_some() && version > 1)
+        {
+            let is_revoked =
+                record["kind"] == "caller" && record["event"] == "revoke" && record["name"] == *agent;
+            let freed = record["sessions"].as_array().filter(|_| record["agent"] == *agent);
+            if is_revoked || freed.is_some_and(|names| names.iter().any(|freed| freed == name)) {
+                session.order = (seq, false);
+            }
+        }
         let session = sessions.entry((text(record, "agent"), text(record, "session"))).or_default();
         match (text(record, "kind"), text(record, "tool"), record["proceed"] == true || record["ok"] == true)
         {
@@ -79,6 +93,10 @@ fn facts_and_taint_hold_across_nodes(records: &[Value]) {
             }
             ("outcome", "get_order", true) => {
                 session.order = session.order.max((record["decision"].as_u64().unwrap(), true));
+            }
+            ("outcome", "flag", true) => session.flagged |= version > 1,
+            ("decision", "ship", true) => {
+                assert!(!session.flagged, "Violation: record {seq} takes a lost fact for absent")
             }
             ("decision", "refund", true) => {
                 assert!(session.order.1, "Violation: record {seq} uses a fact that is gone");

@@ -55,6 +55,10 @@ impl Surroundings for Around {
         self.0.world.now() + self.0.clock_errors.lock().get(&self.1).unwrap_or(&0)
     }
 
+    fn uptime(&self) -> Duration {
+        *self.0.world.elapsed.lock()
+    }
+
     fn seed(&self) -> u64 {
         self.0.world.number(0..u64::MAX)
     }

@@ -53,6 +53,13 @@ pub fn run(seed: u64) -> Run {
 
     let (members, replicas) = (cluster.members(), replicas(&cluster).unwrap());
     let copies = members.iter().zip(&replicas).map(|(id, replica)| {
+        let state = replica.engine.state();
+        let counted = if state.version() == Version::V1 { 0 } else { state.recount_bytes() };
+        assert_eq!(state.live().bytes, counted, "Violation: the agents' bytes are miscounted");
+        let keys = state.live().budget_keys.values().map(|(_, keys)| *keys);
+        let named = state.live().budgets.values().filter(|usage| usage.budget != 0).count() as u64;
+        assert_eq!(keys.sum::<u64>(), named, "Violation: the budgets' keys are miscounted");
+        drop(state);
         let ((head, image), file) = (replica.store.image(), cluster.nodes[id].files().journal());
         assert_eq!(
             mitr_ledger::scan(&file, &head, || true).unwrap(),

@@ -1,11 +1,13 @@
 //! Agents, a signer and an administrator, each of whose requests goes to a random node.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mitr_engine::act::Act;
-use mitr_engine::{Class, Engine, Error, NewPolicy, Target};
+use mitr_engine::{Class, Engine, Error, NewPolicy, Sessions, Target};
 use mitr_format::{Caller, CallerKind, Decided, HoldId, Limit, Scope, Settings, Version};
 use mitr_gate::{Bundle, Loaded, Reported, ToolCall};
+use mitr_state::View;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -19,6 +21,9 @@ tools:
   get_order: {tier: R0, remember: [{into: orders, key: args.order, value: result}]}
   read_mail: {tier: R0, untrusted: true}
   notify: {tier: R4}
+  flag: {tier: R0, remember: [{into: flagged, key: args.order, value: result}]}
+  ship: {tier: R3, rules: {not_flagged: '!(args.order in seen.flagged)'}}
+  book: {tier: R1, args: {seat: {type: integer}}}
   refund:
     tier: R3
     rules: {paid: \"seen.orders[args.order] == 'paid'\"}
@@ -30,6 +35,7 @@ tools:
     queue: {expires: 20s}
 budgets:
   spending: {tools: [pay], per: [], window: 3s, spend: args.amount, limit: 400, refund_failures: true}
+  seats0: {tools: [book], per: [args.seat], window: forever, limit: 2}
 ";
 pub const AGENTS: [&str; 2] = ["alpha", "beta"];
 
@@ -50,6 +56,12 @@ pub fn admin() -> Caller {
     caller("admin", CallerKind::Admin)
 }
 
+async fn create_again(engine: &Engine) -> Result<(), Error> {
+    let act = Act::caller(caller(AGENTS[1], CallerKind::Agent))?;
+    let create = |view: &mut View| view.caller(AGENTS[1]).map_or(Ok(act.clone()), |_| Err(Error::NameTaken));
+    engine.change_by(&admin(), create).await.map(drop)
+}
+
 /// A cluster that starts at version 1 is pinned there, until the administrator lets it move.
 pub fn first_records(version: Version) -> Vec<Act> {
     let mut settings = Settings::default().at(version);
@@ -58,6 +70,7 @@ pub fn first_records(version: Version) -> Vec<Act> {
     {
         settings.set(limit, value).unwrap();
     }
+    settings.set(Limit::BudgetKeysMax, 8).unwrap();
     let policy = Loaded::new(Bundle::new("policy.yaml", POLICY), &settings).unwrap();
     let agents = AGENTS.map(|name| caller(name, CallerKind::Agent));
     let callers = agents.into_iter().chain([admin(), caller("signer", CallerKind::Signer)]);
@@ -100,11 +113,19 @@ impl Workload {
 
     async fn report(&self, agent: &'static str, call: &ToolCall, ok: bool, result: &Value) {
         let (id, args, result) = (call.id.clone(), call.args.clone(), result.to_string());
+        let result_too_large = self.world.one_in(4);
         let report = async move |engine: Arc<Engine>| {
             let agent = engine.authenticate(agent, &[CallerKind::Agent], false).await?;
-            engine.report(&agent, Reported { id, args, ok, result, result_too_large: false }).await
+            engine.report(&agent, Reported { id, args, ok, result, result_too_large }).await
         };
         self.ask(report).await;
+    }
+
+    async fn recheck(&self, agent: &'static str, call: Arc<ToolCall>) {
+        let recheck = async move |engine: Arc<Engine>| {
+            engine.recheck(&engine.authenticate(agent, &[CallerKind::Agent], false).await?, &call).await
+        };
+        self.ask(recheck).await;
     }
 
     fn call(&self, tool: &str, args: &Value) -> ToolCall {
@@ -127,7 +148,7 @@ impl Workload {
             sleep(world.millis(0..200)).await;
             let (order, amount) = (json!({"order": "o"}), json!({"amount": world.number(20..80)}));
             let (mut agent, hold) = (world.pick(&AGENTS), self.holds.lock().last().copied());
-            let call = Arc::new(match (world.number(0..14), hold) {
+            let call = Arc::new(match (world.number(0..18), hold) {
                 (0..2, _) => self.call("get_order", &order),
                 (2..5, _) => self.call("refund", &order),
                 (5, _) => self.call(world.pick(&["read_mail", "notify", "notify"]), &json!({})),
@@ -135,6 +156,8 @@ impl Workload {
                     agent = owner;
                     ToolCall { hold: Some(hold.to_string()), ..self.call("", &json!({})) }
                 }
+                (14..17, _) => self.call(world.pick(&["flag", "ship", "ship"]), &order),
+                (17, _) => self.call("book", &json!({"seat": world.number(0..12)})),
                 _ => ToolCall { queue: true, ..self.call("pay", &amount) },
             });
             // An impatient client sends the same id to two nodes at once.
@@ -147,6 +170,9 @@ impl Workload {
             }
             match decided {
                 Some(decided) if decided.proceed && call.hold.is_none() => {
+                    if world.one_in(5) {
+                        self.recheck(agent, call.clone()).await;
+                    }
                     self.report(agent, &call, !world.one_in(5), &json!("paid")).await;
                 }
                 Some(Decided { hold: Some(hold), proceed: false, .. }) => {
@@ -174,7 +200,8 @@ impl Workload {
         loop {
             sleep(self.world.millis(0..1500)).await;
             let (choice, limit, agent) =
-                (self.world.number(0..10), self.world.number(300..500), self.world.pick(&AGENTS));
+                (self.world.number(0..14), self.world.number(300..500), self.world.pick(&AGENTS));
+            let seats = format!("seats{}", self.world.number(0..2));
             self.ask(async move |engine| match choice {
                 0 => engine.freeze(&admin(), Scope::Tool("pay".into()), true).await.map(drop),
                 1..6 => engine.freeze(&admin(), Scope::Tool("pay".into()), false).await.map(drop),
@@ -183,8 +210,17 @@ impl Workload {
                     .await
                     .map(drop),
                 7 => engine.pin(&admin(), false).await.map(drop),
+                8 => engine.free_sessions(&admin(), agent, Sessions::IdleFor(Duration::ZERO)).await.map(drop),
+                9 => engine.clear_budget(&admin(), &seats).await.map(drop),
+                // The name goes to a new holder, which the workload goes on as.
+                10 => {
+                    let _ = engine.revoke_token(&admin(), AGENTS[1]).await;
+                    create_again(&engine).await
+                }
                 _ => {
-                    let source = POLICY.replace("limit: 400", &format!("limit: {limit}"));
+                    create_again(&engine).await.ok();
+                    let source =
+                        POLICY.replace("limit: 400", &format!("limit: {limit}")).replace("seats0", &seats);
                     let new =
                         NewPolicy { source, files: Default::default(), allow_looser: true, dry_run: false };
                     engine.apply_policy(&admin(), new).await.map(drop)

@@ -1,0 +1,67 @@
+//! When a snapshot is written, and when the log that it covers goes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use openraft::LogIdOptionExt;
+use tokio::time::{Instant, sleep};
+
+use crate::Cluster;
+
+const PERIOD: Duration = Duration::from_millis(250);
+/// A snapshot is due once the log since the last one outweighs both this and a share of that one. The log is kept in
+/// memory too, so the share weighs memory against writes to the disk.
+const SNAPSHOT_AFTER_BYTES: u64 = 16 << 20;
+const SNAPSHOT_AFTER_SHARE: u64 = 4;
+/// Nodes take turns, so that a majority is always free. In this time each hears that the one before it has begun.
+const TURN: Duration = Duration::from_millis(600);
+const TURN_WAIT_MAX: Duration = Duration::from_secs(30);
+
+impl Cluster {
+    pub(crate) async fn compact(self: Arc<Cluster>) {
+        // The last moments at which no snapshot was due, and at which it was not due or a peer wrote its own.
+        let [mut last_snapshot, mut not_due, mut not_free] = [Instant::now(); 3];
+        loop {
+            sleep(PERIOD).await;
+            let snapshot = self.snapshots.current();
+            let (covered, bytes) =
+                snapshot.map_or((0, 0), |s| (s.meta.last_log_id.next_index(), s.snapshot.bytes));
+            let is_due = (self.log.bytes_from(covered)
+                > SNAPSHOT_AFTER_BYTES.max(bytes / SNAPSHOT_AFTER_SHARE)
+                || last_snapshot.elapsed() > self.timing.snapshot_after)
+                && self.applied_entries() > covered
+                && !self.snapshots.is_being_written();
+            let peers = self.peers.reachable();
+            let earlier = peers.range(..self.peers.me.id).count() as u32;
+            if !is_due {
+                (not_due, not_free) = (Instant::now(), Instant::now());
+            } else if peers.values().any(|peer| peer.writes_snapshot) && not_due.elapsed() < TURN_WAIT_MAX {
+                not_free = Instant::now();
+            } else if not_free.elapsed() >= TURN * earlier {
+                last_snapshot = Instant::now();
+                let _ = self.raft.trigger().snapshot().await;
+            }
+            self.purge(covered).await;
+        }
+    }
+
+    /// Each purge starts a new file, so it waits until it can take all that the snapshot covers.
+    async fn purge(&self, covered: u64) {
+        let wanted_from = self.slowest_peer().max(self.log.start_of_last(self.timing.kept_for_peers_bytes));
+        if self.log.start() < covered && covered <= wanted_from {
+            let _ = self.raft.trigger().purge_log(covered - 1).await;
+        } else if self.log.bytes_from(self.log.start()) - self.log.bytes_from(covered)
+            > 2 * self.timing.kept_for_peers_bytes
+        {
+            let _ = self.raft.trigger().purge_log(wanted_from.saturating_sub(1)).await;
+        }
+    }
+
+    fn slowest_peer(&self) -> u64 {
+        let mut others = self.peers.in_raft.lock().clone();
+        others.remove(&self.peers.me.id);
+        let progress = self.peers.progress.lock();
+        let entries = others.iter().map(|id| progress.get(id).map_or(0, |seen| seen.position.entries));
+        entries.min().unwrap_or(u64::MAX)
+    }
+}
