@@ -4,7 +4,7 @@
 //! only ones that other crates use. Commands, outcomes and snapshots are converted as they are read and written.
 //!
 //! postcard's encoding has no names, so the order of fields and variants is the format. `tests/golden` holds the bytes
-//! of each version. To change a released type, copy it into a new version and convert it.
+//! of each released version. To change a released type, copy it into a new version and convert it.
 
 mod amount;
 pub mod codec;

@@ -103,3 +103,17 @@ fn a_file_that_falls_short_of_the_snapshot_is_refused() {
         Err(Error::Damaged { seq: 4, .. })
     ));
 }
+
+#[test]
+fn each_line_is_found_by_its_seq_and_none_past_the_end() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("journal");
+    let (head, location) = (crate::write(&path, 70), mitr_disk::Location::real(&path));
+    for (seq, line) in (0..).zip(std::fs::read_to_string(&path).unwrap().lines()) {
+        assert_eq!(mitr_ledger::find_line(&location, &head, seq).unwrap(), line.as_bytes());
+    }
+    assert_eq!(
+        mitr_ledger::find_line(&location, &head, 70).unwrap_err().kind(),
+        std::io::ErrorKind::NotFound
+    );
+}
