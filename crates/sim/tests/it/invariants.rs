@@ -81,7 +81,7 @@ fn facts_and_taint_hold_across_nodes(records: &[Value]) {
                 record["kind"] == "caller" && record["event"] == "revoke" && record["name"] == *agent;
             let freed = record["sessions"].as_array().filter(|_| record["agent"] == *agent);
             if is_revoked || freed.is_some_and(|names| names.iter().any(|freed| freed == name)) {
-                session.order = (seq, false);
+                session.order.1 = false;
             }
         }
         let session = sessions.entry((text(record, "agent"), text(record, "session"))).or_default();

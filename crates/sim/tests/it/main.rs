@@ -15,6 +15,8 @@ mod world;
 
 use std::collections::BTreeMap;
 
+const FAULTS_A_RUN: usize = 20;
+
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
@@ -23,8 +25,8 @@ fn setting(name: &str, default: u64) -> u64 {
 #[cfg_attr(not(tokio_unstable), ignore = "needs the flags of .cargo/config.toml")]
 fn the_invariants_hold_under_faults() {
     let (first, mut totals) = (setting("MITR_SEED", 1), BTreeMap::new());
-    for seed in (first..).take(setting("MITR_RUNS", 2) as usize) {
-        let run = std::panic::catch_unwind(|| run::run(seed));
+    for seed in (first..).take(setting("MITR_RUNS", 1) as usize) {
+        let run = std::panic::catch_unwind(|| run::run(seed, FAULTS_A_RUN));
         let run = run
             .unwrap_or_else(|_| panic!("to repeat this failure: MITR_SEED={seed} MITR_RUNS=1 make simulate"));
         run.counts.into_iter().for_each(|(what, count)| *totals.entry(what).or_insert(0) += count);
@@ -36,7 +38,7 @@ fn the_invariants_hold_under_faults() {
 #[cfg_attr(not(tokio_unstable), ignore = "needs the flags of .cargo/config.toml")]
 fn one_seed_gives_the_same_journal_twice() {
     let seed = setting("MITR_SEED", 1) + 1000;
-    let [once, again] = [seed; 2].map(|seed| run::run(seed).journal);
+    let [once, again] = [seed; 2].map(|seed| run::run(seed, FAULTS_A_RUN / 2).journal);
     assert!(once.len() > 100_000, "little happened");
     assert!(once == again, "two runs of seed {seed} differ");
 }

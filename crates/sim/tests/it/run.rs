@@ -13,7 +13,6 @@ use crate::invariants;
 use crate::workload::{Workload, first_records};
 use crate::world::World;
 
-const FAULTS: usize = 20;
 const AGENT_TASKS: usize = 6;
 const SETTLING_SECONDS_MAX: u64 = 60;
 
@@ -22,7 +21,7 @@ pub struct Run {
     pub counts: BTreeMap<String, u64>,
 }
 
-pub fn run(seed: u64) -> Run {
+pub fn run(seed: u64, faults: usize) -> Run {
     let world = Arc::new(World::new(seed));
     let (size, version) = (world.pick(&[3, 3, 5]), world.pick(&[Version::V1, Version::LATEST]));
     let mut cluster = Cluster::found(world.clone(), size, first_records(version));
@@ -32,7 +31,7 @@ pub fn run(seed: u64) -> Run {
     tasks.extend([clients.spawn(workload.clone().signer()), clients.spawn(workload.clone().administrator())]);
 
     cluster.run_for(Duration::from_secs(2));
-    for _ in 0..FAULTS {
+    for _ in 0..faults {
         cluster.strike(&workload);
         cluster.run_for(world.millis(50..1500));
         if !world.one_in(3) {
