@@ -137,7 +137,7 @@ def test_exports_hold_under_load_and_across_leader_policy_and_membership_changes
     assert re.findall(r"— \S+/(n\d)", records[-1]["note"]) == ["n3", "n4"]
 
 
-def test_a_cluster_that_shrinks_to_one_node_and_is_restored_needs_only_the_restores_hash(make_cluster, tmp_path):
+def test_a_cluster_that_shrinks_to_one_node_and_is_restored_needs_only_two_hashes(make_cluster, tmp_path):
     cluster = make_cluster(story.POLICY, nodes=2)
     story.tell(cluster)
     cluster.run("cluster", "remove", "n2")

@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from evidence.verifiers import EXTRACT, WHOLE, alone, in_rust
 from faults.load import (
     POLICY,
     assert_kept,
@@ -201,6 +202,14 @@ def test_a_restore_comes_up_frozen_with_its_holds_void(backed_up, make_cluster):
     assert restored["origin"] != genesis["origin"]
     trust = ["--trust", genesis["sha256"], "--trust", printed["trust"]]
     mitr("journal", "verify", "--replay", *trust, exported(cluster))
+
+    # With only the hash that the restore printed, each verifier names the other.
+    extract = cluster.folder / "audit.jsonl"
+    cluster.run("audit", "export", "--tool", "pay", "-o", extract)
+    for script, path in [(WHOLE, exported(cluster)), (EXTRACT, extract)]:
+        found = in_rust(path, *trust[2:])
+        assert found.status == 3 and f"missing; if it is the cluster's, also pass {' '.join(trust[:2])}" in found.text
+        assert alone(script, path.name, path.read_bytes(), *trust[2:]) == found
 
 
 @pytest.mark.parametrize("file", ["state", "cluster.key", "gate_actions.jsonl"])

@@ -219,11 +219,15 @@ def root_from(size: int, index: int, leaf: bytes, proof: Sequence[bytes]) -> byt
 # Reading lines, on all cores, and the two ways in which a file can fail.
 
 Record = dict[str, Any]
+Given = TypeVar("Given")
 Task = TypeVar("Task")
 Done = TypeVar("Done")
 
 CHUNK_BYTES = 512 << 10
 LINE_MAX_BYTES = 256 << 20
+TOO_LONG = "its line is longer than the limit of 256 MiB"
+# A chunk that ends in a longer line is checked alone, so that long lines do not add up in memory.
+READ_AHEAD_BYTES_MAX = 16 << 20
 TAIL_BYTES = 158
 TAIL = re.compile(rb',"sha256":"([0-9a-f]{64})","streebog256":"([0-9a-f]{64})"}')
 START = re.compile(rb'{"v":(\d{1,19}),"seq":(\d{1,19}),"ts":"([-\d]{10}T[:\d]{8}\.\d{6})Z","kind":"([^"]*)"')
@@ -277,18 +281,20 @@ def claimed_hashes(line: bytes) -> tuple[bytes, bytes]:
 
 
 def chain_faults(previous: tuple[bytes, bytes], lines: Sequence[bytes]) -> list[str]:
-    """For each line, why it does not continue both chains; empty if it does."""
+    """For each line, why it does not continue both chains; empty if it does. The list may end at the first fault."""
     claims = [previous, *map(claimed_hashes, lines)]
-    streebogs = streebog256([before[1] + line[:-TAIL_BYTES] for before, line in zip(claims, lines)])
-    faults = []
-    for line, before, claim, streebog in zip(lines, claims, claims[1:], streebogs):
+    # Streebog is slow here, so it runs only on the lines before the first that fails a quicker check.
+    bodies, faults = [], []
+    for line, before, claim in zip(lines, claims, claims[1:]):
         if not claim[0]:
             faults.append("it does not end in its two hashes")
-        elif sha256(before[0] + line[:-TAIL_BYTES]) != claim[0]:
+            break
+        if sha256(before[0] + line[:-TAIL_BYTES]) != claim[0]:
             faults.append("its sha256 does not follow from the record before it")
-        else:
-            faults.append("" if streebog == claim[1] else "its streebog256 does not follow from the record before it")
-    return faults
+            break
+        bodies.append(before[1] + line[:-TAIL_BYTES])
+    broken = "its streebog256 does not follow from the record before it"
+    return ["" if streebog == claim[1] else broken for streebog, claim in zip(streebog256(bodies), claims[1:])] + faults
 
 
 def read_chunks(file: BinaryIO) -> Iterator[list[bytes]]:
@@ -296,22 +302,36 @@ def read_chunks(file: BinaryIO) -> Iterator[list[bytes]]:
     size, done, shown = os.fstat(file.fileno()).st_size, 0, time.monotonic()
     # A terminal redraws one line; a log gets a new one now and then.
     pause, end = (0.3, "\r") if sys.stderr.isatty() else (5.0, "\n")
-    while data := file.read(CHUNK_BYTES) + file.readline(LINE_MAX_BYTES):
+    while data := file.read(CHUNK_BYTES) + file.readline(LINE_MAX_BYTES + 2):
         text = data if done else data.removeprefix(b"\xef\xbb\xbf")
         done += len(data)
-        if lines := [line for line in text.replace(b"\r\n", b"\n").split(b"\n") if line.strip(b" \t\r\f")]:
+        lines = text.replace(b"\r\n", b"\n").split(b"\n")
+        del data, text
+        if lines := [line for line in lines if len(line) > LINE_MAX_BYTES or line.strip(b" \t\r\f")]:
             yield lines
         if time.monotonic() - shown > pause:
             shown = time.monotonic()
             print(f"{done >> 20} of {max(size, done) >> 20} MiB", end=end, file=sys.stderr)
 
 
-def on_all_cores(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[tuple[Task, Done]]:
-    """Each task with its result, in order. Only a few tasks are read ahead, so memory stays flat."""
+def on_all_cores(
+    work: Callable[[tuple[Given, list[bytes]]], Done], chunks: Iterable[tuple[Given, list[bytes]]]
+) -> Iterator[tuple[tuple[Given, list[bytes]], Done]]:
+    """Each chunk, which comes with what `work` must be given, and its result, in order."""
+    for is_long, run in itertools.groupby(chunks, lambda chunk: sum(map(len, chunk[1][-1:])) > READ_AHEAD_BYTES_MAX):
+        yield from (one_by_one if is_long else in_a_pool)(work, run)
+
+
+def one_by_one(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[tuple[Task, Done]]:
+    return ((task, work(task)) for task in tasks)
+
+
+def in_a_pool(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[tuple[Task, Done]]:
+    """Only a few tasks are read ahead, so memory stays flat."""
     tasks = iter(tasks)
     first = list(itertools.islice(tasks, 2))
     if len(first) < 2:
-        yield from ((task, work(task)) for task in first)
+        yield from one_by_one(work, first)
         return
     with concurrent.futures.ProcessPoolExecutor() as pool:
         submitted = ((task, pool.submit(work, task)) for task in itertools.chain(first, tasks))
@@ -614,6 +634,7 @@ class Evidence:
         self.headers: dict[int, bytes] = options.headers
         self.records = 0
         self.genesis = b""
+        self.trusted_without_genesis: Optional[int] = None  # A trusted restore's seq.
         self.keys = Keys()
         self.seals: dict[str, Seal] = {}
         self.first_unsigned: Optional[int] = None
@@ -626,8 +647,8 @@ class Evidence:
         self.records += 1
         if kind == "genesis":
             self.genesis = claimed_hashes(line)[0]
-            trusted = self.genesis in self.trust or not self.trust
-            require(trusted, "it is not the trusted genesis: this file is another cluster's")
+        if kind == "restore" and leaf in self.trust and self.genesis not in self.trust:
+            self.trusted_without_genesis = record["seq"]
         if kind in ("genesis", "restore"):
             self.keys.found(record, leaf, kind == "genesis" or leaf in self.trust)
         elif kind == "member":
@@ -648,8 +669,13 @@ class Evidence:
         seal.heights += [height for height, _ in stamp.bitcoin]
         seal.blocks += stamp.blocks(self.headers)
 
+    def check_trust(self) -> None:
+        """Only at the end is it known whether a trusted hash that is not the genesis's is a restore's."""
+        if self.trust and self.genesis not in self.trust and self.trusted_without_genesis is None:
+            raise TamperedError(0, "it is not the trusted genesis: this file is another cluster's")
+
     def describe(self) -> None:
-        if self.trust:
+        if self.genesis in self.trust:
             self.proved.append("it is the trusted cluster's")
         else:
             self.not_proved.append(f"whose it is: ask the cluster's owner, and pass --trust {self.genesis.hex()}")
@@ -667,6 +693,9 @@ class Evidence:
             self.not_proved.append("how old it is: it holds no seal")
 
     def verdict(self) -> tuple[int, str]:
+        if self.trusted_without_genesis is not None:
+            why = f"--trust names the restore at seq {self.trusted_without_genesis}, but the genesis's hash is missing"
+            return 3, f"UNSIGNED from seq 0: {why}; if it is the cluster's, also pass --trust {self.genesis.hex()}"
         if self.keys.unvouched:
             seq, leaf = self.keys.unvouched
             advice = f"if they are the cluster's, pass --trust {self.genesis.hex()} --trust {leaf.hex()}"
@@ -720,14 +749,17 @@ def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: s
         with pathlib.Path(path).open("rb") as file:
             chunks = read_chunks(file)
             first = next(chunks, [b""])
+            if len(first[0]) > LINE_MAX_BYTES:
+                raise UnreadableError(f"it starts with no record: {TOO_LONG}")
             if not first[0].startswith((b'{"v":', EXTRACT_START)) and not claimed_hashes(first[0])[0]:
                 raise UnreadableError("it is neither a journal nor an extract")
             evidence = check(first, chunks)
+            evidence.check_trust()
     except TamperedError as fault:
         say(f"TAMPERED at seq {fault.seq}: {fault.why}")
         sys.exit(1)
     except (OSError, MemoryError, concurrent.futures.BrokenExecutor, UnreadableError) as error:
-        say(f"UNREADABLE: {error}")
+        say(f"UNREADABLE: {str(error) or 'there is too little memory'}")
         sys.exit(2)
     evidence.describe()
     status, verdict = evidence.verdict()
@@ -1276,6 +1308,7 @@ class Journal(Evidence):
         return self
 
     def line(self, line: bytes, chain_fault: str) -> None:
+        require(len(line) <= LINE_MAX_BYTES, TOO_LONG)
         start = parse_start(line)
         require(start["seq"] == self.records, f"the line in its place has seq {start['seq']}")
         require(not chain_fault, chain_fault)

@@ -8,7 +8,17 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Optional
 
-from .lines import MALFORMED, Record, TamperedError, UnreadableError, claimed_hashes, read_chunks, require
+from .lines import (
+    LINE_MAX_BYTES,
+    MALFORMED,
+    TOO_LONG,
+    Record,
+    TamperedError,
+    UnreadableError,
+    claimed_hashes,
+    read_chunks,
+    require,
+)
 from .notes import Keys, Note, from_base64, read_voters
 from .stamps import Stamp
 from .tree import sha256
@@ -31,6 +41,7 @@ class Evidence:
         self.headers: dict[int, bytes] = options.headers
         self.records = 0
         self.genesis = b""
+        self.trusted_without_genesis: Optional[int] = None  # A trusted restore's seq.
         self.keys = Keys()
         self.seals: dict[str, Seal] = {}
         self.first_unsigned: Optional[int] = None
@@ -43,8 +54,8 @@ class Evidence:
         self.records += 1
         if kind == "genesis":
             self.genesis = claimed_hashes(line)[0]
-            trusted = self.genesis in self.trust or not self.trust
-            require(trusted, "it is not the trusted genesis: this file is another cluster's")
+        if kind == "restore" and leaf in self.trust and self.genesis not in self.trust:
+            self.trusted_without_genesis = record["seq"]
         if kind in ("genesis", "restore"):
             self.keys.found(record, leaf, kind == "genesis" or leaf in self.trust)
         elif kind == "member":
@@ -65,8 +76,13 @@ class Evidence:
         seal.heights += [height for height, _ in stamp.bitcoin]
         seal.blocks += stamp.blocks(self.headers)
 
+    def check_trust(self) -> None:
+        """Only at the end is it known whether a trusted hash that is not the genesis's is a restore's."""
+        if self.trust and self.genesis not in self.trust and self.trusted_without_genesis is None:
+            raise TamperedError(0, "it is not the trusted genesis: this file is another cluster's")
+
     def describe(self) -> None:
-        if self.trust:
+        if self.genesis in self.trust:
             self.proved.append("it is the trusted cluster's")
         else:
             self.not_proved.append(f"whose it is: ask the cluster's owner, and pass --trust {self.genesis.hex()}")
@@ -84,6 +100,9 @@ class Evidence:
             self.not_proved.append("how old it is: it holds no seal")
 
     def verdict(self) -> tuple[int, str]:
+        if self.trusted_without_genesis is not None:
+            why = f"--trust names the restore at seq {self.trusted_without_genesis}, but the genesis's hash is missing"
+            return 3, f"UNSIGNED from seq 0: {why}; if it is the cluster's, also pass --trust {self.genesis.hex()}"
         if self.keys.unvouched:
             seq, leaf = self.keys.unvouched
             advice = f"if they are the cluster's, pass --trust {self.genesis.hex()} --trust {leaf.hex()}"
@@ -137,14 +156,17 @@ def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: s
         with pathlib.Path(path).open("rb") as file:
             chunks = read_chunks(file)
             first = next(chunks, [b""])
+            if len(first[0]) > LINE_MAX_BYTES:
+                raise UnreadableError(f"it starts with no record: {TOO_LONG}")
             if not first[0].startswith((b'{"v":', EXTRACT_START)) and not claimed_hashes(first[0])[0]:
                 raise UnreadableError("it is neither a journal nor an extract")
             evidence = check(first, chunks)
+            evidence.check_trust()
     except TamperedError as fault:
         say(f"TAMPERED at seq {fault.seq}: {fault.why}")
         sys.exit(1)
     except (OSError, MemoryError, concurrent.futures.BrokenExecutor, UnreadableError) as error:
-        say(f"UNREADABLE: {error}")
+        say(f"UNREADABLE: {str(error) or 'there is too little memory'}")
         sys.exit(2)
     evidence.describe()
     status, verdict = evidence.verdict()

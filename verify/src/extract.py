@@ -15,8 +15,10 @@ from typing import NamedTuple, Optional
 
 from .evidence import EXTRACT_START, Evidence, common_options, run
 from .lines import (
+    LINE_MAX_BYTES,
     MALFORMED,
     NO_HASHES,
+    TOO_LONG,
     Record,
     TamperedError,
     UnreadableError,
@@ -32,6 +34,7 @@ from .tree import leaf_hash, root_from
 
 HASHES = rb'(\[(?:"[0-9a-f]{64}"(?:,"[0-9a-f]{64}")*)?\])'
 PROOFS = re.compile(rb'{"proof":%b(?:,"earlier":{"size":([1-9][0-9]{0,18}),"proof":%b})?' % (HASHES, HASHES))
+NO_RECORD = "the first line from this seq on is not a record with its proof"
 Head = tuple[int, bytes]  # A tree's size and root.
 
 
@@ -44,6 +47,8 @@ class Entry(NamedTuple):
 
 def prove(text: bytes, head: Head) -> Entry:
     """Follows a line's proofs."""
+    if len(text) > LINE_MAX_BYTES:
+        return Entry(None, TOO_LONG)
     before, _, after = text.partition(b',"record":')
     seq, line = None, after[:-1]
     try:
@@ -58,7 +63,7 @@ def prove(text: bytes, head: Head) -> Entry:
         require(follow(head[0], proofs[1]) == head, "its proof does not lead to the extract's checkpoint")
         return Entry(seq, "", line, follow(int(proofs[2]), proofs[3]) if proofs[2] else None)
     except ValueError as error:
-        return Entry(seq, str(error))
+        return Entry(seq, NO_RECORD if seq is None else str(error))
 
 
 def prove_chunk(chunk: tuple[Head, list[bytes]]) -> list[Entry]:
@@ -96,7 +101,7 @@ class Extract(Evidence):
         for _, entries in on_all_cores(prove_chunk, chunks):
             for entry in entries:
                 if entry.seq is None:
-                    raise TamperedError(self.next_seq, "the first line from this seq on is not a record with its proof")
+                    raise TamperedError(self.next_seq, entry.fault)
                 try:
                     self.entry(entry)
                 except MALFORMED as error:

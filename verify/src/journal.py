@@ -14,9 +14,11 @@ from typing import Optional
 
 from .evidence import EXTRACT_START, Evidence, common_options, file_option, run
 from .lines import (
+    LINE_MAX_BYTES,
     MALFORMED,
     NO_HASHES,
     TAIL_BYTES,
+    TOO_LONG,
     Record,
     TamperedError,
     UnreadableError,
@@ -76,6 +78,7 @@ class Journal(Evidence):
         return self
 
     def line(self, line: bytes, chain_fault: str) -> None:
+        require(len(line) <= LINE_MAX_BYTES, TOO_LONG)
         start = parse_start(line)
         require(start["seq"] == self.records, f"the line in its place has seq {start['seq']}")
         require(not chain_fault, chain_fault)

@@ -11,7 +11,8 @@ use crate::Hash;
 pub const TAIL_BYTES: usize = 158;
 
 /// No record comes near this length, so a reader that meets a longer line need not hold it in memory.
-pub(crate) const LINE_MAX_BYTES: u64 = 256 << 20;
+pub(crate) const LINE_MAX_BYTES: usize = 256 << 20;
+pub(crate) const TOO_LONG: &str = "its line is longer than the limit of 256 MiB";
 
 pub(crate) const SHA256_BROKEN: &str = "its sha256 does not follow from the record before it";
 pub(crate) const STREEBOG_BROKEN: &str = "its streebog256 does not follow from the record before it";
@@ -74,7 +75,20 @@ pub(crate) fn unhex(text: &[u8; 64]) -> Option<Hash> {
 /// Replaces `text` with the next line and its line end. Returns its length, which is 0 at the end.
 pub(crate) fn read(reader: &mut impl BufRead, text: &mut Vec<u8>) -> io::Result<usize> {
     text.clear();
-    reader.take(LINE_MAX_BYTES).read_until(b'\n', text)
+    read_on(reader, text)
+}
+
+/// Adds the rest of a line to `text`. Of one that is too long, it adds just enough to show that.
+pub(crate) fn read_on(reader: &mut impl BufRead, text: &mut Vec<u8>) -> io::Result<usize> {
+    const USUAL_BYTES: usize = 16 << 20;
+    let start = reader.take(USUAL_BYTES as u64).read_until(b'\n', text)?;
+    if start < USUAL_BYTES || text.ends_with(b"\n") {
+        return Ok(start);
+    }
+    // Growing by doubling would take three times the memory.
+    let most = LINE_MAX_BYTES + "\u{feff}\r\n".len() - start;
+    text.try_reserve_exact(most)?;
+    Ok(start + reader.take(most as u64).read_until(b'\n', text)?)
 }
 
 /// The whole lines in `bytes`, without their line ends.

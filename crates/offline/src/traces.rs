@@ -2,20 +2,22 @@
 
 use std::io::BufRead;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use mitr_engine::Error;
 use mitr_format::{CallerKind, Limit, Tier};
 use mitr_gate::{Loaded, Reported, ToolCall};
-use mitr_policy::{Policy, json};
+use mitr_policy::{Policy, cut, json};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::Sandbox;
 use crate::refusal::reasons;
+use crate::{Sandbox, lines};
 
 const AGENT: &str = "replay";
+/// The parser quotes a text that it did not expect, however long.
+const CAUSE_CHARS_MAX: usize = 300;
 
 #[derive(Deserialize)]
 struct Session {
@@ -80,13 +82,10 @@ impl Replay {
         mut each: impl FnMut(Judged<'_>) -> anyhow::Result<()>,
     ) -> anyhow::Result<usize> {
         let mut sessions = 0;
-        for (number, line) in (1_u64..).zip(traces.lines()) {
+        for (number, line) in lines(traces) {
             let line = line.with_context(|| format!("cannot read line {number} of {name}"))?;
-            let line = line.trim_start_matches('\u{feff}').trim();
-            if line.is_empty() {
-                continue;
-            }
-            let session: Session = serde_json::from_str(line)
+            let session: Session = serde_json::from_str(&line)
+                .map_err(|error| anyhow!(cut(&error.to_string(), CAUSE_CHARS_MAX)))
                 .with_context(|| format!("line {number} of {name} is no session"))?;
             let id = if session.id.is_null() { number.into() } else { session.id };
             sessions += 1;

@@ -8,10 +8,12 @@ use std::thread;
 use serde::de::IgnoredAny;
 
 use super::{Fault, content};
-use crate::line::{LINE_MAX_BYTES, Line};
+use crate::line::{self, Line};
 use crate::{Hash, Point, tree};
 
-const CHUNK_BYTES: u64 = 512 << 10;
+const CHUNK_BYTES: usize = 512 << 10;
+/// Nothing is read past a larger chunk until it is checked, so that long lines do not add up in memory.
+const READ_AHEAD_BYTES_MAX: usize = 16 << 20;
 
 /// A line's leaf hash, or what is wrong with it.
 pub(super) type Checked = Result<Hash, &'static str>;
@@ -24,11 +26,13 @@ pub(super) fn each(
     let in_flight = 2 * thread::available_parallelism().map_or(1, NonZero::get);
     thread::scope(|scope| {
         let (mut running, mut last) = (VecDeque::new(), Point::default());
+        let mut newest_bytes = 0;
         loop {
-            while running.len() < in_flight
+            while running.len() < if newest_bytes > READ_AHEAD_BYTES_MAX { 1 } else { in_flight }
                 && let Some(chunk) = read_chunk(&mut input)?
             {
                 let previous = last;
+                newest_bytes = chunk.len();
                 // If this line is malformed, its own chunk fails before the next one is looked at.
                 if let Some(Ok(line)) =
                     chunk.split_inclusive(|byte| *byte == b'\n').rev().find_map(content).map(Line::split)
@@ -45,9 +49,9 @@ pub(super) fn each(
 }
 
 fn read_chunk(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
-    let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize + 4096);
-    input.take(CHUNK_BYTES).read_to_end(&mut chunk)?;
-    input.take(LINE_MAX_BYTES).read_until(b'\n', &mut chunk)?;
+    let mut chunk = Vec::with_capacity(CHUNK_BYTES + 4096);
+    input.take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
+    line::read_on(input, &mut chunk)?;
     Ok((!chunk.is_empty()).then_some(chunk))
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use super::{Evidence, Fault, Report, Trusted, content, known_version};
+use super::{Evidence, Fault, Report, Trusted, content, known_version, within_limit};
 use crate::checkpoint::{Checkpoint, Note};
 use crate::extract::{BEFORE_RECORD, Header, Node, Proofs};
 use crate::line::{self, Start};
@@ -78,6 +78,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn entry(&mut self, entry: &[u8]) -> Result<(), Fault> {
+        within_limit(entry).map_err(Fault::at(self.next_seq))?;
         let malformed =
             || Fault::at(self.next_seq)("the first line from this seq on is not a record with its proof");
         let (proofs, text) = split(entry).ok_or_else(malformed)?;
@@ -161,6 +162,6 @@ impl Walk<'_> {
         self.evidence.keys.accept(&self.checkpoint).map_err(Fault::at(0))?;
         self.evidence.report.checkpoints += 1;
         self.evidence.report.signed = self.checkpoint.checkpoint.size;
-        Ok(self.evidence.finish())
+        self.evidence.finish()
     }
 }

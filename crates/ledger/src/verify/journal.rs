@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
 use std::io::BufRead;
 
-use super::{Evidence, Fault, Replay, Report, Trusted, chunks, known_version};
+use super::{Evidence, Fault, Replay, Report, Trusted, chunks, known_version, within_limit};
 use crate::checkpoint::Note;
 use crate::line::{self, Line, Start};
 use crate::tree::Frontier;
@@ -21,6 +21,7 @@ pub(super) fn verify(
     };
     chunks::each(input, |text, checked| {
         let seq = walk.evidence.report.records;
+        within_limit(text).map_err(Fault::at(seq))?;
         let start = Start::read(text).map_err(Fault::at(seq))?;
         if start.seq != seq {
             return Err(Fault::at(seq)(format!("the line in its place has seq {}", start.seq)));
@@ -106,7 +107,7 @@ impl Walk<'_> {
 
     fn finish(self) -> Result<Report, Fault> {
         let kept = self.evidence.trusted.checkpoint.as_ref().map(|note| note.checkpoint.size);
-        let mut report = self.evidence.finish();
+        let mut report = self.evidence.finish()?;
         if let Some(size) = kept.filter(|size| !(1..=report.records).contains(size)) {
             return Err(Fault::at(report.records)(format!(
                 "the file ends here, but the kept checkpoint covers {size} records"

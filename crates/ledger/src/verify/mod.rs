@@ -10,12 +10,12 @@ use std::io::{self, BufRead, Read};
 
 pub use report::{Fault, Report, Sealed};
 
-use crate::Hash;
 use crate::checkpoint::Note;
 use crate::extract::FIRST_LINE_START;
 use crate::keys::{self, Keys};
 use crate::line::{self, Line, Start};
 use crate::stamp::Headers;
+use crate::{Hash, tree};
 
 /// What the user brings from outside the file.
 #[derive(Default)]
@@ -40,12 +40,15 @@ pub fn verify(
     replay: Option<&mut dyn Replay>,
 ) -> Result<Report, Fault> {
     let first = first_line(&mut input)?;
+    content(&first)
+        .map_or(Ok(()), within_limit)
+        .map_err(|why| Fault::Unreadable(format!("it starts with no record: {why}")))?;
     let (is_extract, has_hashes) =
         (first.starts_with(FIRST_LINE_START), Line::split(first.trim_ascii_end()).is_ok());
     if !is_extract && !has_hashes && !first.starts_with(br#"{"v":"#) {
         return Err(Fault::Unreadable("it is neither a journal nor an extract".into()));
     }
-    let input = first.as_slice().chain(input);
+    let input = io::Cursor::new(first).chain(input);
     if !is_extract {
         return journal::verify(input, trusted, replay);
     }
@@ -70,7 +73,11 @@ fn first_line(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
 /// A line less its line end, unless it is blank.
 fn content(line: &[u8]) -> Option<&[u8]> {
     let text = line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line);
-    (!text.trim_ascii().is_empty()).then_some(text)
+    (within_limit(text).is_err() || !text.trim_ascii().is_empty()).then_some(text)
+}
+
+fn within_limit(text: &[u8]) -> Result<(), &'static str> {
+    if text.len() > line::LINE_MAX_BYTES { Err(line::TOO_LONG) } else { Ok(()) }
 }
 
 /// What a journal and an extract are both checked for, record by record.
@@ -92,9 +99,12 @@ impl<'a> Evidence<'a> {
         if start.kind == "genesis" {
             self.report.genesis = Line::split(text)?.sha256;
             self.report.genesis_trusted = self.trusted.hashes.contains(&self.report.genesis);
-            if !self.report.genesis_trusted && !self.trusted.hashes.is_empty() {
-                return Err("it is not the trusted genesis: this file is another cluster's".into());
-            }
+        }
+        if start.kind == "restore"
+            && !self.report.genesis_trusted
+            && self.trusted.hashes.contains(&tree::leaf(text))
+        {
+            self.report.trusted_without_genesis = Some(start.seq);
         }
         self.report.records += 1;
         match start.kind {
@@ -107,9 +117,14 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    fn finish(mut self) -> Report {
+    /// Only now is it known whether a trusted hash that is not the genesis's is a restore's.
+    fn finish(mut self) -> Result<Report, Fault> {
+        let is_named = self.report.genesis_trusted || self.report.trusted_without_genesis.is_some();
+        if !is_named && !self.trusted.hashes.is_empty() {
+            return Err(Fault::at(0)("it is not the trusted genesis: this file is another cluster's"));
+        }
         self.report.unvouched_restore = self.keys.unvouched;
-        self.report
+        Ok(self.report)
     }
 }
 

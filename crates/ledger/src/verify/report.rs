@@ -29,6 +29,8 @@ pub struct Report {
     pub records: u64,
     pub genesis: Hash,
     pub genesis_trusted: bool,
+    /// The `seq` of a `restore` record that the user trusts, if the genesis's hash was not given with it.
+    pub trusted_without_genesis: Option<u64>,
     pub checkpoints: u64,
     /// The size of the last checkpoint.
     pub signed: u64,
@@ -44,7 +46,9 @@ pub struct Report {
 impl Report {
     /// Whether trusted keys have signed every record.
     pub fn is_signed(&self) -> bool {
-        self.first_unsigned.is_none() && self.unvouched_restore.is_none()
+        self.first_unsigned.is_none()
+            && self.unvouched_restore.is_none()
+            && self.trusted_without_genesis.is_none()
     }
 }
 

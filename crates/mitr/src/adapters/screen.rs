@@ -1,7 +1,5 @@
 //! `mitr screen`
 
-use std::io::BufRead;
-
 use anyhow::Context;
 use clap::Args;
 use serde::{Deserialize, Serialize};
@@ -39,14 +37,10 @@ struct Span {
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
-        for (number, line) in (1..).zip(std::io::stdin().lock().lines()) {
+        for (number, line) in mitr_offline::lines(std::io::stdin().lock()) {
             let line = line.with_context(|| format!("cannot read line {number}"))?;
-            let line = line.trim_start_matches('\u{feff}').trim();
-            if line.is_empty() {
-                continue;
-            }
             // The parser's own message would quote the text.
-            let input: Input = serde_json::from_str(line).map_err(|error| {
+            let input: Input = serde_json::from_str(&line).map_err(|error| {
                 anyhow::anyhow!(r#"line {number}, column {}: expected {{"text": "…"}}"#, error.column())
             })?;
             output::json(&screen(&input))?;

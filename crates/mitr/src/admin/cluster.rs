@@ -123,7 +123,11 @@ impl Cluster {
                 output::say(
                     "The cluster will come up frozen. Check what happened after the backup, then `mitr unfreeze --all`.",
                 )?;
-                say_next_steps(&dir, &founded)
+                say_next_steps(&dir, &founded)?;
+                output::say(
+                    "That hash is the restore's. They give it beside the genesis's, which they already have.",
+                )?;
+                Ok(Exit::Yes)
             }
         }
     }

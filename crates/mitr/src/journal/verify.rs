@@ -97,21 +97,29 @@ impl Verify {
 impl Summary {
     fn new(report: &Report, trusted: &Trusted, replay: Option<Replay>) -> Self {
         let genesis = hex::encode(report.genesis);
-        let (status, seq, message) = match (report.unvouched_restore, report.first_unsigned) {
-            (Some((seq, leaf)), _) => {
-                let why = "a restore brought keys that the earlier voters did not sign";
-                let advice = format!(
-                    "if they are the cluster's, pass --trust {genesis} --trust {}",
-                    hex::encode(leaf)
-                );
-                ("unsigned", Some(seq), format!("UNSIGNED from seq {seq}: {why}; {advice}"))
-            }
-            (None, Some(seq)) => {
-                let why = "it holds until then, but no checkpoint covers the rest";
-                ("unsigned", Some(seq), format!("UNSIGNED from seq {seq}: {why}"))
-            }
-            (None, None) => ("holds", None, "HOLDS".into()),
-        };
+        let (status, seq, message) =
+            match (report.trusted_without_genesis, report.unvouched_restore, report.first_unsigned) {
+                (Some(restore), ..) => {
+                    let why = format!(
+                        "--trust names the restore at seq {restore}, but the genesis's hash is missing"
+                    );
+                    let advice = format!("if it is the cluster's, also pass --trust {genesis}");
+                    ("unsigned", Some(0), format!("UNSIGNED from seq 0: {why}; {advice}"))
+                }
+                (None, Some((seq, leaf)), _) => {
+                    let why = "a restore brought keys that the earlier voters did not sign";
+                    let advice = format!(
+                        "if they are the cluster's, pass --trust {genesis} --trust {}",
+                        hex::encode(leaf)
+                    );
+                    ("unsigned", Some(seq), format!("UNSIGNED from seq {seq}: {why}; {advice}"))
+                }
+                (None, None, Some(seq)) => {
+                    let why = "it holds until then, but no checkpoint covers the rest";
+                    ("unsigned", Some(seq), format!("UNSIGNED from seq {seq}: {why}"))
+                }
+                (None, None, None) => ("holds", None, "HOLDS".into()),
+            };
         let mut summary = Self { status, seq, message, records: report.records, ..Self::default() };
         match &report.export {
             Some(export) => summary.extract(&serde_json::from_str(export).unwrap_or_default()),
