@@ -6,6 +6,7 @@ import random
 import subprocess
 
 from evidence import story
+from evidence.forger import signed_anew
 from evidence.verifiers import WHOLE, in_process, in_rust
 from harness import Raw, wait_for
 
@@ -109,6 +110,32 @@ def test_a_replay_follows_what_runs_out_in_time(make_cluster, tmp_path):
     assert pay(900, "idle")["retry_of"]["round"] == 1
     pay(900, "before the change")
     replayed(cluster, tmp_path / "journal.jsonl")
+
+
+def test_both_replays_refuse_a_cached_proof_that_cites_the_wrong_call(make_cluster, tmp_path):
+    tool = {"tier": "R3", "args": {"n": {"type": "integer"}}, "rules": {"small": "args.n < 5"}}
+    policy = json.dumps({"policy": "cited", "tools": {"draft": tool, "note": tool}})
+    cluster = make_cluster(policy, nodes=1)
+    cluster.run("settings", "solver_timeout_ms=30000")
+    agent = cluster.nodes[0].api(cluster.token("agent"))
+
+    def call(tool, n):
+        return agent.decide(tool, {"n": n}).ok()["seq"]
+
+    wrong = {"another policy": call("draft", 1)}
+    cluster.apply(policy.replace("< 5", "< 6"))
+    wrong |= {"other facts": call("draft", 2), "another tool": call("note", 1), "a refusal": call("draft", 9)}
+    proved, wrong["a citation"], seq = call("draft", 1), call("draft", 1), call("draft", 1)
+    wrong |= {"no decision": 0, "itself": seq, "a later record": seq + 1}
+    records = cluster.settle()
+    assert records[seq]["proof"] == {"by": "cache", "from": proved}
+
+    for what, cited in [*wrong.items(), ("the right call", proved)]:
+        lines = signed_anew([*records[:seq], {**records[seq], "proof": {"by": "cache", "from": cited}}], ["n1"])
+        (path := tmp_path / "forged.jsonl").write_bytes(b"\n".join(lines))
+        for found in in_process(WHOLE, path, "--replay"), in_rust(path, "--replay"):
+            lie = f"TAMPERED at seq {seq}: the proof that it cites is not one of the same facts"
+            assert found.text.startswith("HOLDS" if cited == proved else lie), what
 
 
 def test_the_most_deeply_nested_rule_is_replayed_and_explained(make_cluster, tmp_path):

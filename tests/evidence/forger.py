@@ -58,7 +58,7 @@ class Forgery:
         return self.add({"v": 1, "seq": 0, "ts": records[-1]["ts"], "kind": "checkpoint", "size": size, "note": note})
 
 
-def signed_anew(records):
+def signed_anew(records, names=("n1", "n2")):
     """The records as a cluster that the forger owns would have signed them, each in its place."""
     forgery = Forgery()
     for record in records:
@@ -66,4 +66,4 @@ def signed_anew(records):
             forgery.add({"v": 1, "seq": 0, "ts": record["ts"], "kind": "filler"})
         else:
             forgery.add(with_own_keys(record) if "members" in record else record)
-    return forgery.sign().lines
+    return forgery.sign(names).lines

@@ -63,6 +63,30 @@ fn a_hold_counts_distinct_valid_signers_and_runs_once() {
 }
 
 #[test]
+fn a_hold_is_ready_exactly_when_the_gate_lets_it_run() {
+    for (roles, is_enough) in [
+        (&["director"][..], false),
+        (&["clerk", "clerk"], false),
+        (&["clerk", "director"], true),
+        (&["director", "director"], true),
+    ] {
+        let mut desk = Desk::new(POLICY);
+        let hold = desk.queue("pay", LARGE).hold();
+        let mut is_ready = false;
+        for (name, role) in ["ann", "bob"].into_iter().zip(roles) {
+            desk.sandbox.admit(name, CallerKind::Signer, &json!({"role": role}).to_string()).unwrap();
+            let signer = desk.sandbox.caller(name).unwrap();
+            is_ready = desk.sandbox.run(async |engine| engine.sign(&signer, hold).await).unwrap().is_ready();
+        }
+        assert_eq!(
+            (is_ready, desk.resume(hold).unwrap().decided.proceed),
+            (is_enough, is_enough),
+            "{roles:?}"
+        );
+    }
+}
+
+#[test]
 fn signatures_cover_only_that_agents_very_call() {
     let mut desk = Desk::new(POLICY);
     let hold = signed(&mut desk);

@@ -7,6 +7,7 @@ mod losses;
 mod proposals;
 mod receipts;
 mod refusals;
+mod stored_policy;
 mod treasury;
 
 use std::time::Duration;
