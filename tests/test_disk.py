@@ -48,15 +48,21 @@ def test_nothing_answered_is_lost_when_the_power_fails(make_cluster, disk, nodes
     cluster = make_cluster(POLICY, nodes=nodes, env=disk.env)
     first, token = cluster.nodes[0], cluster.token("agent")
     paid = pay(first, token, 100, id="paid")
+
+    def cut_drops_something():
+        await_more(answers)
+        written = first.journal.stat().st_size
+        disk.cut_power(*cluster.nodes)
+        left = first.journal.stat().st_size
+        cluster.start()
+        return left < written
+
     with load(cluster.nodes, token, pause=0) as answers:
         for cut in range(4):
             if cut == 2:
                 force_snapshot(cluster)
-            await_more(answers)
-            written = first.journal.stat().st_size
-            disk.cut_power(*cluster.nodes)
-            assert first.journal.stat().st_size < written, "the cut dropped nothing"
-            cluster.start()
+            # A cut that falls just after a sync proves nothing, so it is not counted.
+            assert any(cut_drops_something() for _ in range(10)), "no cut dropped anything"
 
     assert_kept(cluster, [paid, *answers])
     assert [pay(first, token, 100)["verdict"] for _ in range(2)] == ["allow", "deny"]

@@ -50,7 +50,7 @@ def on_a_terminal(office, kind, *args):
         ("agent", ["decide", "get_balance", json.dumps({"account": ESCAPES, ESCAPES: 1}), "--session", "other"]),
         ("admin", ["stops"]),
         ("admin", ["token", "list"]),
-        ("admin", ["journal", "tail"]),
+        ("admin", ["journal", "tail", "-n", "100"]),
         ("admin", ["journal", "search", "--tool", ESCAPES]),
         ("admin", ["journal", "explain", "{refused}"]),
         ("admin", ["settings", f"{ESCAPES}=1"]),

@@ -15,7 +15,7 @@ class Node:
         self.folder, self.name, self.env = folder, folder.name, dict(env)
         self.journal = folder / "gate_actions.jsonl"
         self.log = folder.with_suffix(".log")
-        self.process = None
+        self.binary, self.process = BINARY, None
 
     @property
     def config(self):
@@ -41,10 +41,10 @@ class Node:
     def api(self, token=None, transport=Api, **options):
         return transport(self.url, token, ca=self.folder / "ca.pem", **options)
 
-    def start(self, prefix=(), **options):
+    def start(self, *flags, prefix=(), **options):
         assert not self.running
         with self.log.open("a") as log:
-            command = [*prefix, BINARY, "serve", self.folder]
+            command = [*prefix, self.binary, "serve", self.folder, *flags]
             self.process = subprocess.Popen(command, env=environment(**self.env), stdout=log, stderr=log, **options)
         return self
 
@@ -162,8 +162,9 @@ class Cluster(contextlib.ExitStack):
         return mitr(*args, env=self.client_env(token), **options)
 
     def apply(self, source):
-        """Activates a policy, looser or not."""
-        return self.admin.post("/v1/policy", {"source": source, "allow_looser": True}).ok()
+        """Activates a policy, looser or not. Comparing two large ones is slow on a busy machine."""
+        admin = self.running[0].api(self.admin_token, timeout=240)
+        return admin.post("/v1/policy", {"source": source, "allow_looser": True}).ok()
 
     def settle(self):
         """Waits until the running nodes have all that is committed, in equal files. Returns the records."""

@@ -19,9 +19,9 @@ def environment(**extra):
     return {**kept, "MITR_CALENDARS": "none", **extra}
 
 
-def mitr(*args, env=None, status=0, timeout=120, **options):
+def mitr(*args, env=None, status=0, timeout=120, binary=BINARY, **options):
     """Runs a command, and checks its exit status unless `status` is None."""
-    command = [BINARY, *map(str, args)]
+    command = [binary, *map(str, args)]
     done = subprocess.run(
         command, env=environment(**(env or {})), capture_output=True, text=True, timeout=timeout, **options
     )
