@@ -39,7 +39,7 @@ const OWN_TOKEN: &str = "mitr-token";
 const UNNAMED_SESSION: &str = "mcp";
 const REQUEST_BYTES_MAX: usize = 64 << 20;
 
-struct Front {
+struct Endpoint {
     proxy: Arc<Proxy>,
     guard: Guard,
     upstream: Upstream,
@@ -55,7 +55,7 @@ pub async fn serve_http(
     upstream: &str,
     listener: TcpListener,
 ) -> anyhow::Result<()> {
-    let front = Front {
+    let endpoint = Endpoint {
         proxy: Arc::default(),
         guard: Peer::guard(client, options)?,
         upstream: Upstream::new(upstream)?,
@@ -63,10 +63,10 @@ pub async fn serve_http(
     };
     tracing::info!("listening on http://{}/mcp", listener.local_addr()?);
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    Ok(axum::serve(listener, Router::new().fallback(serve).with_state(Arc::new(front))).await?)
+    Ok(axum::serve(listener, Router::new().fallback(serve).with_state(Arc::new(endpoint))).await?)
 }
 
-async fn serve(State(front): State<Arc<Front>>, request: Request) -> Response {
+async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
     let refuse = |status, why: &str| json_response(status, Rejection::invalid(None, why).0);
     let (head, body) = request.into_parts();
     // A web page must not borrow the proxy's token.
@@ -80,8 +80,8 @@ async fn serve(State(front): State<Arc<Front>>, request: Request) -> Response {
         return refuse(StatusCode::NOT_FOUND, "this proxy serves only the MCP endpoint");
     }
     let mut headers = end_to_end(head.headers);
-    let peer = front.peer(&mut headers);
-    let mut exchange = Exchange { proxy: front.proxy.clone(), peer, open: Vec::new(), is_resumable: false };
+    let peer = endpoint.peer(&mut headers);
+    let mut exchange = Exchange { proxy: endpoint.proxy.clone(), peer, open: Vec::new(), is_resumable: false };
     let body = match head.method {
         Method::GET | Method::DELETE | Method::OPTIONS => Bytes::new(),
         Method::POST => {
@@ -89,17 +89,17 @@ async fn serve(State(front): State<Arc<Front>>, request: Request) -> Response {
                 let why = format!("a request may have at most {REQUEST_BYTES_MAX} bytes");
                 return refuse(StatusCode::PAYLOAD_TOO_LARGE, &why);
             };
-            match front.pass(&mut exchange, &mut headers, body).await {
+            match endpoint.pass(&mut exchange, &mut headers, body).await {
                 Ok(body) => body,
                 Err((status, response)) => return json_response(status, response),
             }
         }
         _ => return refuse(StatusCode::METHOD_NOT_ALLOWED, "MCP uses POST, GET and DELETE"),
     };
-    exchange.reply(front.upstream.send(head.method, headers, body).await).await
+    exchange.reply(endpoint.upstream.send(head.method, headers, body).await).await
 }
 
-impl Front {
+impl Endpoint {
     /// Takes what is meant for the gate out of `headers`.
     fn peer(&self, headers: &mut HeaderMap) -> Peer {
         let text = |name| {
