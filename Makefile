@@ -2,6 +2,9 @@ VENV := .venv
 PYTHON := $(VENV)/bin/python
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH):$(CURDIR)/.tools/bin
 export MITR_CALENDARS := none
+# A Rust test that reads MITR_TESTDATA is marked as ignored.
+WITH_DATA := $(if $(MITR_TESTDATA),--include-ignored)
+WORKERS := 3
 
 .PHONY: demo test lint bench dist
 
@@ -10,18 +13,23 @@ demo:
 	@cargo build --locked
 	@target/debug/mitr demo
 
+# Every cargo command here selects the same features, so nothing is built twice.
 test:
 	scripts/need test
 	$(MAKE) $(VENV)/installed
-	cargo test --locked --workspace
-	scripts/test-z3-wheel $(PYTHON)
-	cargo build --locked
-	$(PYTHON) -m pytest
+	cargo build --locked --workspace --all-targets
+	cargo test --locked --workspace -- $(WITH_DATA)
+	scripts/test-z3-wheel $(PYTHON) $(WITH_DATA)
+	$(PYTHON) -m pytest --numprocesses $(WORKERS)
 
-lint: $(VENV)/installed
+lint:
+	scripts/need lint
+	$(MAKE) $(VENV)/installed
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 bench/cedar/src/main.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo deny --locked check licenses sources
+	actionlint .github/workflows/ci.yml
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
@@ -29,16 +37,16 @@ lint: $(VENV)/installed
 bench:
 	scripts/need bench
 	$(MAKE) $(VENV)/installed
-	cargo build --locked --release --workspace --bins --examples
+	cargo build --locked --profile dist --workspace --bins --examples
 	$(PYTHON) bench/compare.py
-	target/release/examples/gate_speed
-	target/release/examples/proof_speed
+	target/dist/examples/gate_speed
+	target/dist/examples/proof_speed
 	cargo run --release --manifest-path bench/cedar/Cargo.toml
 
 dist:
 	scripts/need dist
-	cargo build --locked --release --bin mitr
-	scripts/dist target/release/mitr dist
+	cargo build --locked --profile dist --bin mitr
+	scripts/dist target/dist/mitr dist
 
 $(VENV)/installed: requirements-dev.txt
 	python3 -m venv $(VENV)

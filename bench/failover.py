@@ -1,6 +1,6 @@
 """How long decisions stop when the leader is killed, and when it is asked to stop.
 
-PYTHONPATH=tests MITR_BIN=target/release/mitr python bench/failover.py [ROUNDS]
+PYTHONPATH=tests MITR_BIN=target/dist/mitr python bench/failover.py [ROUNDS]
 """
 
 import random

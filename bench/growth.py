@@ -3,7 +3,7 @@
 No cap drops an id in its first two minutes, so the node's clock is moved a minute on after each 20,000 calls. That is
 as if they had come at 330 a second, so the cap is what bounds the ids. The calls are R0, which keep no other state.
 
-PYTHONPATH=tests MITR_BIN=target/release/mitr python bench/growth.py
+PYTHONPATH=tests MITR_BIN=target/dist/mitr python bench/growth.py
 """
 
 import statistics

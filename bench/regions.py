@@ -1,6 +1,6 @@
 """Three voters and a non-voter with 70 ms between any two: elections, and what a decision costs at each.
 
-PYTHONPATH=tests MITR_BIN=target/release/mitr python bench/regions.py [SECONDS]
+PYTHONPATH=tests MITR_BIN=target/dist/mitr python bench/regions.py [SECONDS]
 """
 
 import statistics

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-BINARY = Path(os.environ.get("MITR_BIN", ROOT / "target/release/mitr"))
+BINARY = Path(os.environ.get("MITR_BIN", ROOT / "target/dist/mitr"))
 # Below the range that the system hands out.
 PORT = 9850
 

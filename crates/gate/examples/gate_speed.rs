@@ -1,6 +1,6 @@
 //! Times an R0 call in process, from its JSON text, under a policy of 10 tools and one of 1,000.
 //!
-//! `cargo run --release -p mitr-gate --example gate_speed`
+//! `cargo run --profile dist -p mitr-gate --example gate_speed`
 
 use std::hint::black_box;
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! Times what `mitr policy check` and `mitr policy diff` do, from the YAML text, on large policies.
 //!
-//! `cargo run --release -p mitr-solver --example analysis_speed [RULES…]`
+//! `cargo run --profile dist -p mitr-solver --example analysis_speed [RULES…]`
 
 use std::error::Error;
 use std::time::Instant;

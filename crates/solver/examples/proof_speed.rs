@@ -1,6 +1,6 @@
 //! Times the R5 proof, and a whole R5 refusal with its core and repairs.
 //!
-//! `cargo run --release -p mitr-solver --example proof_speed`
+//! `cargo run --profile dist -p mitr-solver --example proof_speed`
 
 use std::error::Error;
 use std::time::Instant;

@@ -6,11 +6,9 @@ use serde_json::json;
 
 use crate::Desk;
 
-fn desk() -> Option<Desk> {
-    let data = std::env::var("MITR_TESTDATA")
-        .inspect_err(|_| eprintln!("skipped: MITR_TESTDATA is not set"))
-        .ok()?;
-    Some(Desk::new(&std::fs::read_to_string(format!("{data}/acceptance/treasury.yaml")).unwrap()))
+fn desk() -> Desk {
+    let data = std::env::var("MITR_TESTDATA").unwrap();
+    Desk::new(&std::fs::read_to_string(format!("{data}/acceptance/treasury.yaml")).unwrap())
 }
 
 fn transfer(amount: &str) -> String {
@@ -18,8 +16,9 @@ fn transfer(amount: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn each_tool_gets_its_tier_proof_and_verdict() {
-    let Some(mut desk) = desk() else { return };
+    let mut desk = desk();
     desk.learn("back_up_case", r#"{"case_id": "C-1"}"#, r#"{"backup_id": "B-1"}"#);
     for (tool, args, tier, proof, gist) in [
         ("get_balance", r#"{"account": "A-1"}"#, Tier::R0, Proof::Matrix, "allow"),
@@ -61,8 +60,9 @@ fn each_tool_gets_its_tier_proof_and_verdict() {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn a_large_transfer_is_told_its_threshold_and_the_ways_out() {
-    let Some(mut desk) = desk() else { return };
+    let mut desk = desk();
     let answer = desk.call("wire_transfer", &transfer("750000"));
     let seq = answer.decided.receipt.seq;
     let text = format!(
@@ -85,8 +85,9 @@ Ways out:
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn a_bad_amount_is_refused_and_spends_nothing() {
-    let Some(mut desk) = desk() else { return };
+    let mut desk = desk();
     let (long, deep) = ("9".repeat(500_000), format!("{}1{}", "[".repeat(63), "]".repeat(63)));
     for amount in [
         "null",
@@ -110,8 +111,9 @@ fn a_bad_amount_is_refused_and_spends_nothing() {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn the_last_refusal_offers_what_the_budget_has_left() {
-    let Some(mut desk) = desk() else { return };
+    let mut desk = desk();
     for _ in 0..66 {
         assert_eq!(desk.call("wire_transfer", &transfer("30000")).gist(), "allow");
     }

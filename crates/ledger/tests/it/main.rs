@@ -20,12 +20,8 @@ use mitr_ledger::{Head, Journal};
 /// 2026-01-15T09:30:00Z.
 const START_MICROS: i64 = 1_768_469_400_000_000;
 
-fn vectors(folder: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("MITR_TESTDATA");
-    if root.is_none() {
-        eprintln!("skipped: MITR_TESTDATA is not set");
-    }
-    Some(Path::new(&root?).join("vectors").join(folder))
+fn vectors(folder: &str) -> PathBuf {
+    Path::new(&std::env::var("MITR_TESTDATA").unwrap()).join("vectors").join(folder)
 }
 
 /// Appends decisions, a millisecond apart, whose fields follow from their `seq`.

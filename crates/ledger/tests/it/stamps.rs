@@ -12,8 +12,9 @@ pub const PENDING: &[u8] = b"\0\x83\xdf\xe3\x0d\x2e\xf9\x0c\x8e\x09\x08http://a"
 pub const BLOCK_5: &[u8] = b"\0\x05\x88\x96\x0d\x73\xd7\x19\x01\x01\x05";
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn the_reference_proofs_read_as_the_reference_client_reads_them() {
-    let Some(folder) = vectors("ots") else { return };
+    let folder = vectors("ots");
     for (name, expected) in json(&folder.join("expected.json")).as_object().unwrap() {
         let bytes = fs::read(folder.join(name)).unwrap();
         let Some(attestations) = expected["attestations"].as_array() else {
@@ -37,8 +38,9 @@ fn the_reference_proofs_read_as_the_reference_client_reads_them() {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn the_real_header_verifies_its_proof_and_no_other() {
-    let Some(folder) = vectors("ots") else { return };
+    let folder = vectors("ots");
     let headers = Headers::parse(&fs::read_to_string(folder.join("bitcoin-headers.json")).unwrap()).unwrap();
     let verify =
         |name: &str| headers.verify(&Stamp::from_file(&fs::read(folder.join(name)).unwrap()).unwrap());

@@ -22,8 +22,9 @@ fn proof(case: &Value) -> Option<Vec<Hash>> {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn streebog_matches_the_reference_digests() {
-    let Some(folder) = vectors("streebog") else { return };
+    let folder = vectors("streebog");
     let results = fs::read_to_string(folder.join("dgst.result")).unwrap();
     let mut checked = 0;
     for (name, digest) in
@@ -39,8 +40,9 @@ fn streebog_matches_the_reference_digests() {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn roots_match_the_reference_tree() {
-    let Some(folder) = vectors("rfc6962") else { return };
+    let folder = vectors("rfc6962");
     let cases = json(&folder.join("roots.json"));
     let mut frontier = Frontier::default();
     assert_eq!(cases["root_by_size_hex"][0], hex::encode(frontier.root()));
@@ -51,8 +53,9 @@ fn roots_match_the_reference_tree() {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn proofs_pass_and_fail_as_the_reference_says() {
-    let Some(folder) = vectors("rfc6962") else { return };
+    let folder = vectors("rfc6962");
     for case in json(&folder.join("inclusion.json")).as_array().unwrap() {
         let (size, index) = (case["treeSize"].as_u64().unwrap(), case["leafIdx"].as_u64().unwrap());
         let holds = || {
@@ -72,8 +75,9 @@ fn proofs_pass_and_fail_as_the_reference_says() {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn the_reference_note_verifies_and_a_changed_one_does_not() {
-    let Some(folder) = vectors("c2sp") else { return };
+    let folder = vectors("c2sp");
     let key = fs::read_to_string(folder.join("example.vkey")).unwrap();
     let key = BASE64_STANDARD.decode(key.trim().splitn(3, '+').nth(2).unwrap()).unwrap();
     let key = VerifyingKey::try_from(&key[1..]).unwrap();

@@ -8,15 +8,13 @@ use mitr_screen::{Kind, Kinds, mask_text, mask_value, spans};
 use serde_json::Value;
 
 fn lines(file: &str) -> Result<Vec<Value>, Box<dyn Error>> {
-    let Some(root) = std::env::var_os("MITR_TESTDATA") else {
-        eprintln!("skipped: MITR_TESTDATA is not set");
-        return Ok(Vec::new());
-    };
+    let root = std::env::var("MITR_TESTDATA")?;
     let text = std::fs::read_to_string(Path::new(&root).join("workloads").join(file))?;
     Ok(text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn labelled_texts_reach_the_precision_and_the_recall() {
     for file in ["pii/en.jsonl", "pii/ru.jsonl"] {
         let (mut found, mut right, mut labelled, mut covered) = (0, 0, 0, 0);
@@ -48,6 +46,7 @@ fn labelled_texts_reach_the_precision_and_the_recall() {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn recorded_conversations_keep_their_ids_dates_and_amounts() {
     let personal: Kinds = [Kind::Email, Kind::Name, Kind::Address].into_iter().collect();
     for file in ["tau/retail.jsonl", "tau/airline.jsonl"] {

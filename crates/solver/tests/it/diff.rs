@@ -24,8 +24,9 @@ fn changes(found: &Diff) -> Vec<(&str, Change)> {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn every_way_to_loosen_the_treasury_is_seen() {
-    let Some(old) = treasury() else { return };
+    let old = treasury();
     for (from, to, back) in [
         ("clerk: 100000", "clerk: 100001", Stricter),
         ("[example.com, example.org]", "[example.com, example.org, example.net]", Undecided),

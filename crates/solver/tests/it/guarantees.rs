@@ -20,8 +20,9 @@ fn example(source: &str) -> Json {
 }
 
 #[test]
+#[ignore = "needs MITR_TESTDATA"]
 fn the_treasury_guarantee_is_proved_until_a_limit_is_raised() {
-    let Some(source) = treasury() else { return };
+    let source = treasury();
     assert_eq!(outcome(&source), Outcome::Proved);
     let call = example(&source.replace("treasurer: 500000", "treasurer: 500000.01"));
     assert_eq!((&call["args"]["amount"], &call["agent"]["role"]), (&json!(500000.01), &json!("treasurer")));

@@ -28,13 +28,10 @@ fn with_tool(keys: &str) -> String {
     format!("policy: test\ntools:\n  act: {{{keys}}}\n")
 }
 
-/// The acceptance policy, if the test data is there.
-fn treasury() -> Option<String> {
-    let Some(folder) = std::env::var_os("MITR_TESTDATA") else {
-        eprintln!("skipped: MITR_TESTDATA is not set");
-        return None;
-    };
-    Some(std::fs::read_to_string(std::path::Path::new(&folder).join("acceptance/treasury.yaml")).unwrap())
+/// The acceptance policy.
+fn treasury() -> String {
+    let data = std::env::var("MITR_TESTDATA").unwrap();
+    std::fs::read_to_string(format!("{data}/acceptance/treasury.yaml")).unwrap()
 }
 
 /// `MITR_TEST_SEEDS` multiplies the usual number of seeds.
