@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 from faults.clock import Clock
-from faults.load import POLICY, decide, exported, insist
+from faults.load import POLICY, exported
 from harness import mitr
+from stored.state import assert_holds_run, assert_state_is_whole
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/test-only-keys.json"))
 
@@ -26,21 +27,6 @@ def stored(request, tmp_path):
     return folder, facts, clock.env
 
 
-def assert_state_is_whole(node, facts):
-    for part, made in facts["parts"].items():
-        tokens, payment = made["tokens"], {"account": part, "amount": 99.5}
-        agent = tokens["agent"]
-        assert decide(node, tokens["frozen"], "read_order").violated == ["frozen"]
-        assert insist(lambda tokens=tokens: node.api(tokens["revoked"]).decide("read_order")).status == 401
-        assert decide(node, agent, "cancel", {"order": "o-1"}, session="reader")["verdict"] == "allow"
-        assert decide(node, agent, "notify", {"text": "tainted"}, session="reader")["verdict"] == "deny"
-        assert decide(node, agent, "cancel", {"order": "o-1"}, session="halted")["verdict"] == "halt"
-        again = decide(node, agent, "pay", payment, id="paid", session="s-1")
-        assert (again["repeated"], again["sha256"]) == (True, made["paid"])
-        decide(node, agent, "pay", {"account": part, "amount": 0.5})
-        assert node.records("decision")[-1]["budgets"][0]["used"] == "99.5"
-
-
 def test_a_stored_node_opens(stored, make_cluster):
     folder, facts, clock = stored
     cluster = make_cluster(POLICY, nodes=1, start=False, env=clock)
@@ -54,10 +40,8 @@ def test_a_stored_node_opens(stored, make_cluster):
     cluster.start()
 
     assert node.journal.read_bytes().startswith((folder / "n1/gate_actions.jsonl").read_bytes())
-    assert_state_is_whole(node, facts)
-    for made in facts["parts"].values():
-        resume = {"session": "s-2", "hold": made["hold"]}
-        assert node.api(made["tokens"]["agent"]).post("/v1/decide", resume)["verdict"] == "allow"
+    assert_state_is_whole(node, facts["parts"])
+    assert_holds_run(node, facts["parts"])
     mitr("journal", "verify", "--replay", exported(cluster))
 
 
@@ -70,4 +54,4 @@ def test_a_stored_backup_is_restored(stored, make_cluster):
     cluster = make_cluster(restore, nodes=1, env=clock)
     cluster.run("unfreeze", "--all")
     assert cluster["n1"].journal.read_bytes().startswith((folder / "backup/gate_actions.jsonl").read_bytes())
-    assert_state_is_whole(cluster["n1"], facts)
+    assert_state_is_whole(cluster["n1"], facts["parts"])

@@ -30,10 +30,10 @@ class Finding:
         return int(re.match(r"(?:TAMPERED at|UNSIGNED from) seq (\d+)", self.text)[1])
 
 
-def alone(script, name, data, *options):
+def alone(script, name, data, *options, source=VERIFY):
     """Runs a script as an auditor does: copied into an empty folder, with no installed package in reach."""
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(VERIFY / f"{script}.py", folder)
+        shutil.copy(source / f"{script}.py", folder)
         (Path(folder) / name).write_bytes(data)
         command = [sys.executable, "-I", "-S", f"{script}.py", *map(str, options), "--ledger", name]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
