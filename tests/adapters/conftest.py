@@ -21,8 +21,9 @@ POLICY = Path(__file__).with_name("policy.yaml")
 class Agent:
     """A new caller, with budgets, sessions and a home folder of its own."""
 
-    def __init__(self, cluster, name):
-        self._cluster, self.name, self.token = cluster, name, cluster.token(name)
+    def __init__(self, cluster, name, **rights):
+        self._cluster, self.name = cluster, name
+        self.token = cluster.admin.post("/v1/tokens", {"name": name, "kind": "agent", **rights}).ok()["token"]
         self.home = cluster.folder.parent / name
         self.home.mkdir()
         self.env = {**cluster.client_env(self.token), "HOME": str(self.home), "PATH": os.environ["PATH"]}
@@ -39,8 +40,8 @@ class Gate:
         self._cluster, self._numbers = cluster, itertools.count()
         self.director = cluster.token("director", "signer", role="director")
 
-    def agent(self):
-        return Agent(self._cluster, f"agent-{next(self._numbers)}")
+    def agent(self, **rights):
+        return Agent(self._cluster, f"agent-{next(self._numbers)}", **rights)
 
     def admin(self, path, **body):
         return self._cluster.admin.post(f"/v1/{path}", body).ok()

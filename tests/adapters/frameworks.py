@@ -35,10 +35,11 @@ def openai_agents(gate, functions, script):
     return outputs(asyncio.run(agents.Runner.run(agent, "go")).to_input_list())
 
 
-def langchain(gate, functions, script, is_async=False, later=()):
-    def outputs(messages):
-        return [message.text for message in messages if isinstance(message, ToolMessage)]
+def tool_texts(messages):
+    return [message.text for message in messages if isinstance(message, ToolMessage)]
 
+
+def chat_model(script):
     class ScriptedChatModel(BaseChatModel):
         _llm_type = "scripted"
 
@@ -46,13 +47,17 @@ def langchain(gate, functions, script, is_async=False, later=()):
             return self
 
         def _generate(self, messages, *_, **__):
-            call = script(outputs(messages))
+            call = script(tool_texts(messages))
             calls = [{"name": call[0], "args": call[1], "id": f"c{len(messages)}"}] if call else []
             return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
 
-    agent = create_agent(ScriptedChatModel(), functions, middleware=[GateMiddleware(gate), *later])
+    return ScriptedChatModel()
+
+
+def langchain(gate, functions, script, is_async=False, later=()):
+    agent = create_agent(chat_model(script), functions, middleware=[GateMiddleware(gate), *later])
     ask = {"messages": ["go"]}
-    return outputs((asyncio.run(agent.ainvoke(ask)) if is_async else agent.invoke(ask))["messages"])
+    return tool_texts((asyncio.run(agent.ainvoke(ask)) if is_async else agent.invoke(ask))["messages"])
 
 
 FRAMEWORKS = {

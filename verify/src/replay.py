@@ -84,6 +84,11 @@ class Replay:
         self.decisions += 1
         require(record["policy"] == self.policy.get("hash"), "it was not decided by the policy then in force")
         require(record["agent"] in self.callers, "its agent has no valid token")
+        confirmation = record.get("confirmation")
+        require(confirmation in (None, "needed", "asked", "approved"), "its confirmation is of no known kind")
+        require(
+            self.callers[record["agent"]].get("may_confirm") or not confirmation, "its agent's token may not confirm"
+        )
         failed, verdict = record.get("failed", []), record["verdict"]
         frozen = bool(self.freezes & {("all", True), ("agent", record["agent"]), ("tool", record["tool"])})
         require(frozen == ("frozen" in failed), "it does not agree with the freezes then in force")
@@ -93,8 +98,12 @@ class Replay:
         session = self.rounds.touch(record, self.settings)
         if "expires" in record:
             session.held_until = max(session.held_until, record["expires"])
-        counted = verdict in ("deny", "halt") and not shadow and not frozen
-        halted = self.rounds.count(session, record, counted, self.settings) and not shadow and not frozen
+        never_halts = "matrix" in record and self.policy["matrix"]["tools"][record["matrix"]].get("never_halts")
+        halts = not (shadow or frozen or never_halts)
+        counted = verdict in ("deny", "halt") and halts and confirmation != "needed"
+        halted = self.rounds.count(session, record, counted, self.settings) and halts
+        require(not (halted and confirmation), "a confirmation cannot open a halted tool")
+        require(confirmation != "needed" or verdict == "deny", "it needs a confirmation, and is no refusal")
         require(halted or "halted" not in failed, "it cites a halt that is not on")
         # A halt leaves the queue open.
         if not failed and (not halted or "hold" in record):
@@ -143,6 +152,9 @@ class Replay:
             require(proof.get("result") == "unsat" or (proof["by"] == "cache" and call.tier() < 5), "it has no proof")
         self.proofs.check(record, tool)
         for fact, value in zip(tool["facts"], call.facts):
+            if fact["source"] == "confirmed":
+                is_confirmed = record.get("confirmation") in ("asked", "approved")
+                require(value is is_confirmed, "confirmed() is not as its confirmation says")
             if isinstance(fact["source"], dict) and "signed" in fact["source"]:
                 count = sum(fact["source"]["signed"] in (None, role) for role in signers.values())
                 require(value == count * SCALE, f"{fact['name']} was {count}, which is not what it records")

@@ -104,6 +104,7 @@ impl Guard {
             context: Value::from(context.clone()).to_string(),
             queue: *queue && !shadow,
             hold: None,
+            confirmation: None,
         };
         Call { request, proceeded: false, mark: None, teaches_nothing: false }
     }
@@ -129,7 +130,9 @@ impl Guard {
         if self.options.shadow {
             return Ok(None);
         }
-        self.record(call, &Outcome::Unknown).await;
+        if refusal.question().is_none() {
+            self.record(call, &Outcome::Unknown).await;
+        }
         Err(refusal)
     }
 
@@ -235,7 +238,30 @@ impl Guard {
     }
 }
 
+/// What an adapter tells the gate of its user.
+#[derive(Clone, Copy)]
+pub(crate) enum User {
+    Absent,
+    /// Can be asked.
+    Present,
+    /// Is asked by the host before the call runs.
+    Asked,
+    Approved,
+}
+
 impl Call {
+    /// Makes it a new attempt, since an id has one decision.
+    pub(crate) fn with_user(&mut self, user: User) -> &mut Call {
+        let word = match user {
+            User::Absent => None,
+            User::Present => Some("possible"),
+            User::Asked => Some("asked"),
+            User::Approved => Some("approved"),
+        };
+        (self.request.id, self.request.confirmation) = (fresh_id(), word.map(str::to_owned));
+        self
+    }
+
     pub(crate) fn to_request(&self) -> DecideRequest {
         let mut request = self.request.clone();
         if let Some(mark) = &self.mark {
@@ -250,6 +276,12 @@ impl Call {
 }
 
 impl Refusal {
+    /// What to tell the user, if their confirmation is all that the call lacks.
+    pub(crate) fn question(&self) -> Option<&str> {
+        let Refusal::Verdict(decision) = self else { return None };
+        decision.retry_of.as_ref()?.repairs.iter().find_map(|repair| repair.question.as_deref())
+    }
+
     /// The hold that the call waits in.
     pub(crate) fn hold(&self) -> Option<&str> {
         match self {

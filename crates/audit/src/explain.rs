@@ -1,5 +1,6 @@
 //! A decision in words, from its record and that of its policy alone.
 
+use mitr_format::Confirmation;
 use mitr_format::record::{FactValue, Judged, Settled, Spent};
 use mitr_format::{Time, Verdict};
 use mitr_ledger::Record;
@@ -62,6 +63,19 @@ impl<'a> Explained<'a> {
         lines.extend(
             round.map(|round| format!("It was refusal {round} in a row of this tool in the session.")),
         );
+        lines.extend(decision.confirmation.map(|word| {
+            String::from(match word {
+                Confirmation::Needed => {
+                    "It lacked only the confirmation of the agent's user, whom its adapter was to ask."
+                }
+                Confirmation::Asked => {
+                    "Its adapter said that the host would ask the agent's user. The answer is not known."
+                }
+                Confirmation::Approved => {
+                    "Its adapter said that the agent's user approved it. That is no signature."
+                }
+            })
+        }));
         lines.extend(follows.map(|seq| format!("It follows the refusal at {seq}.")));
         lines.extend(halted_until.map(|end| format!("It halted the tool in the session until {}.", ts(end))));
         lines.extend(hold.iter().map(|hold| format!("Its hold is {hold}.")));

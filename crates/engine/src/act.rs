@@ -67,7 +67,8 @@ impl Act {
 
     pub fn caller(caller: Caller) -> Result<Act, Error> {
         let (name, attrs) = (caller.label.clone(), Some(mitr_gate::screened(&caller.attrs)?));
-        let record = CallerChange { event: CallerEvent::Create, name, caller_kind: Some(caller.kind), attrs };
+        let (caller_kind, may_confirm) = (Some(caller.kind), caller.may_confirm);
+        let record = CallerChange { event: CallerEvent::Create, name, caller_kind, attrs, may_confirm };
         Ok(Act::new(Change::CreateCaller(caller), &record))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mitr_format::record::{CallerChange, CallerEvent};
-use mitr_format::{Caller, CallerKind, Change, Receipt};
+use mitr_format::{Caller, CallerKind, Change, Receipt, Version};
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -60,7 +60,14 @@ impl Engine {
         name: String,
         kind: CallerKind,
         attrs: &str,
+        may_confirm: bool,
     ) -> Result<(String, Receipt), Error> {
+        if may_confirm {
+            self.require(Version::V2, "may_confirm")?;
+            if kind != CallerKind::Agent {
+                return Err(Error::malformed("`may_confirm` is for an agent's token"));
+            }
+        }
         self.check_name("name", &name)?;
         if name.trim() != name || name.contains(char::is_control) {
             return Err(Error::malformed(
@@ -69,7 +76,8 @@ impl Engine {
         }
         let attrs = self.checked_attrs(kind, if attrs.is_empty() { "{}" } else { attrs }).await?;
         let (token, label) = (token::make(&self.cluster_key), self.gate.label(&name).into_owned());
-        let act = Act::caller(Caller::new(name.clone(), label, kind, attrs, token::hash(&token)))?;
+        let caller = Caller::new(name.clone(), label, kind, attrs, token::hash(&token));
+        let act = Act::caller(Caller { may_confirm, ..caller })?;
         let created = self.change_by(admin, |view| match view.caller(&name) {
             Some(_) => Err(Error::NameTaken),
             None => Ok(act.clone()),
@@ -117,6 +125,7 @@ impl Engine {
                 name: caller.label.clone(),
                 caller_kind: None,
                 attrs: None,
+                may_confirm: false,
             };
             Ok(Act::new(Change::RevokeCaller(caller.name.clone()), &record))
         });

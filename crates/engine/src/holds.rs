@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mitr_format::record::{HoldChange, HoldEvent};
-use mitr_format::{Caller, CallerKind, Change, Hold, HoldId, Outcome, Receipt, Signature};
+use mitr_format::{Caller, CallerKind, Change, Hold, HoldId, Outcome, Receipt, Signature, Version};
 use mitr_gate::Error::NoSuchHold;
 use mitr_gate::Loaded;
 use mitr_state::View;
@@ -146,7 +146,14 @@ impl Engine {
         event: HoldEvent,
         reason: Option<String>,
     ) -> Result<Receipt, Error> {
-        let act = Act::new(Change::CloseHold(id), &HoldChange { event, hold: id, role: None, reason });
+        let change = if event == HoldEvent::Reject && self.state().version() > Version::V1 {
+            let why = reason.as_ref().map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
+            let notice = format!("A person rejected this call as {id}. Do not send it again.{why}");
+            Change::RejectHold { hold: id, notice }
+        } else {
+            Change::CloseHold(id)
+        };
+        let act = Act::new(change, &HoldChange { event, hold: id, role: None, reason });
         Ok(self.change_hold(caller, id, act, |_| true).await?.1.ok_or(NoSuchHold)?)
     }
 

@@ -9,6 +9,7 @@
 mod amount;
 pub mod codec;
 mod common;
+mod confirmation;
 mod convert;
 pub mod log;
 mod names;
@@ -23,6 +24,7 @@ mod version;
 
 pub use amount::Amount;
 pub use common::*;
+pub use confirmation::Confirmation;
 pub use names::{Digest, FactKey, HoldId, NodeId, SessionKey, node_id, node_name};
 pub use needs::Needs;
 pub use settings::{Limit, Settings};

@@ -25,6 +25,8 @@ pub(crate) struct Advice {
     pub(crate) supply: BTreeSet<String>,
     pub(crate) wait_until: Option<Timestamp>,
     instead: Option<String>,
+    /// For the user whose confirmation is all that the call lacks.
+    question: Option<String>,
     /// Whether another try could pass. If not, `call_first` and `supply` are left out.
     pub(crate) is_open: bool,
 }
@@ -90,6 +92,14 @@ impl Advice {
         self.instead = instead.map(str::to_owned);
     }
 
+    /// Says why in the policy's own words, where it has any.
+    pub(crate) fn ask(&mut self, is_masked: bool) {
+        let why = |it: &Violation| printable(&it.message.clone().unwrap_or_else(|| reason(it))).to_string();
+        let mut lines: Vec<_> = self.violated.iter().take(REASONS_MAX).map(why).collect();
+        lines.extend(is_masked.then(|| "It will run with its personal data masked.".to_owned()));
+        self.question = Some(lines.join("\n"));
+    }
+
     pub(crate) fn stored(&self, is_held: bool) -> Arc<str> {
         let reasons: String =
             self.violated.iter().take(REASONS_MAX).map(|violation| line(&reason(violation))).collect();
@@ -112,6 +122,9 @@ impl Advice {
             names.iter().map(String::as_str).collect::<Vec<_>>().join(joint)
         };
         let mut ways = Vec::new();
+        if let Some(question) = &self.question {
+            ways.push((json!({"kind": "confirm", "question": question}), "Have the user confirm it.".into()));
+        }
         if let Some(change) = &self.change {
             let text =
                 format!("Send {} instead, if that still does what the user wants.", assignments(change));

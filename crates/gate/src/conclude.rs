@@ -1,6 +1,6 @@
 //! The second half of deciding a call: its proof, its ruling and the advice.
 
-use mitr_format::{Action, Decision, HeldCall, Proof, Proposal, Ruling, Tier};
+use mitr_format::{Action, Confirmation, Decision, HeldCall, Proof, Proposal, Ruling, Tier};
 use mitr_policy::{Tool, Violation};
 use mitr_solver::{Case, Prover};
 use serde_json::json;
@@ -59,9 +59,11 @@ impl Judged {
     ) -> Decision {
         let proof = self.settled_proof(&found).unwrap_or_else(|| self.prove(&found, prover, ticket));
         let mut decision = self.decision(found.tier, proof, Ruling::Allow);
+        let mut confirmation = self.subject.request.confirmation.filter(|word| word.is_given());
         if !found.failed.is_empty() || !self.outside.is_empty() {
-            self.refuse(tool, &mut found, prover, &mut decision);
+            confirmation = self.refuse(tool, &mut found, prover, &mut decision).or(confirmation);
         }
+        self.shown.confirmation = confirmation;
         decision.receipt = self.shown.receipt(&self.subject, &decision, Some(&found), &self.outside);
 
         let (request, proceeds) = (&self.subject.request, decision.ruling.proceeds());
@@ -112,21 +114,41 @@ impl Judged {
         proof
     }
 
-    /// Makes the decision a refusal, or a hold if signatures are what it waits for.
-    fn refuse(&self, tool: &Tool, found: &mut Findings, prover: &mut Prover, decision: &mut Decision) {
+    /// Makes the decision a refusal, or a hold if signatures are what it waits for. Gives `Needed` if it waits for the
+    /// agent's user.
+    fn refuse(
+        &self,
+        tool: &Tool,
+        found: &mut Findings,
+        prover: &mut Prover,
+        decision: &mut Decision,
+    ) -> Option<Confirmation> {
         let (request, standing) = (&self.subject.request, self.standing);
         let mut advice = Advice::of(self.outside.clone());
         decision.ruling = self.refusal();
         if found.failed.is_empty() {
             advice.suggest(tool.instead.as_deref().filter(|_| !standing.frozen));
             decision.retry_of = Some(advice.stored(false));
-            return;
+            return None;
         }
         let explanations = std::mem::take(&mut found.explanations);
         let repairs = Repairs { subject: &self.subject, tool, found };
         repairs.explain(explanations, prover, &mut advice);
         // A hold keeps only the tool's label, so a name with personal data could not be resumed.
         let can_be_held = self.outside.is_empty() && request.tool == request.label;
+        let rejection = self.subject.gate.rejection(&mut self.subject.world.view.borrow_mut(), request);
+        if rejection.is_none()
+            && self.outside.is_empty()
+            && !standing.shadow
+            && repairs.lacks_only_confirmation()
+        {
+            advice.ask(found.masked.is_some());
+            (decision.ruling, decision.retry_of) = (Ruling::Stop, Some(advice.stored(false)));
+            return Some(Confirmation::Needed);
+        }
+        // A call that was rejected goes back to the signers only on request.
+        let can_be_held = can_be_held && (rejection.is_none() || request.call.queue);
+        advice.violated.splice(..0, rejection.map(|notice| Violation::built_in("rejected", &*notice)));
         let needs = can_be_held.then(|| repairs.needs(prover)).flatten();
         match (&request.hold, &needs) {
             _ if standing.shadow || !can_be_held => {}
@@ -152,12 +174,14 @@ impl Judged {
             repairs.repair(Some(prover).filter(|_| self.outside.is_empty()), &mut advice);
         }
         decision.retry_of = Some(advice.stored(is_held));
+        None
     }
 
     fn refusal(&self) -> Ruling {
         match (self.standing.shadow, self.standing.frozen) {
             (_, true) => Ruling::Stop,
-            (false, false) => Ruling::Refuse,
+            (false, false) if self.standing.halts => Ruling::Refuse,
+            (false, false) => Ruling::Stop,
             (true, false) => Ruling::Observe,
         }
     }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use mitr_format::{
-    Action, Amount, BudgetName, Caller, Digest, FactKey, Limit, Proposal, Scope, Spend, Tier, Time, Window,
+    Action, Amount, BudgetName, Caller, Confirmation, Digest, FactKey, Limit, Proposal, Scope, Spend, Tier,
+    Time, Window,
 };
 use mitr_policy::matrix::{Source, Value};
 use mitr_policy::{Charge, Explanation, Judgement, Tool, Violation};
@@ -55,6 +56,8 @@ pub(crate) struct Subject {
 pub(crate) struct Standing {
     pub(crate) shadow: bool,
     pub(crate) frozen: bool,
+    /// Whether refusals of this tool count rounds.
+    pub(crate) halts: bool,
     pub(crate) halted: bool,
 }
 
@@ -116,8 +119,18 @@ impl Gate {
             request.hold = view.hold_for(self.hold_key(&request));
         }
         let freeze = view.frozen(&agent.name, &request.label);
-        let halted =
-            !shadow && freeze.is_none() && view.halted_until(&request.session, &request.label).is_some();
+        let halts = tool.is_none_or(|tool| !policy.matrix_of(tool).never_halts);
+        let halted = halts
+            && !shadow
+            && freeze.is_none()
+            && view.halted_until(&request.session, &request.label).is_some();
+        // The agent's own user overrules neither a halt nor a signer.
+        if halted
+            || request.confirmation.is_some_and(Confirmation::is_given)
+                && self.rejection(&mut view, &request).is_some()
+        {
+            request.confirmation = None;
+        }
         let queued_by = request.hold.as_ref().map(|hold| hold.session.clone());
         let subject = Subject {
             gate: self.clone(),
@@ -149,7 +162,7 @@ impl Gate {
                 )),
             Some(_) => {}
         }
-        let standing = Standing { shadow, frozen: freeze.is_some(), halted };
+        let standing = Standing { shadow, frozen: freeze.is_some(), halts, halted };
         Ok(Stage::Judged(Box::new(Judged { subject, standing, outside, findings, shown })))
     }
 }
@@ -166,6 +179,7 @@ impl Subject {
             attributes: &self.attributes,
             session: &request.call.session,
             signers: &self.signers,
+            confirmed: request.confirmation.is_some_and(Confirmation::is_given),
             flagged: false,
             now: timestamp(self.world.view.borrow().now()),
             steps_max: self.steps_max,

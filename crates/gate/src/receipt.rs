@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use mitr_format::record::{self, FactValue, Fields};
-use mitr_format::{Amount, Decision};
+use mitr_format::{Amount, Confirmation, Decision};
 use mitr_policy::matrix::{Fact, Number, Root, Source, Term, Value};
 use mitr_policy::{Charge, Judgement, Policy, Tool, Violation};
 use mitr_screen::{Found, Kinds, mask_value, number_kind};
@@ -26,6 +26,7 @@ pub(crate) struct Shown {
     facts: Option<Vec<FactValue>>,
     flagged: bool,
     masked: Kinds,
+    pub(crate) confirmation: Option<Confirmation>,
 }
 
 /// JSON that is fit for a record: compact, and with its personal data masked.
@@ -56,6 +57,7 @@ impl Shown {
             facts: None,
             flagged: false,
             masked: Kinds::NONE,
+            confirmation: None,
         }
     }
 
@@ -114,6 +116,7 @@ impl Shown {
             facts: self.facts.take(),
             flags: self.flagged.then_some("injection.phrase".into()).into_iter().collect(),
             masked: self.masked.iter().map(|kind| kind.name().into()).collect(),
+            confirmation: self.confirmation,
             failed: rules.chain(outside.iter().map(|it| &it.rule)).map(|name| name.as_str().into()).collect(),
             proof: decision.proof.into(),
             args: &self.args,

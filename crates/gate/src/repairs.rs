@@ -1,6 +1,6 @@
 //! Why the matrix refused a call, and the ways out.
 
-use mitr_format::{Amount, Needs, Time, Window};
+use mitr_format::{Amount, Confirmation, Needs, Time, Window};
 use mitr_policy::{Call, Explanation, Tool, Violation};
 use mitr_solver::{Adjustable, Case, Prover, Trial};
 use serde_json::{Map, Value as Json};
@@ -52,6 +52,12 @@ impl Repairs<'_> {
         })
     }
 
+    /// Whether the adapter can ask its user, and the call then passes.
+    pub(crate) fn lacks_only_confirmation(&self) -> bool {
+        self.subject.request.confirmation == Some(Confirmation::Needed)
+            && self.trial(Call { confirmed: true, ..self.subject.sent() }).passes
+    }
+
     /// Adds the repairs other than the queue. With no prover there is no `change`.
     pub(crate) fn repair(&self, prover: Option<&mut Prover>, advice: &mut Advice) {
         let full = self.found.charges.iter().filter(|charge| !charge.spend.fits);
@@ -82,14 +88,14 @@ impl Repairs<'_> {
         });
         let adjustable: Vec<_> = adjustable.collect();
         let mut args = (!adjustable.is_empty()).then(|| sent.clone())?;
-        // A changed call is another call: it has neither this one's hold nor its signatures.
+        // A changed call is another call: it lacks this one's hold, signatures and confirmation.
         let was_held = self.subject.world.is_held.replace(false);
         let change = prover.change(self.case(), &adjustable, |changes| {
             for argument in &adjustable {
                 let value = changes.get(argument.name).unwrap_or(argument.value);
                 args.get_mut(argument.name).into_iter().for_each(|slot| *slot = value.clone());
             }
-            self.trial(Call { args: &args, signers: &[], ..self.subject.sent() })
+            self.trial(Call { args: &args, signers: &[], confirmed: false, ..self.subject.sent() })
         });
         self.subject.world.is_held.set(was_held);
         change

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mitr_format::{Caller, Digest, Hold, Identity, Limit, SessionKey, Settings};
+use mitr_format::{Caller, Confirmation, Digest, Hold, Identity, Limit, SessionKey, Settings, Version};
 use mitr_policy::json::{self, JsonError};
 use mitr_state::View;
 use serde_json::Value as Json;
@@ -24,6 +24,8 @@ pub struct ToolCall {
     pub queue: bool,
     /// Resumes this hold, in place of `tool`, `args` and `context`.
     pub hold: Option<String>,
+    /// What the adapter says of its user: `possible`, `asked` or `approved`.
+    pub confirmation: Option<String>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "it lives for a moment, and a box would cost each call")]
@@ -44,6 +46,8 @@ pub(crate) struct Request {
     pub(crate) args: Json,
     pub(crate) context: Json,
     pub(crate) hold: Option<Hold>,
+    /// The adapter's word, if it counts. `Needed` offers to ask the user, should that be needed.
+    pub(crate) confirmation: Option<Confirmation>,
 }
 
 impl Gate {
@@ -64,11 +68,14 @@ impl Gate {
         let label = self.label(&call.tool).into_owned();
         let fingerprint = self.fingerprint_of(&label, &args);
         let hold = call.hold.as_deref().unwrap_or_default();
+        let confirmation = confirmation(call)?.filter(|_| agent.may_confirm);
+        // A call without one keeps the digest that release 0.1 gives it.
+        let flags = [call.queue.into(), confirmation.map_or(0, |word| word as u8)];
         let parts = [
             call.session.as_bytes(),
             &fingerprint.0,
             &canonical(&context),
-            &[call.queue.into()],
+            flags.split_at(1 + usize::from(confirmation.is_some())).0,
             hold.as_bytes(),
         ];
         let identity = Identity {
@@ -90,6 +97,7 @@ impl Gate {
             args,
             context,
             hold: None,
+            confirmation,
         };
         if call.hold.is_some() {
             let found = view.hold(hold.parse().map_err(|_| Error::NoSuchHold)?);
@@ -106,6 +114,12 @@ impl Gate {
         let parts =
             [request.agent.name.as_bytes(), &request.identity.fingerprint.0, &canonical(&request.context)];
         self.digest(Purpose::Hold, &parts)
+    }
+
+    /// What to tell the agent, if a person rejected the same call from this session.
+    pub(crate) fn rejection(&self, view: &mut View, request: &Request) -> Option<Arc<str>> {
+        let may_be_kept = request.hold.is_none() && view.settings().version() > Version::V1;
+        may_be_kept.then(|| view.rejection(&request.session, &self.hold_key(request))).flatten()
     }
 
     fn resume(&self, request: &mut Request, hold: Hold) -> Result<(), Error> {
@@ -128,6 +142,16 @@ impl Gate {
         request.hold = Some(hold);
         Ok(())
     }
+}
+
+fn confirmation(call: &ToolCall) -> Result<Option<Confirmation>, Error> {
+    Ok(Some(match call.confirmation.as_deref() {
+        None => return Ok(None),
+        Some("possible") => Confirmation::Needed,
+        Some("asked") => Confirmation::Asked,
+        Some("approved") => Confirmation::Approved,
+        Some(_) => return Err(Error::Malformed("`confirmation` must be possible, asked or approved".into())),
+    }))
 }
 
 pub(crate) fn check_name(field: &str, name: &str, settings: &Settings) -> Result<(), Error> {

@@ -33,6 +33,9 @@ pub struct Decide {
     /// Resume a held call
     #[arg(long, value_name = "ID", conflicts_with_all = ["tool", "context"])]
     hold: Option<String>,
+    /// What an adapter would say of its user, for `confirmed()`
+    #[arg(long, value_parser = ["possible", "asked", "approved"])]
+    confirmation: Option<String>,
     /// The id of an attempt that got no answer [default: a fresh one]
     #[arg(long)]
     id: Option<String>,
@@ -53,6 +56,7 @@ impl Decide {
             context: self.context.unwrap_or_default(),
             queue: self.queue,
             hold: self.hold,
+            confirmation: self.confirmation,
         };
         // Whatever is no verdict is "could not tell", a forbidden token too.
         let answer = self.connection.run(async |client| {

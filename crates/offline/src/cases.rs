@@ -43,6 +43,7 @@ struct CallStep {
     session: Option<String>,
     #[serde(default)]
     queue: bool,
+    confirmation: Option<String>,
     times: Option<std::num::NonZero<u16>>,
     expect: Option<String>,
     violated: Option<BTreeSet<String>>,
@@ -194,6 +195,7 @@ impl Run<'_> {
             args: json!(step.args).to_string(),
             context: json!(step.context.as_ref().unwrap_or(&self.suite.context)).to_string(),
             queue: step.queue,
+            confirmation: step.confirmation.clone(),
             hold: None,
         };
         let decided = self.sandbox.decide(&agent, &call)?;

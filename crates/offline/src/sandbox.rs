@@ -74,10 +74,11 @@ impl Sandbox {
         self.run(async |engine| engine.commit(tick).await)
     }
 
-    /// Makes a caller, or gives it other attributes.
+    /// Makes a caller, or gives it other attributes. An agent may confirm.
     pub fn admit(&self, name: &str, kind: CallerKind, attrs: &str) -> Result<(), Error> {
         let label = self.engine.gate().label(name).into_owned();
-        self.commit(Act::caller(Caller::new(name.to_owned(), label, kind, attrs.to_owned(), [0; 32]))?)
+        let caller = Caller::new(name.to_owned(), label, kind, attrs.to_owned(), [0; 32]);
+        self.commit(Act::caller(Caller { may_confirm: kind == CallerKind::Agent, ..caller })?)
     }
 
     pub fn caller(&self, name: &str) -> Result<Arc<Caller>, Error> {

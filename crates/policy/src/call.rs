@@ -20,6 +20,8 @@ pub struct Call<'a> {
     pub session: &'a str,
     /// The role of each distinct signer.
     pub signers: &'a [Option<String>],
+    /// Whether the adapter has the agent's own user approve it.
+    pub confirmed: bool,
     /// Whether the screen found an instruction phrase in the arguments.
     pub flagged: bool,
     pub now: Timestamp,
@@ -70,6 +72,7 @@ impl<'a> Call<'a> {
             attributes: &EMPTY,
             session: "",
             signers: &[],
+            confirmed: false,
             flagged: false,
             now: Timestamp::UNIX_EPOCH,
             steps_max: 1_000_000,

@@ -148,8 +148,10 @@ impl Judgement<'_> {
         let is_field = matches!(expr.chain().0.kind, Kind::Name(_) | Kind::Collection(_));
         let is_aggregate =
             matches!(expr.kind, Kind::Call(..) | Kind::Loop(_)) && expr.ty != crate::expr::Type::Bool;
-        if matches!(expr.kind, Kind::Call(Function::Signed, _) | Kind::Collection(_))
-            || Filled(eval).fill(expr).is_some()
+        if matches!(
+            expr.kind,
+            Kind::Call(Function::Signed, _) | Kind::Name(Name::Confirmed) | Kind::Collection(_)
+        ) || Filled(eval).fill(expr).is_some()
         {
             return;
         }

@@ -137,6 +137,7 @@ impl State {
             }
             Change::Sign { hold, signer, role } => self.sign_hold(hold, signer, role),
             Change::CloseHold(hold) => self.close_hold(hold),
+            Change::RejectHold { hold, notice } => self.reject_hold(hold, notice),
             Change::FreeSessions { agent, sessions } => {
                 for name in sessions {
                     self.free_session(&SessionKey { agent: agent.clone(), name }, seq);

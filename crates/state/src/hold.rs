@@ -13,6 +13,7 @@ impl State {
     }
 
     pub(crate) fn open_hold(&mut self, id: HoldId, session: &SessionKey, tool: &str, call: HeldCall) -> Time {
+        self.forget_rejection(session, &call.key, id);
         let created = self.live.time;
         let expires = created.after(call.expires_after);
         self.live.hold_for.insert(call.key, id);

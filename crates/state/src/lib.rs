@@ -16,6 +16,7 @@ mod facts;
 mod guard;
 mod hash;
 mod hold;
+mod rejection;
 mod report;
 mod requests;
 mod session;

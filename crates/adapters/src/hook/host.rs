@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::json::{Object, items, well_formed};
+use crate::json::{Object, items, quoted, well_formed};
 use crate::outcome::{Outcome, from_blocks, from_text};
 
 /// A program that runs hooks.
@@ -37,6 +37,24 @@ impl Host {
             Host::Gemini => json!({"decision": "deny", "reason": reason}),
         }
         .to_string()
+    }
+
+    /// Whether the host will put the hook's question to its user. Codex knows no such answer. Gemini CLI does not
+    /// say whether its prompts are on.
+    pub(super) fn can_ask(self, event: &Object) -> bool {
+        let mode = event.text("permission_mode");
+        self == Host::ClaudeCode && matches!(mode.as_deref(), Some("default" | "acceptEdits" | "plan"))
+    }
+
+    /// The answer on which Claude Code asks its user.
+    pub(super) fn prompt(question: &str, masked: Option<&str>) -> String {
+        let question = quoted(question);
+        let answer = Object::default()
+            .with("hookEventName", r#""PreToolUse""#)
+            .with("permissionDecision", r#""ask""#)
+            .with("permissionDecisionReason", &question);
+        let answer = masked.into_iter().fold(answer, |answer, masked| answer.with("updatedInput", masked));
+        format!(r#"{{"hookSpecificOutput":{answer}}}"#)
     }
 
     /// The answer that makes the host run `masked` in place of `sent`, if it has one.

@@ -23,7 +23,7 @@ use self::place::Place;
 use self::waiting::Waiting;
 use self::wording::Wording;
 use crate::Options;
-use crate::guard::Guard;
+use crate::guard::{Guard, Refusal, User};
 use crate::json::{Object, canonical};
 use crate::outcome::Outcome;
 
@@ -95,7 +95,14 @@ async fn before(host: Host, guard: &Guard, event: &Event<'_>, args: &str) -> Opt
     let waiting = Waiting::open();
     let owed = waiting.as_ref().map(|waiting| waiting.owed(&event.session)).unwrap_or_default();
     owed.iter().for_each(|(_, report)| guard.owe(report.clone()));
-    let decided = guard.decide(&mut call).await;
+    let user =
+        if host.can_ask(&event.fields) && !guard.options.shadow { User::Present } else { User::Absent };
+    let mut decided = guard.decide(call.with_user(user)).await;
+    let question = decided.as_ref().err().and_then(Refusal::question).map(str::to_owned);
+    if question.is_some() {
+        // The hook has ended by the time that the user answers.
+        decided = guard.decide(call.with_user(User::Asked)).await;
+    }
     if guard.owed().is_empty() {
         owed.iter().for_each(|(path, _)| _ = std::fs::remove_file(path));
     }
@@ -122,7 +129,7 @@ async fn before(host: Host, guard: &Guard, event: &Event<'_>, args: &str) -> Opt
             return Some(host.refusal(&format!("Not run: its result could not be reported: {error:#}")));
         }
     }
-    rewrite
+    question.map(|question| Host::prompt(&question, masked.as_deref())).or(rewrite)
 }
 
 fn conversation(host: Host, fields: &Object) -> anyhow::Result<Conversation> {

@@ -32,6 +32,10 @@ impl Answer {
         Answer::failed("Not run: the call was cancelled.".into())
     }
 
+    pub(super) fn declined() -> Answer {
+        Answer::failed("Not run: the user declined this call. Do not send it again unless they ask.".into())
+    }
+
     pub(super) fn refusal(
         refusal: &Refusal,
         called: Option<OwnTool>,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mitr_client::api::{Hold, RevokeHoldRequest, ShowHoldRequest};
-use mitr_client::{Error, ErrorKind, fresh_id};
+use mitr_client::{Error, ErrorKind};
 use serde_json::{Map, Value};
 
 use super::answer::Answer;
@@ -11,7 +11,7 @@ use super::holder::Holder;
 use super::message::ToolCall;
 use super::peer::{GATE_TIMEOUT, Peer};
 use super::proxy::Proxy;
-use crate::guard::{Call, MARK_KEY};
+use crate::guard::{Call, MARK_KEY, User};
 use crate::json::Object;
 
 const RESUME_WAIT: Duration = Duration::from_secs(5);
@@ -27,7 +27,8 @@ pub(super) fn to_queue(proxy: &Proxy, peer: &Peer, asked: &ToolCall) -> Result<(
              queue it as its refusal says."
         ))
     })?;
-    (call.request.id, call.request.queue, call.request.hold) = (fresh_id(), true, None);
+    call.with_user(User::Absent);
+    (call.request.queue, call.request.hold) = (true, None);
     Ok((call, holder))
 }
 
@@ -91,7 +92,7 @@ fn argument(asked: &ToolCall, name: &str) -> Result<String, Answer> {
 fn hold_error(id: &str, error: Error) -> Answer {
     match error.kind {
         ErrorKind::NotFound => Answer::failed(format!(
-            "Hold {id} is not open: it was used, rejected or revoked, or has expired."
+            "Hold {id} is not open: it was used, rejected or revoked, or has expired. If it was rejected, the same call is told why."
         )),
         _ => error.into(),
     }

@@ -8,10 +8,11 @@ use super::holds;
 use super::message::ToolCall;
 use super::own_tools::OwnTool;
 use super::peer::Peer;
+use super::process::POLL_TIME;
 use super::proxy::{Awaited, Proxy};
+use super::questions::{Reply, ToClient};
 use super::running::{Running, report};
-use crate::guard::{Call, Refusal};
-use crate::json::canonical;
+use crate::guard::{Call, Refusal, User};
 use crate::outcome::Outcome;
 
 pub(super) enum Judged {
@@ -25,21 +26,41 @@ pub(super) enum Judged {
     Cancelled,
 }
 
+/// Why a call does not run now.
+enum Stopped {
+    Answer(Answer),
+    /// The client is to send it again with its user's answer to this question.
+    Question(String),
+}
+
+impl From<Answer> for Stopped {
+    fn from(answer: Answer) -> Stopped {
+        Stopped::Answer(answer)
+    }
+}
+
 impl Proxy {
     /// `asked` must have been admitted.
-    pub(super) async fn judge(&self, peer: &Peer, asked: &ToolCall) -> Judged {
-        let ruling = self.rule(peer, asked).await;
+    pub(super) async fn judge(&self, peer: &Peer, asked: &ToolCall, to_client: &ToClient) -> Judged {
+        let ruling = self.rule(peer, asked, to_client).await;
         let (key, mut pending) = (peer.request(&asked.id), self.pending.lock());
         let is_cancelled = pending.remove(&key).is_some_and(|pending| pending.is_cancelled);
         let running = match ruling {
             Ok(running) => running,
             Err(_) if is_cancelled => return Judged::Cancelled,
-            Err(answer) => return Judged::Answer(self.own_tasks.respond(peer, asked, answer)),
+            Err(Stopped::Answer(answer)) => {
+                return Judged::Answer(self.own_tasks.respond(peer, asked, answer));
+            }
+            Err(Stopped::Question(why)) => {
+                return Judged::Answer(self.questions.require_input(peer, asked, &why));
+            }
         };
         let judged = &running.call.request;
         let name = judged.tool.strip_prefix(&peer.guard.options.prefix).unwrap_or(&judged.tool);
         let args = running.masked.as_ref().unwrap_or(&judged.args);
-        let judged = if peer.is_shadow() || (name == asked.name && *args == asked.args) {
+        let judged = if peer.is_shadow()
+            || (name == asked.name && *args == asked.args && !asked.answers_the_proxy())
+        {
             Judged::Run
         } else {
             Judged::RunAs { name: name.to_owned(), args: args.clone() }
@@ -67,26 +88,55 @@ impl Proxy {
                 .is_some_and(|pending| pending.is_cancelled)
     }
 
-    async fn rule(&self, peer: &Peer, asked: &ToolCall) -> Result<Running, Answer> {
+    async fn cancellation(&self, peer: &Peer, asked: &ToolCall) {
+        while !self.is_cancelled(peer, asked) {
+            tokio::time::sleep(POLL_TIME).await;
+        }
+    }
+
+    async fn rule(&self, peer: &Peer, asked: &ToolCall, to_client: &ToClient) -> Result<Running, Stopped> {
         // Only a call without a handshake can go several round trips.
-        let sent = asked.version.as_ref().map(|_| format!("{:?}{}", asked.name, canonical(&asked.args)));
+        let sent = asked.version.as_ref().map(|_| asked.tool_and_args());
         if let (Some(sent), Some(state)) = (&sent, &asked.state)
             && let Some(running) = self.unpause(peer, sent, state)
         {
-            return self.go_on(peer, running, state).await;
+            return Ok(self.go_on(peer, running, state).await?);
         }
         let called = OwnTool::called(&asked.name, peer);
         let (mut call, holder) = match called {
             Some(OwnTool::Queue) => holds::to_queue(self, peer, asked)?,
             Some(OwnTool::Resume) => holds::to_resume(peer, asked).await?,
-            Some(OwnTool::Revoke) => return Err(holds::revoke(peer, asked).await?),
+            Some(OwnTool::Revoke) => return Err(holds::revoke(peer, asked).await?.into()),
             None => (peer.call(&asked.name, &asked.args), peer.holder.clone()),
         };
-        // A decision would use up a signed hold.
-        if self.is_cancelled(peer, asked) {
-            return Err(Answer::cancelled());
+        if called.is_none() && !peer.is_shadow() && self.questions.can_ask(peer, asked) {
+            call.with_user(User::Present);
         }
-        match peer.guard.decide(&mut call).await {
+        let mut reply = self.questions.reply_in(peer, asked);
+        let decided = loop {
+            // A decision would use up a signed hold.
+            if self.is_cancelled(peer, asked) {
+                return Err(Answer::cancelled().into());
+            }
+            let decided = match reply {
+                None => peer.guard.decide(&mut call).await,
+                Some(Reply::Approved) => break peer.guard.decide(call.with_user(User::Approved)).await,
+                Some(Reply::Nobody) => break peer.guard.decide(call.with_user(User::Absent)).await,
+                Some(Reply::Declined) => {
+                    peer.guard.finish(&call, Outcome::Unknown).await;
+                    return Err(Answer::declined().into());
+                }
+            };
+            reply = match decided.as_ref().err().and_then(Refusal::question) {
+                None => break decided,
+                Some(why) if asked.version.is_some() => return Err(Stopped::Question(why.to_owned())),
+                Some(why) => tokio::select! {
+                    reply = self.questions.ask(peer, asked, why, to_client) => Some(reply),
+                    () = self.cancellation(peer, asked) => Some(Reply::Nobody),
+                },
+            };
+        };
+        match decided {
             Ok(masked) => {
                 let (guard, asked) = (peer.guard.clone(), sent.unwrap_or_default());
                 Ok(Running { guard, call, masked, asked, has_begun: false })
@@ -96,7 +146,7 @@ impl Proxy {
                     let bytes = call.request.args.len();
                     self.refused.lock().insert(peer.own(decision.seq.to_string()), call, bytes);
                 }
-                Err(Answer::refusal(&refusal, called, peer, &holder))
+                Err(Answer::refusal(&refusal, called, peer, &holder).into())
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::json::{Object, items, quoted};
+use crate::json::{Object, canonical, items, quoted};
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
@@ -15,6 +15,9 @@ pub(super) const HEADER_MISMATCH: i32 = -32020;
 /// From 2026-07-28 on, each request names its version under this key of `_meta`.
 pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
+/// Starts the ids and the `requestState` of the proxy's own questions.
+pub(super) const OWN_STATE: &str = "mitr-question-";
+
 /// The keys by which a call is judged.
 const JUDGED_KEYS: [&str; 5] = ["id", "method", "params", "name", "arguments"];
 
@@ -23,6 +26,7 @@ pub(super) struct Message<'a> {
     pub(super) id: Option<String>,
     pub(super) method: Option<String>,
     pub(super) params: Object<'a>,
+    pub(super) result: Object<'a>,
 }
 
 /// A `tools/call` request.
@@ -85,6 +89,7 @@ impl<'a> Message<'a> {
             id: id_of(&object, "id"),
             method: object.text("method"),
             params: object.object("params"),
+            result: object.object("result"),
         };
         let reject = |why: &str| Rejection::invalid(message.id.as_deref(), why);
         if message.method.is_none() && object.raw("method").is_some() {
@@ -134,11 +139,27 @@ impl ToolCall {
         })
     }
 
-    /// The same request for this tool and these arguments.
+    pub(super) fn params(&self) -> Object<'_> {
+        Object::parse(&self.text).unwrap_or_default().object("params")
+    }
+
+    /// The same text for each round trip of one call.
+    pub(super) fn tool_and_args(&self) -> String {
+        format!("{:?}{}", self.name, canonical(&self.args))
+    }
+
+    pub(super) fn answers_the_proxy(&self) -> bool {
+        self.state.as_ref().is_some_and(|state| state.starts_with(OWN_STATE))
+    }
+
+    /// The same request for this tool and these arguments, less what was meant for the proxy.
     pub(super) fn rewritten(&self, name: &str, args: &str) -> String {
         let (message, name) = (Object::parse(&self.text).unwrap_or_default(), quoted(name));
-        let params = message.object("params").with("name", &name).with("arguments", args).to_string();
-        message.with("params", &params).to_string()
+        let mut params = message.object("params").with("name", &name).with("arguments", args);
+        if self.answers_the_proxy() {
+            params = params.without("requestState").without("inputResponses");
+        }
+        message.with("params", &params.to_string()).to_string()
     }
 }
 

@@ -12,6 +12,7 @@ mod own_tools;
 mod peer;
 mod process;
 mod proxy;
+mod questions;
 mod recent;
 mod running;
 mod stdio;

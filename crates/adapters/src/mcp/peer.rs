@@ -21,6 +21,8 @@ pub(super) struct Peer {
     /// What its request ids are unique in. Over HTTP with no MCP session, that is one exchange.
     pub(super) link: Option<String>,
     pub(super) exchange: String,
+    /// What its handshake was made on: over HTTP, its MCP session.
+    pub(super) connection: Option<String>,
 }
 
 impl Peer {
@@ -40,7 +42,15 @@ impl Peer {
     /// The one client of a proxy on stdio.
     pub(super) fn only(guard: Guard, session: String) -> Peer {
         let (holder, owner, exchange) = Default::default();
-        Peer { guard, session, holder, owner, link: Some(String::new()), exchange }
+        Peer {
+            guard,
+            session,
+            holder,
+            owner,
+            link: Some(String::new()),
+            exchange,
+            connection: Some(String::new()),
+        }
     }
 
     pub(super) fn is_shadow(&self) -> bool {

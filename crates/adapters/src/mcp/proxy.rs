@@ -6,6 +6,7 @@ use super::message::{Incoming, Message, Rejection, garbled_ids, id_of};
 use super::own_tasks::OwnTasks;
 use super::own_tools::with_own_tools;
 use super::peer::Peer;
+use super::questions::Questions;
 use super::recent::{Key, Recent};
 use super::running::{Finished, Running, lose_track_of};
 use crate::guard::Call;
@@ -23,6 +24,7 @@ pub(super) struct Proxy {
     /// What `mitr_queue` may queue, by owner and decision.
     pub(super) refused: Mutex<Recent<Call>>,
     pub(super) own_tasks: OwnTasks,
+    pub(super) questions: Questions,
 }
 
 pub(super) struct Pending {

@@ -19,6 +19,7 @@ use super::own_tools::OwnTool;
 use super::peer::Peer;
 use super::process::{POLL_TIME, Process};
 use super::proxy::Proxy;
+use super::questions::greets_as_able;
 use super::running::report;
 use crate::Options;
 use crate::json::{one_line, without_bom};
@@ -31,6 +32,8 @@ const READ_BYTES: usize = 64 << 10;
 const LAST_WORDS_TIME: Duration = Duration::from_millis(300);
 
 type Lines = mpsc::Sender<Vec<u8>>;
+/// A line's call, whether it keeps its turn among the calls, and the line as it is to leave.
+type Admitted = (Option<ToolCall>, bool, Vec<u8>);
 
 struct Relay {
     proxy: Proxy,
@@ -107,7 +110,8 @@ impl Relay {
         while let Some(line) = next_line(&mut input).await {
             while judging.try_join_next().is_some() {}
             let (call, is_in_turn, line) = match self.admit(&line) {
-                Ok(admitted) => admitted,
+                Ok(Some(admitted)) => admitted,
+                Ok(None) => continue,
                 Err(_) if self.peer.is_shadow() => (None, false, line),
                 Err(Rejection(error)) => {
                     self.tell_client(error).await;
@@ -125,8 +129,9 @@ impl Relay {
             });
             let (relay, to_server) = (self.clone(), to_server.clone());
             judging.spawn(async move {
+                let mut done = Some(done);
                 let line = match &call {
-                    Some(call) => relay.judge(call, line).await,
+                    Some(call) => relay.judge(call, line, &mut done).await,
                     None => Some(line),
                 };
                 if let Some(turn) = turn {
@@ -140,26 +145,33 @@ impl Relay {
                         _ => place.send(line),
                     }
                 }
-                let _ = done.send(());
+                drop(done);
             });
         }
+        self.proxy.questions.give_up();
         judging.join_all().await;
     }
 
-    /// Gives the line's call, whether it keeps its turn among the calls, and the line as it is to leave.
-    fn admit(&self, line: &[u8]) -> Result<(Option<ToolCall>, bool, Vec<u8>), Rejection> {
+    /// `None` for a line that is meant for the proxy.
+    fn admit(&self, line: &[u8]) -> Result<Option<Admitted>, Rejection> {
         let text = without_bom(line).map_err(|_| Rejection::no_json())?.trim_ascii();
         if text.is_empty() {
-            return Ok((None, false, line.to_vec()));
+            return Ok(Some((None, false, line.to_vec())));
         }
         let incoming = Incoming::read(text)?;
         if let Some(response) = self.proxy.own_tasks.serve(&self.peer, &incoming) {
             return Err(Rejection(response));
         }
+        if self.proxy.questions.takes(&self.peer, &incoming) {
+            return Ok(None);
+        }
+        if let Some(connection) = self.peer.connection.as_ref().filter(|_| greets_as_able(&incoming)) {
+            self.proxy.questions.note_able(connection);
+        }
         self.proxy.admit(&self.peer, &incoming)?;
         // A server that ends lines at a carriage return could find another message inside this one.
         let line = if self.peer.is_shadow() { line.to_vec() } else { as_line(text) };
-        Ok(match incoming {
+        Ok(Some(match incoming {
             Incoming::Call(call) => {
                 let is_in_turn = OwnTool::called(&call.name, &self.peer) != Some(OwnTool::Resume);
                 (Some(call), is_in_turn, line)
@@ -169,12 +181,28 @@ impl Relay {
                     messages.iter().any(|each| each.method.as_deref() == Some("notifications/cancelled"));
                 (None, cancels, line)
             }
-        })
+        }))
     }
 
-    /// Gives what is to go to the server.
-    async fn judge(&self, call: &ToolCall, line: Vec<u8>) -> Option<Vec<u8>> {
-        match self.proxy.judge(&self.peer, call).await {
+    /// Gives what is to go to the server. A call that waits for the user ends its `turn`, and holds no later one up.
+    async fn judge(
+        &self,
+        call: &ToolCall,
+        line: Vec<u8>,
+        turn: &mut Option<oneshot::Sender<()>>,
+    ) -> Option<Vec<u8>> {
+        let (to_client, mut questions) = mpsc::channel(1);
+        let mut judging = std::pin::pin!(self.proxy.judge(&self.peer, call, &to_client));
+        let judged = loop {
+            tokio::select! {
+                judged = &mut judging => break judged,
+                Some(question) = questions.recv() => {
+                    *turn = None;
+                    self.tell_client(question).await;
+                }
+            }
+        };
+        match judged {
             Judged::Run => Some(line),
             Judged::RunAs { name, args } => Some(as_line(&call.rewritten(&name, &args))),
             Judged::Cancelled => None,

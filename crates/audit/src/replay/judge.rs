@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use mitr_format::record::FactValue;
-use mitr_format::{Amount, Tier, Verdict};
+use mitr_format::{Amount, Confirmation, Tier, Verdict};
 use mitr_policy::glob;
 use mitr_policy::matrix::{self, Evaluator, Matrix, Number, Sort, Source, Term, ToolMatrix, Value};
 
@@ -58,6 +58,11 @@ impl Judge {
         )?;
         proofs.check(record, tool)?;
         for (fact, value) in tool.facts.iter().zip(&facts.values) {
+            let is_confirmed = Value::Bool(record.confirmation.is_some_and(Confirmation::is_given));
+            require(
+                fact.source != Source::Confirmed || *value == is_confirmed,
+                "confirmed() is not as its confirmation says",
+            )?;
             let Source::Signed(role) = &fact.source else { continue };
             let count = signers.values().filter(|held| role.is_none() || *held == role).count();
             if *value != Value::Number((count as i64).into()) {
@@ -95,6 +100,11 @@ impl Judge {
             .iter()
             .flat_map(|tool| &tool.budgets)
             .any(|it| it.name == name && it.window == window)
+    }
+
+    /// Whether the refusals of the decision's tool count rounds.
+    pub fn halts(&self, record: &Decision<'_>) -> bool {
+        record.matrix.and_then(|index| self.matrix.tools.get(index)).is_none_or(|tool| !tool.never_halts)
     }
 
     fn tool(&self, record: &Decision<'_>) -> Checked<Option<&ToolMatrix>> {

@@ -14,7 +14,7 @@ use std::collections::{HashMap, HashSet};
 use mitr_format::record::{
     By, CallerChange, CallerEvent, Cleared, HoldChange, HoldEvent, Reported, Stop, StopEvent,
 };
-use mitr_format::{CallerKind, Digest, HoldId, Scope, Time, Verdict};
+use mitr_format::{CallerKind, Confirmation, Digest, HoldId, Scope, Time, Verdict};
 use mitr_ledger::line::Start;
 use mitr_ledger::records::read;
 
@@ -33,8 +33,8 @@ pub struct Replay {
     pub decisions: u64,
     settings: Settings,
     judge: Option<Judge>,
-    /// Each one's kind, by name.
-    callers: HashMap<String, Option<CallerKind>>,
+    /// The record that made each, by name.
+    callers: HashMap<String, CallerChange>,
     freezes: HashSet<Scope>,
     holds: Expiring<HoldId, Hold>,
     budgets: Budgets,
@@ -88,9 +88,10 @@ impl mitr_ledger::verify::Replay for Replay {
 }
 
 impl Replay {
-    fn caller(&mut self, CallerChange { event, name, caller_kind, .. }: CallerChange) {
-        if event == CallerEvent::Create {
-            self.callers.insert(name, caller_kind);
+    fn caller(&mut self, change: CallerChange) {
+        let name = change.name.clone();
+        if change.event == CallerEvent::Create {
+            self.callers.insert(name, change);
             return;
         }
         self.callers.remove(&name);
@@ -121,7 +122,8 @@ impl Replay {
     ) -> Checked {
         let hold = self.holds.get_mut(&id).filter(|hold| hold.expires > now).ok_or(NOT_OPEN)?;
         if event == HoldEvent::Sign {
-            let is_signer = self.callers.get(&by) == Some(&Some(CallerKind::Signer));
+            let is_signer =
+                self.callers.get(&by).is_some_and(|it| it.caller_kind == Some(CallerKind::Signer));
             require(is_signer, "its signer has no valid token")?;
             hold.signers.entry(by).or_insert(role);
         } else {
@@ -132,7 +134,8 @@ impl Replay {
 
     fn decision(&mut self, record: &Decision<'_>) -> Checked {
         self.decisions += 1;
-        require(self.callers.contains_key(&*record.agent), "its agent has no valid token")?;
+        let agent = self.callers.get(&*record.agent).ok_or("its agent has no valid token")?;
+        require(agent.may_confirm || record.confirmation.is_none(), "its agent's token may not confirm")?;
         let frozen = self.freezes.iter().any(|scope| match scope {
             Scope::All => true,
             Scope::Agent(name) => *name == record.agent,
@@ -146,8 +149,12 @@ impl Replay {
 
         let verdict = record.settled.verdict;
         let session = self.rounds.touch(&record.agent, &record.session, record.now, &self.settings);
-        let counted = matches!(verdict, Verdict::Deny | Verdict::Halt) && !shadow && !frozen;
-        let halted = session.count(record, counted, &self.settings)? && !shadow && !frozen;
+        let halts = !shadow && !frozen && judge.halts(record);
+        let asks = record.confirmation == Some(Confirmation::Needed);
+        let counted = matches!(verdict, Verdict::Deny | Verdict::Halt) && halts && !asks;
+        let halted = session.count(record, counted, &self.settings)? && halts;
+        require(!halted || record.confirmation.is_none(), "a confirmation cannot open a halted tool")?;
+        require(!asks || verdict == Verdict::Deny, "it needs a confirmation, and is no refusal")?;
         require(halted || !record.fails("halted"), "it cites a halt that is not on")?;
         let expected = match record.failed.is_empty() {
             // A halt leaves the queue open.

@@ -21,7 +21,7 @@ both_ways!(Decision {
     receipt: Into::into
 } added { shadow });
 both_ways!(StoredPolicy { name, hash, bundle } added { compiled });
-both_ways!(Caller { name, label, kind, attrs, token_sha256 } added { since });
+both_ways!(Caller { name, label, kind, attrs, token_sha256 } added { since, may_confirm });
 both_ways!(Decided {
     receipt,
     verdict,

@@ -95,6 +95,8 @@ pub struct CallerChange {
     pub caller_kind: Option<CallerKind>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attrs: Option<Box<RawValue>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub may_confirm: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::fields::is_default;
-use crate::{Amount, Digest, HoldId, Proof, Tier, Time, Verdict};
+use crate::{Amount, Confirmation, Digest, HoldId, Proof, Tier, Time, Verdict};
 
 type Text<'a> = Cow<'a, str>;
 
@@ -42,6 +42,8 @@ pub struct Judged<'a> {
     /// The kinds of personal data that were masked in the call that the rules judged.
     #[serde(default, borrow, skip_serializing_if = "is_default")]
     pub masked: Vec<Text<'a>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub confirmation: Option<Confirmation>,
     /// The matrix's rules in order, then the checks outside it.
     #[serde(default, borrow, skip_serializing_if = "is_default")]
     pub failed: Vec<Text<'a>>,

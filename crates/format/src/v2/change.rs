@@ -43,6 +43,11 @@ pub enum Change {
         role: Option<String>,
     },
     CloseHold(HoldId),
+    /// Closes it too. The same call, sent again in its session, is told the `notice`.
+    RejectHold {
+        hold: HoldId,
+        notice: String,
+    },
     /// A record of any `kind`, which also sets or removes keys of a small replicated map.
     Note {
         kind: String,
@@ -73,7 +78,7 @@ impl Change {
             Change::Policy(_) => "policy",
             Change::CreateCaller(_) | Change::RevokeCaller(_) => "caller",
             Change::Freeze { .. } | Change::Release { .. } => "freeze",
-            Change::Sign { .. } | Change::CloseHold(_) => "hold",
+            Change::Sign { .. } | Change::CloseHold(_) | Change::RejectHold { .. } => "hold",
             Change::FreeSessions { .. } => "free",
             Change::ClearBudget(_) => "clear",
             Change::Note { kind, .. } => kind,
@@ -111,6 +116,8 @@ pub struct Caller {
     pub token_sha256: [u8; 32],
     /// The `seq` at which this holder got the name. The state sets it.
     pub since: u64,
+    /// Its adapter's word counts for `confirmed()`.
+    pub may_confirm: bool,
 }
 
 impl Caller {
@@ -121,6 +128,6 @@ impl Caller {
         attrs: String,
         token_sha256: [u8; 32],
     ) -> Caller {
-        Caller { name, label, kind, attrs, token_sha256, since: 0 }
+        Caller { name, label, kind, attrs, token_sha256, since: 0, may_confirm: false }
     }
 }

@@ -80,7 +80,7 @@ pub enum Ruling {
     Refuse,
     /// Shadow mode: `deny` is recorded, no round is counted, and the call proceeds.
     Observe,
-    /// A freeze: `deny`, and the call does not proceed. No round is counted, so no halt outlasts the freeze.
+    /// `deny`, with no round counted: under a freeze, for a tool that never halts, or before the user is asked.
     Stop,
     /// Opens a hold.
     Queue(HeldCall),

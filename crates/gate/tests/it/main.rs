@@ -1,6 +1,7 @@
 #![cfg(test)]
 
 mod budgets;
+mod confirming;
 mod facts;
 mod holds;
 mod losses;

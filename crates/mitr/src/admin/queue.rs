@@ -45,7 +45,7 @@ enum Command {
     #[command(after_help = "Example:\n  mitr queue reject h-41 --reason 'Not our payee'")]
     Reject {
         id: String,
-        /// Goes into the journal
+        /// Why, for the journal and for an agent that sends the call again
         #[arg(long)]
         reason: Option<String>,
     },

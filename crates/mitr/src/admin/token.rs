@@ -1,7 +1,7 @@
 //! `mitr token`.
 
 use clap::{Args, Subcommand};
-use mitr_client::api::{CreateTokenRequest, ListTokensRequest, RevokeTokenRequest};
+use mitr_client::api::{CreateTokenRequest, ListTokensRequest, RevokeTokenRequest, WhoAmIRequest};
 
 use super::done;
 use crate::connection::Connection;
@@ -32,6 +32,9 @@ Examples:
         /// An agent's attributes, or a signer's role
         #[arg(long, value_name = "JSON", default_value = "{}")]
         attrs: String,
+        /// Take this agent's word that its user confirmed a call, for `confirmed()`
+        #[arg(long)]
+        may_confirm: bool,
     },
     /// List the callers
     #[command(after_help = "Example:\n  mitr token list --json")]
@@ -45,8 +48,18 @@ impl Token {
     pub fn run(self) -> anyhow::Result<Exit> {
         self.connection.run(async |client| {
             match self.command {
-                Command::Create { name, kind, attrs } => {
-                    let created = client.call(CreateTokenRequest { name, kind, attrs }).await?;
+                Command::Create { name, kind, attrs, may_confirm } => {
+                    let request =
+                        CreateTokenRequest { name, kind, attrs, may_confirm: may_confirm.then_some(true) };
+                    let created = client.call(request).await?;
+                    // Release 0.1 skips a field that it does not know.
+                    if may_confirm
+                        && !client.with_token(&created.token)?.call(WhoAmIRequest {}).await?.may_confirm()
+                    {
+                        output::note(
+                            "mitr: the node's release has no --may-confirm, so the token lacks that right",
+                        );
+                    }
                     if self.json { output::json(&created)? } else { output::say(created.token)? }
                 }
                 Command::List => {
@@ -54,8 +67,10 @@ impl Token {
                     if self.json {
                         output::json(&listed)?;
                     } else {
-                        let rows =
-                            listed.callers.into_iter().map(|caller| [caller.name, caller.kind, caller.attrs]);
+                        let rows = listed.callers.into_iter().map(|caller| {
+                            let right = if caller.may_confirm() { ", may confirm" } else { "" };
+                            [caller.name, caller.kind + right, caller.attrs]
+                        });
                         output::table(["NAME", "KIND", "ATTRIBUTES"], rows)?;
                     }
                 }

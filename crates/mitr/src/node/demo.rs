@@ -64,7 +64,12 @@ async fn show(folder: &Path, nodes: &mut Vec<(String, Child)>) -> anyhow::Result
     }
     let admin = Client::new(&founded.urls, &founded.admin_token, None)?.with_timeout(LONG_TIMEOUT / 6);
     let caller = async |name: &str, kind: &str, attrs: &str| {
-        let request = CreateTokenRequest { name: name.into(), kind: kind.into(), attrs: attrs.into() };
+        let request = CreateTokenRequest {
+            name: name.into(),
+            kind: kind.into(),
+            attrs: attrs.into(),
+            may_confirm: None,
+        };
         admin.with_token(&admin.call(request).await?.token)
     };
     let agent = caller("payments", "agent", r#"{"role":"treasurer","accounts":["A-1"]}"#).await?;

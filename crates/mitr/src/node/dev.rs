@@ -100,7 +100,7 @@ impl Dev {
             let values = BTreeMap::from([(Limit::RoundsMax.name().to_owned(), rounds_max)]);
             admin.call(ChangeSettingsRequest { values }).await?;
         }
-        let agent = self.agent_token(&admin).await?;
+        let agent = self.agent_token(&admin, policy.policy().matrix().reads_confirmation()).await?;
         output::say(format!(
             "The gate and its console are at {url}, with the policy {}.\n",
             policy.policy().name()
@@ -119,8 +119,12 @@ impl Dev {
         Ok(())
     }
 
-    /// The kept token, unless other attributes are given. The inner error says that the policy wants some.
-    async fn agent_token(&self, admin: &Client) -> anyhow::Result<Result<String, mitr_client::Error>> {
+    /// The kept token, unless it lacks the attributes or the right. The inner error says that the policy wants some.
+    async fn agent_token(
+        &self,
+        admin: &Client,
+        may_confirm: bool,
+    ) -> anyhow::Result<Result<String, mitr_client::Error>> {
         let (path, parse) = (self.dir.join(AGENT_TOKEN), serde_json::from_str::<serde_json::Value>);
         let wanted = self
             .attrs
@@ -128,17 +132,24 @@ impl Dev {
             .map(parse)
             .transpose()
             .map_err(|why| anyhow!("--attrs is no JSON: {why}"))?;
+        let mut attrs = self.attrs.clone().unwrap_or_default();
         if let Ok(token) = fs::read_to_string(&path)
             && let Ok(agent) = admin.with_token(&token)?.call(WhoAmIRequest {}).await
             && (wanted.is_none() || wanted == parse(&agent.attrs).ok())
         {
-            return Ok(Ok(token.trim().into()));
+            if agent.may_confirm() || !may_confirm {
+                return Ok(Ok(token.trim().into()));
+            }
+            attrs = agent.attrs;
         }
         if admin.call(ListTokensRequest {}).await?.callers.iter().any(|caller| caller.name == AGENT) {
             admin.call(RevokeTokenRequest { name: AGENT.into() }).await?;
         }
-        let attrs = self.attrs.clone().unwrap_or_default();
-        match admin.call(CreateTokenRequest { name: AGENT.into(), kind: "agent".into(), attrs }).await {
+        let may_confirm = may_confirm.then_some(true);
+        match admin
+            .call(CreateTokenRequest { name: AGENT.into(), kind: "agent".into(), attrs, may_confirm })
+            .await
+        {
             Err(why) if why.kind == ErrorKind::Malformed && self.attrs.is_none() => Ok(Err(why)),
             created => {
                 let token = created?.token;

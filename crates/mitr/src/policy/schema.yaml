@@ -104,4 +104,5 @@ definitions:
         type: object
         additionalProperties: false
         properties: {auto: {type: boolean}, expires: *span, may_sign: *expression}
+      halts: {type: boolean, description: "With false, its refusals count no round and never close it."}
       instead: {type: string, description: A safer tool to suggest on refusal.}

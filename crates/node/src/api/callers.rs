@@ -22,7 +22,8 @@ pub(super) fn routes(routes: &mut Routes) {
 }
 
 fn shown(caller: &Caller) -> api::Caller {
-    api::Caller { name: caller.name.clone(), kind: caller.kind.name().into(), attrs: caller.attrs.clone() }
+    let (name, kind, attrs) = (caller.name.clone(), caller.kind.name().into(), caller.attrs.clone());
+    api::Caller { name, kind, attrs, may_confirm: caller.may_confirm.then_some(true) }
 }
 
 async fn who_am_i(_: Arc<Node>, caller: Arc<Caller>, _: WhoAmIRequest) -> Result<api::Caller, Error> {
@@ -34,10 +35,11 @@ async fn create(
     admin: Arc<Caller>,
     request: CreateTokenRequest,
 ) -> Result<CreateTokenResponse, Error> {
-    let CreateTokenRequest { name, kind, attrs } = request;
+    let CreateTokenRequest { name, kind, attrs, may_confirm } = request;
     let kind = CallerKind::ALL.iter().copied().find(|known| known.name() == kind);
     let kind = kind.ok_or_else(|| malformed("`kind` must be agent, signer, auditor or admin"))?;
-    let (token, created) = node.engine.create_token(&admin, name, kind, &attrs).await?;
+    let (token, created) =
+        node.engine.create_token(&admin, name, kind, &attrs, may_confirm == Some(true)).await?;
     Ok(CreateTokenResponse { seq: created.seq, token })
 }
 

@@ -28,9 +28,9 @@ pub(super) fn routes(routes: &mut Routes) {
 }
 
 fn tool_call(request: DecideRequest) -> Arc<ToolCall> {
-    let DecideRequest { id, session, tool, args, context, queue, hold } = request;
+    let DecideRequest { id, session, tool, args, context, queue, hold, confirmation } = request;
     let id = if id.is_empty() { mitr_client::fresh_id() } else { id };
-    Arc::new(ToolCall { id, session, tool, args, context, queue, hold })
+    Arc::new(ToolCall { id, session, tool, args, context, queue, hold, confirmation })
 }
 
 pub(super) async fn decide(

@@ -88,6 +88,7 @@ impl ExampleSearch<'_> {
             (Kind::Name(Name::AgentId), Val::Text(text)) => self.sketch.agent_id = Some(text.to_string()),
             (Kind::Name(Name::SessionId), Val::Text(text)) => self.sketch.session = Some(text.to_string()),
             (Kind::Name(Name::Tool), Val::Text(text)) => self.sketch.tool = text.to_string(),
+            (Kind::Name(Name::Confirmed), Val::Bool(confirmed)) => self.sketch.confirmed = *confirmed,
             (Kind::Name(Name::Tainted), Val::Bool(tainted)) => self.sketch.tainted = *tainted,
             (Kind::Select { .. } | Kind::Collection(_), _) => self.assign(expr, wanted)?,
             (Kind::OrValue(operand, _), _) => self.make(operand, wanted)?,

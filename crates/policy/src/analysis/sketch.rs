@@ -32,6 +32,8 @@ pub struct Sketch {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub signers: Vec<Option<String>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub confirmed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub tainted: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub flagged: bool,
@@ -62,6 +64,7 @@ impl Sketch {
             attributes: &self.agent,
             session: self.session.as_deref().unwrap_or("session"),
             signers: &self.signers,
+            confirmed: self.confirmed,
             flagged: self.flagged,
             now: clock(self.now),
             world: self,

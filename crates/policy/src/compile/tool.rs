@@ -56,6 +56,7 @@ pub(super) fn compile(
     let matrix = ToolMatrix {
         name: name.clone(),
         shadow: text.shadow.unwrap_or(document.shadow),
+        never_halts: !text.halts,
         ..ToolMatrix::default()
     };
     let lowering =

@@ -13,7 +13,7 @@ use crate::expr::Syntax;
 use crate::yaml::{Body, Field, Node};
 use crate::{PersonalData, Shape};
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 18] = [
     "tier",
     "mode",
     "args",
@@ -31,6 +31,7 @@ const KEYS: [&str; 17] = [
     "adjust",
     "queue",
     "instead",
+    "halts",
 ];
 const HOLD_EXPIRES: Duration = Duration::from_secs(72 * 3600);
 
@@ -55,6 +56,7 @@ pub(crate) struct ToolText {
     pub(crate) hold_expires: Duration,
     pub(crate) may_sign: Option<Syntax>,
     pub(crate) instead: Option<Named>,
+    pub(crate) halts: bool,
 }
 
 pub(crate) struct RememberText {
@@ -80,7 +82,11 @@ impl Reader<'_> {
             let help = "raise the tier, or write a rule that reads `session.tainted`";
             self.fail::<()>(syntax.span, "`when_tainted` is for R4 and R5 only", help);
         }
+        if let Some(node) = keys.get("halts") {
+            self.findings.features.note(node.span, "`halts`");
+        }
         ToolText {
+            halts: self.flag(keys.get("halts")).unwrap_or(true),
             name: field.into(),
             shadow: self.shadow(keys),
             args: self.args(keys, other_args != Some(true)).map(Arc::new),

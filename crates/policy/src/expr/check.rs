@@ -200,6 +200,18 @@ impl<'a> Checker<'a> {
         Expr::new(Kind::Name(name), ty)
     }
 
+    pub(super) fn confirmed(&mut self, span: Span) -> Expr {
+        if !matches!(self.place, Place::Rule | Place::Tier) {
+            return self.fail(
+                span,
+                "`confirmed()` cannot be used here",
+                "it is known only while a call is decided",
+            );
+        }
+        self.findings.features.note(span, "`confirmed()`");
+        Expr::new(Kind::Name(Name::Confirmed), Type::Bool)
+    }
+
     pub(super) fn misplaced(&mut self, word: &str, span: Span) -> Expr {
         let help = match word {
             "seen" | "session" | "signed" | "tier" if self.place == Place::MaySign => {

@@ -29,6 +29,8 @@ impl<'a> Checker<'a> {
                 Expr::new(Kind::OrValue(operand.into(), default.into()), ty)
             }
             ("matches", [text, pattern]) => self.matches(text, pattern),
+            ("confirmed", []) => self.confirmed(span),
+            ("confirmed", _) => self.misused(name, span, "confirmed()"),
             ("has", _) => self.misused(name, span, "has(args.field)"),
             ("orValue", _) => self.misused(name, span, "args.?field.orValue(default)"),
             ("matches", _) => self.misused(name, span, "text.matches(pattern)"),
@@ -41,7 +43,7 @@ impl<'a> Checker<'a> {
                     span,
                     "function",
                     name,
-                    known.chain(["has", "orValue", "matches"]),
+                    known.chain(["has", "orValue", "matches", "confirmed"]),
                 ))
             }
         }

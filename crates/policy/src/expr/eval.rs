@@ -125,6 +125,7 @@ impl<'a, 'z> Eval<'a, 'z> {
             Name::Tool => text(self.call.tool),
             Name::SessionId => text(self.call.session),
             Name::Tier => text(self.tier.get().name()),
+            Name::Confirmed => Val::Bool(self.call.confirmed),
             Name::Tainted => Val::Bool(self.call.world.tainted()),
             Name::Now => Val::Time(time::seconds(self.call.now)),
             Name::Result | Name::Signer => self.subject.clone(),

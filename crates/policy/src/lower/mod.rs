@@ -195,6 +195,7 @@ impl<'a> Lowering<'a> {
             (Kind::Binary(op, a, b), _) if op.is_arithmetic() => self.arithmetic(*op, a, b, wanted)?,
             (Kind::Binary(op, a, b), Scalar::Bool) => self.comparison(*op, a, b)?,
             (Kind::Name(Name::Tainted), Scalar::Bool) => self.tainted(),
+            (Kind::Name(Name::Confirmed), Scalar::Bool) => self.computed(expr, wanted, Source::Confirmed),
             (Kind::Name(Name::Now), Scalar::Time) => self.computed(expr, wanted, Source::Now),
             (Kind::Call(Function::Signed, role), Scalar::Number) => {
                 let role = role.first().map_or(Some(None), |role| role.as_text().map(Some))?;

@@ -28,6 +28,8 @@ pub enum Source {
     Schema,
     /// `session.tainted`. Always known.
     Tainted,
+    /// `confirmed()`. Always known.
+    Confirmed,
     /// Whether the screen found an instruction phrase in the arguments. Always known.
     Flagged,
     /// Seconds since 1970. Always known.
@@ -38,7 +40,8 @@ pub enum Source {
         /// equal texts mean equal values on one call, in different policies too.
         text: String,
         /// What it depends on: `args.NAME`, `agent.NAME`, `context.NAME`, `seen.NAME`, `session.id`,
-        /// `session.tainted`, `tool`, `tier`, `now`, `signed`. A bare `args`, `agent` or `context` is all of it.
+        /// `session.tainted`, `tool`, `tier`, `now`, `signed`, `confirmed()`.
+        /// A bare `args`, `agent` or `context` is all of it.
         reads: Vec<String>,
     },
 }
@@ -84,7 +87,9 @@ impl Fact {
                 reads.iter().any(|read| read == "args" || read.strip_prefix("args.") == Some(argument))
             }
             Source::Schema | Source::Flagged => true,
-            Source::Signed(_) | Source::BudgetUsed(_) | Source::Tainted | Source::Now => false,
+            Source::Signed(_) | Source::BudgetUsed(_) | Source::Tainted | Source::Confirmed | Source::Now => {
+                false
+            }
         }
     }
 }

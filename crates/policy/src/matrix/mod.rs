@@ -44,6 +44,9 @@ pub struct ToolMatrix {
     /// A name, or a glob with `*` and `?`.
     pub name: String,
     pub shadow: bool,
+    /// Its refusals count no round.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_halts: bool,
     /// The first case that is true gives the tier; an unknown one before it gives the highest listed.
     /// The last case is the constant `true`.
     pub tiers: Vec<TierCase>,
@@ -115,6 +118,15 @@ pub struct Budget {
 pub struct Guarantee {
     pub name: String,
     pub never: Term,
+}
+
+impl Matrix {
+    pub fn reads_confirmation(&self) -> bool {
+        self.tools.iter().flat_map(|tool| &tool.facts).any(|fact| match &fact.source {
+            Source::Opaque { reads, .. } => reads.iter().any(|read| read == "confirmed()"),
+            source => *source == Source::Confirmed,
+        })
+    }
 }
 
 impl ToolMatrix {

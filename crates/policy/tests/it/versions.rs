@@ -56,8 +56,10 @@ fn a_policy_that_0_1_refuses_is_version_2_and_names_its_first_new_feature() {
             "budgets: {b: {window: day, limit: 1, refund_failures: 'true'}}",
             "`refund_failures` as an expression",
         ),
+        ("rules: {r: confirmed()}", "`confirmed()`"),
     ] {
         let policy = compile(&format!("policy: p\n{keys}\ntools: {{t: {{}}}}"));
         assert_eq!((policy.language(), policy.first_new_feature()), (2, Some(feature)), "{keys}");
     }
+    assert_eq!(compile("policy: p\ntools: {t: {halts: true}}").first_new_feature(), Some("`halts`"));
 }

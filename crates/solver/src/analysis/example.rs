@@ -43,7 +43,7 @@ impl Space<'_> {
             wishes.extend(node.has_others.as_ref().map(not));
             wishes.push(not(&node.is(Kind::Null)));
         }
-        wishes.push(not(&self.tainted));
+        wishes.extend([not(&self.tainted), not(&self.confirmed)]);
         wishes.extend(self.used.values().map(|used| used.count.eq(0)));
         wishes.extend(self.signers.values().flat_map(|count| [count.le(9), count.le(1), count.eq(0)]));
         wishes.extend(self.now.iter().map(|now| now.eq(integer(Sketch::usual_time().scaled() / NANOSECOND))));
@@ -104,6 +104,7 @@ impl<'r, 'a> Reading<'r, 'a> {
             agent,
             context,
             signers: signers.collect(),
+            confirmed: self.holds(&space.confirmed),
             tainted: self.holds(&space.tainted),
             flagged: self.holds(&space.flagged),
             now: space.now.as_ref().and_then(|now| self.number(&Scalar::known(now.clone(), NANOSECOND))),

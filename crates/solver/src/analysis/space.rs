@@ -32,6 +32,7 @@ pub(super) struct Space<'a> {
     /// The count of signers of each role. Under `None` are all the others.
     pub(super) signers: BTreeMap<Option<&'a str>, Int>,
     pub(super) used: BTreeMap<&'a str, Scalar>,
+    pub(super) confirmed: Bool,
     pub(super) tainted: Bool,
     pub(super) flagged: Bool,
     /// In nanoseconds, if a rule compares it.
@@ -72,6 +73,7 @@ impl<'a> Space<'a> {
             keywords: Keywords::default(),
             signers: roles.flatten().map(|role| (role, Int::fresh_const("signers"))).collect(),
             used: BTreeMap::new(),
+            confirmed: Bool::fresh_const("confirmed"),
             tainted: Bool::fresh_const("tainted"),
             flagged: Bool::fresh_const("flagged"),
             now: None,
@@ -174,6 +176,7 @@ impl<'a> Space<'a> {
 
     fn plain(&mut self, fact: &'a Fact) -> Encoded {
         match &fact.source {
+            Source::Confirmed => Encoded::Truth(Truth::certain(&self.confirmed)),
             Source::Tainted => Encoded::Truth(Truth::certain(&self.tainted)),
             Source::Flagged => Encoded::Truth(Truth::certain(&self.flagged)),
             Source::Path(path) => self.walk(path).0.read(fact.sort),

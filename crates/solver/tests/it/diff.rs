@@ -115,6 +115,12 @@ fn each_weakened_setting_is_looser() {
         ("tier: R4", "tier: R5, rules: {any: 'true'}", Looser),
         ("tier: R4, keep: {to: [email]}", "tier: R4, keep: [to]", Stricter),
         ("tier: R4", "tier: R4, when_tainted: 'true'", Stricter),
+        ("tier: R0", "tier: R0, halts: false", Stricter),
+        (
+            "tier: R3, rules: {r: signed() >= 1}",
+            "tier: R3, rules: {r: signed() >= 1 || confirmed()}",
+            Stricter,
+        ),
         ("tier: R1, redact: [a]", "tier: R1", Stricter),
         ("tier: R0, untrusted: true", "tier: R0, untrusted: args.n > 1", Stricter),
         ("tier: R3, queue: {may_sign: signer.role == 'a'}", "tier: R3", Stricter),

@@ -30,6 +30,14 @@ fn the_treasury_guarantee_is_proved_until_a_limit_is_raised() {
 }
 
 #[test]
+fn a_confirmation_does_not_pass_for_a_signature() {
+    let either = "confirmed() || signed() >= 1";
+    assert_eq!(outcome(&policy("", either, "!confirmed() && signed() == 0")), Outcome::Proved);
+    assert_eq!(example(&policy("", either, "signed() == 0"))["confirmed"], true);
+    assert_eq!(example(&policy("", "[confirmed()].all(it, it)", "signed() == 0"))["confirmed"], true);
+}
+
+#[test]
 fn a_proof_may_assume_the_schemas() {
     for (args, never) in [
         ("n: {type: integer, minimum: 0, maximum: 9}", "args.n > 9"),

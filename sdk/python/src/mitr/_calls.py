@@ -1,9 +1,11 @@
 """One guarded call, from its decision to its report."""
 
+import copy
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +13,8 @@ from . import _json, _trace
 from ._failures import is_cut_short, may_have_taken_effect
 from ._requests import Plan, Report, Requests, as_malformed, plain_object
 from ._sessions import Scope
-from .errors import GateError, MitrError, Refused, Unavailable
+from .answers import Decision, Question
+from .errors import Declined, GateError, MitrError, Refused, Unavailable
 
 log = logging.getLogger("mitr")
 
@@ -39,6 +42,14 @@ class Call:
     is_whole: bool = True
     # None while nobody knows whether the call took effect.
     ok: bool | None = True
+    # The refusal that stands until the user has answered its question.
+    unconfirmed: Decision | None = None
+
+    def question(self) -> Question | None:
+        text = self.unconfirmed.question if self.unconfirmed is not None else None
+        return (
+            Question(tool=self.tool, args=copy.deepcopy(self.args), session=self.session, text=text) if text else None
+        )
 
     def hand_over(self, item: Any) -> Any:
         """Notes a generator's next item."""
@@ -68,30 +79,50 @@ class Calls:
     # Reports that the gate has not taken yet, by their ids.
     owed: dict[str, Report] = field(default_factory=dict)
 
-    def begin(self, session: str, tool: str, read_args: ReadArgs, scope: Scope) -> Plan[Call]:
-        """Raises `MitrError` unless the call may run."""
+    def begin(self, session: str, tool: str, read_args: ReadArgs, scope: Scope, can_ask: bool) -> Plan[Call]:
+        """Raises `MitrError` unless the call may run, or has a question for `answer`."""
         call = Call(session, tool, {})
-        try:
+        with self._refusing(call):
             with as_malformed():
                 call.args = plain_object(read_args())
             call.context = plain_object(scope.context)
             scope.check()
-            if self.requests is None or time.monotonic() < self.resting_until:
-                return call
-            # Without them, the gate would judge by facts that the agent knows to be out of date.
-            for report in list(self.owed.values()):
-                yield from self._deliver(self.requests, report)
-            decision = yield from self.requests.decide(tool, call.args, session, call.context, self.queue, None)
-            if not decision.proceed:
-                raise Refused(decision)
+            yield from self._decide(call, "possible" if can_ask and not self.shadow else None)
+        return call
+
+    def answer(self, call: Call, reply: object) -> Plan[None]:
+        """Only `True` approves. With `None` nobody could be asked, and the call may be held."""
+        refusal, call.unconfirmed = call.unconfirmed, None
+        with self._refusing(call):
+            if refusal is not None and reply is not None and reply is not True:
+                raise Declined(refusal)
+            yield from self._decide(call, "approved" if reply is True else None)
+
+    def _decide(self, call: Call, confirmation: str | None) -> Plan[None]:
+        if self.requests is None or time.monotonic() < self.resting_until:
+            return
+        # Without them, the gate would judge by facts that the agent knows to be out of date.
+        for report in list(self.owed.values()):
+            yield from self._deliver(self.requests, report)
+        decision = yield from self.requests.decide(
+            call.tool, call.args, call.session, call.context, self.queue, None, confirmation
+        )
+        if decision.proceed:
+            call.id, call.masked = decision.id, None if self.shadow else decision.args
+        elif confirmation == "possible" and decision.question:
+            call.unconfirmed = decision
+        else:
+            raise Refused(decision)
+
+    @contextmanager
+    def _refusing(self, call: Call) -> Iterator[None]:
+        try:
+            yield
         except MitrError as error:
             if not self.shadow:
                 self._record(call, ok=False)
                 raise
-            self._note(f"shadow: {tool} would not have run", error)
-        else:
-            call.id, call.masked = decision.id, None if self.shadow else decision.args
-        return call
+            self._note(f"shadow: {call.tool} would not have run", error)
 
     def finish(self, call: Call) -> Plan[None]:
         """Never raises: the call has run, and its caller must get the result."""

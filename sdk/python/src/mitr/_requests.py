@@ -103,9 +103,11 @@ class Requests:
         context: Mapping[str, Any] | None,
         queue: bool,
         id: str | None,
+        confirmation: str | None,
     ) -> Plan[Decision]:
         call = {"tool": tool, "args": plain_object(args), "context": plain_object(context), "queue": queue}
-        return self._decide(id or fresh_id(), session, call)
+        # Release 0.1 refuses a field that it does not know.
+        return self._decide(id or fresh_id(), session, call | ({"confirmation": confirmation} if confirmation else {}))
 
     def resume(self, hold: str, session: str, context: Mapping[str, Any] | None) -> Plan[Decision]:
         # The API takes an empty context for none at all, so it cannot make this check alone.

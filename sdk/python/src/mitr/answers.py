@@ -28,6 +28,17 @@ class Repair:
     tools: list[str] = field(default_factory=list)
     until: str | None = None
     tool: str | None = None
+    question: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """A call that lacks only its user's confirmation. `text` says why, in words for that person."""
+
+    tool: str
+    args: dict[str, Any]
+    session: str
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +84,11 @@ class Decision:
 
     def __bool__(self) -> bool:
         return self.proceed
+
+    @property
+    def question(self) -> str | None:
+        """What to tell the user, if their confirmation is all that the call lacks."""
+        return next((repair.question for repair in self.retry_of.repairs), None) if self.retry_of else None
 
     @property
     def text(self) -> str:

@@ -1,7 +1,7 @@
 """The gate's API for an agent."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from . import _json
 from ._requests import Plan, Report, Requests, plain_object
@@ -41,9 +41,10 @@ class Client(_Connected):
         context: Mapping[str, Any] | None = None,
         queue: bool = False,
         id: str | None = None,
+        confirmation: Literal["possible", "asked", "approved"] | None = None,
     ) -> Decision:
         """Decides a call. Every try carries the same `id`, so nothing is spent twice."""
-        return self._transport.run(self._requests.decide(tool, args, session, context, queue, id))
+        return self._transport.run(self._requests.decide(tool, args, session, context, queue, id, confirmation))
 
     def report(self, id: str, args: Mapping[str, Any] | None = None, *, ok: bool, result: Any = None) -> None:
         """Tells what a call that proceeded gave. `args` are those first sent, not the masked ones."""
@@ -85,8 +86,11 @@ class AsyncClient(_Connected):
         context: Mapping[str, Any] | None = None,
         queue: bool = False,
         id: str | None = None,
+        confirmation: Literal["possible", "asked", "approved"] | None = None,
     ) -> Decision:
-        return await self._transport.run_async(self._requests.decide(tool, args, session, context, queue, id))
+        return await self._transport.run_async(
+            self._requests.decide(tool, args, session, context, queue, id, confirmation)
+        )
 
     async def report(self, id: str, args: Mapping[str, Any] | None = None, *, ok: bool, result: Any = None) -> None:
         await self._transport.run_async(self._report(id, args, ok, result))

@@ -18,6 +18,13 @@ class Refused(MitrError):
         return self.decision.text
 
 
+class Declined(Refused):
+    """The user was asked to confirm the call, and said no."""
+
+    def __str__(self) -> str:
+        return "Not run: the user declined this call. Do not send it again unless they ask."
+
+
 class GateError(MitrError):
     """There is no verdict. `status` is the HTTP status, and `code` a stable name for the cause."""
 

@@ -1,8 +1,9 @@
 """Guards calls: asks before each, and reports after it."""
 
+import inspect
 import os
 import uuid
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, TypeVar, cast, overload
 
@@ -11,9 +12,11 @@ from ._decorator import Guarded
 from ._requests import Plan, Requests
 from ._sessions import Scope, Sessions
 from ._transport import Transport
+from .answers import Question
 from .errors import GateError, MitrError
 
 F = TypeVar("F", bound=Callable[..., Any])
+Confirm = Callable[[Question], bool | None | Awaitable[bool | None]]
 
 _TIMEOUT_S = 10.0
 _SHADOW_TIMEOUT_S = 1.0
@@ -34,11 +37,13 @@ class Gate:
         queue: bool = False,
         shadow: bool = False,
         record: str | os.PathLike[str] | None = None,
+        confirm: Confirm | None = None,
     ) -> None:
         """The first four are those of `Client`.
 
         `queue` holds a call that lacks only signatures. `shadow` changes no call, whatever the gate says and
         whether or not it answers. `record` is a file to which each call is added, for `mitr policy replay`.
+        `confirm` asks the user about a call that lacks only `confirmed()`. It gives `None` if nobody is there.
         """
         try:
             requests = Requests(url, token, ca, timeout or (_SHADOW_TIMEOUT_S if shadow else _TIMEOUT_S))
@@ -49,6 +54,7 @@ class Gate:
             requests = None
         self._transport = Transport(requests.http_options if requests else {})
         self._calls = Calls(requests, shadow, queue, record)
+        self._confirm = confirm
         self._own_session = f"py-{uuid.uuid4().hex}"
         self._sessions = Sessions(session, context)
 
@@ -98,17 +104,29 @@ class Gate:
     def close(self) -> None:
         self._transport.close()
 
-    def _begin(self, tool: str, args: ReadArgs, conversation: object, scope: Scope | None) -> Plan[Call]:
+    def _begin(self, tool: str, args: ReadArgs, conversation: object, scope: Scope | None, can_ask: bool) -> Plan[Call]:
         scope = scope or self._sessions.current()
         unnamed = self._own_session if conversation in (None, "") else str(conversation)
-        return self._calls.begin(scope.name or unnamed, tool, args, scope)
+        return self._calls.begin(scope.name or unnamed, tool, args, scope, can_ask)
 
     @contextmanager
     def _call(
-        self, tool: str, args: ReadArgs, conversation: object = None, scope: Scope | None = None
+        self,
+        tool: str,
+        args: ReadArgs,
+        conversation: object = None,
+        scope: Scope | None = None,
+        confirm: Confirm | None = None,
     ) -> Iterator[Call]:
         """`conversation` is the framework's own name for it, which serves unless a session was named."""
-        call = self._transport.run(self._begin(tool, args, conversation, scope))
+        confirm = confirm or self._confirm
+        call = self._transport.run(self._begin(tool, args, conversation, scope, confirm is not None))
+        if confirm and (question := call.question()):
+            reply = confirm(question)
+            if inspect.iscoroutine(reply):
+                reply.close()
+                raise GateError(400, "malformed", f"{tool} is no coroutine function, so `confirm` cannot be one")
+            self._transport.run(self._calls.answer(call, reply))
         try:
             yield call
         except BaseException as error:
@@ -119,9 +137,20 @@ class Gate:
 
     @asynccontextmanager
     async def _call_async(
-        self, tool: str, args: ReadArgs, conversation: object = None, scope: Scope | None = None
+        self,
+        tool: str,
+        args: ReadArgs,
+        conversation: object = None,
+        scope: Scope | None = None,
+        confirm: Confirm | None = None,
     ) -> AsyncIterator[Call]:
-        call = await self._transport.run_async(self._begin(tool, args, conversation, scope))
+        confirm = confirm or self._confirm
+        call = await self._transport.run_async(self._begin(tool, args, conversation, scope, confirm is not None))
+        if confirm and (question := call.question()):
+            reply = confirm(question)
+            await self._transport.run_async(
+                self._calls.answer(call, await reply if inspect.isawaitable(reply) else reply)
+            )
         try:
             yield call
         except BaseException as error:

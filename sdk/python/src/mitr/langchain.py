@@ -1,6 +1,7 @@
 """Guards the tools of a LangChain agent."""
 
 import functools
+import hashlib
 import inspect
 import json
 from collections.abc import Awaitable, Callable, Iterator
@@ -13,10 +14,12 @@ from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool
 from langchain_core.tools.base import FILTERED_ARGS
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
+from . import _json
 from ._calls import Call, ReadArgs
 from ._validated import Validated, as_judged
+from .answers import Question
 from .errors import GateError, MitrError
 from .gate import Gate
 
@@ -30,18 +33,20 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
     """Asks the gate before each tool. A refusal reaches the model as the tool's result.
 
     List it last, so that it judges what other middleware has made of a call, and each of their retries.
-    Unless a session is named on `gate`, it is the run's `thread_id`.
+    Unless a session is named on `gate`, it is the run's `thread_id`. With `interrupt`, a call that lacks only
+    `confirmed()` interrupts the run. Resuming it with the value under the interrupt's `approve` confirms the call.
     """
 
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, *, interrupt: bool = False) -> None:
         super().__init__()
-        self._gate = gate
+        self._gate, self._interrupts = gate, interrupt
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Answer]) -> _Answer:
         run = _Run(request)
+        confirm = run.ask if self._interrupts else None
         with ExitStack() as stack:
             try:
-                call = stack.enter_context(self._gate._call(*run.describe()))
+                call = stack.enter_context(self._gate._call(*run.describe(), confirm=confirm))
             except MitrError as error:
                 return run.refusal(error)
             return run.noted(call, handler(run.pinned(call, self._gate._calls.shadow)))
@@ -50,9 +55,10 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Answer]]
     ) -> _Answer:
         run = _Run(request)
+        confirm = run.ask if self._interrupts else None
         async with AsyncExitStack() as stack:
             try:
-                call = await stack.enter_async_context(self._gate._call_async(*run.describe()))
+                call = await stack.enter_async_context(self._gate._call_async(*run.describe(), confirm=confirm))
             except MitrError as error:
                 return run.refusal(error)
             return run.noted(call, await handler(run.pinned(call, self._gate._calls.shadow)))
@@ -69,6 +75,12 @@ class _Run:
     def describe(self) -> tuple[str, ReadArgs, object]:
         call, thread = self._request.tool_call, self._request.runtime.config.get("configurable", {}).get("thread_id")
         return call["name"], lambda: self._validated.judged(call["args"]), thread
+
+    def ask(self, question: Question) -> bool:
+        """LangGraph matches answers to interrupts only by their order, so an approval names its call."""
+        call = {"id": self._request.tool_call["id"], "tool": question.tool, "args": question.args}
+        approval = "mitr-" + hashlib.sha256(_json.dumps(call).encode()).hexdigest()[:32]
+        return bool(interrupt({**call, "text": question.text, "approve": approval}) == approval)
 
     def refusal(self, error: MitrError) -> ToolMessage:
         call = self._request.tool_call

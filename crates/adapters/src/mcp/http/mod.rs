@@ -1,5 +1,6 @@
 //! The proxy for Streamable HTTP.
 
+mod asking;
 pub(super) mod events;
 pub(super) mod mirror;
 mod reply;
@@ -28,6 +29,7 @@ use super::list::Channel;
 use super::message::{Incoming, Rejection, ToolCall};
 use super::peer::Peer;
 use super::proxy::Proxy;
+use super::questions::{ToClient, greets_as_able};
 use crate::Options;
 use crate::guard::Guard;
 use crate::json::{Object, without_bom};
@@ -67,6 +69,11 @@ pub async fn serve_http(
 }
 
 async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
+    let (to_client, questions) = tokio::sync::mpsc::channel(1);
+    asking::after_any_question(relay(endpoint, request, to_client), questions).await
+}
+
+async fn relay(endpoint: Arc<Endpoint>, request: Request, to_client: ToClient) -> Response {
     let refuse = |status, why: &str| json_response(status, Rejection::invalid(None, why).0);
     let (head, body) = request.into_parts();
     // A web page must not borrow the proxy's token.
@@ -81,7 +88,13 @@ async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Respo
     }
     let mut headers = end_to_end(head.headers);
     let peer = endpoint.peer(&mut headers);
-    let mut exchange = Exchange { proxy: endpoint.proxy.clone(), peer, open: Vec::new(), is_resumable: false };
+    let mut exchange = Exchange {
+        proxy: endpoint.proxy.clone(),
+        peer,
+        open: Vec::new(),
+        is_resumable: false,
+        greets_as_able: false,
+    };
     let body = match head.method {
         Method::GET | Method::DELETE | Method::OPTIONS => Bytes::new(),
         Method::POST => {
@@ -89,7 +102,7 @@ async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Respo
                 let why = format!("a request may have at most {REQUEST_BYTES_MAX} bytes");
                 return refuse(StatusCode::PAYLOAD_TOO_LARGE, &why);
             };
-            match endpoint.pass(&mut exchange, &mut headers, body).await {
+            match endpoint.pass(&mut exchange, &mut headers, body, &to_client).await {
                 Ok(body) => body,
                 Err((status, response)) => return json_response(status, response),
             }
@@ -129,8 +142,9 @@ impl Endpoint {
             holder: if token.is_some() { Holder::default() } else { holder },
             guard: token.as_ref().map_or_else(|| self.guard.clone(), |token| self.guard.with_token(token)),
             owner: format!("{token:?}{session}"),
-            link: mcp_session.map(|session| format!("{token:?}{session}")),
+            link: mcp_session.as_ref().map(|session| format!("{token:?}{session}")),
             exchange: fresh_id(),
+            connection: mcp_session,
             session,
         }
     }
@@ -141,12 +155,17 @@ impl Endpoint {
         exchange: &mut Exchange,
         headers: &mut HeaderMap,
         body: Bytes,
+        to_client: &ToClient,
     ) -> Result<Bytes, (StatusCode, String)> {
         let Exchange { peer, open, .. } = exchange;
         let incoming = without_bom(&body).map_err(|_| Rejection::no_json()).and_then(Incoming::read);
         if let Some(response) = incoming.as_ref().ok().and_then(|it| self.proxy.own_tasks.serve(peer, it)) {
             return Err((StatusCode::OK, response));
         }
+        if incoming.as_ref().is_ok_and(|incoming| self.proxy.questions.takes(peer, incoming)) {
+            return Err((StatusCode::ACCEPTED, String::new()));
+        }
+        exchange.greets_as_able = incoming.as_ref().is_ok_and(greets_as_able);
         let admitted = incoming.and_then(|incoming| {
             mirror::check(headers, &incoming)?;
             *open = self.proxy.admit(peer, &incoming)?;
@@ -167,7 +186,7 @@ impl Endpoint {
         }
         // Even a cancelled request must get a response here.
         let cancelled = || (StatusCode::OK, Answer::cancelled().to(&call));
-        let body = match self.proxy.judge(peer, &call).await {
+        let body = match self.proxy.judge(peer, &call, to_client).await {
             Judged::Run => body,
             Judged::Answer(response) => return Err((StatusCode::OK, response)),
             Judged::Cancelled => return Err(cancelled()),

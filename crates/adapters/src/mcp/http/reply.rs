@@ -8,6 +8,7 @@ use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, StatusCode, header};
 use serde_json::json;
 
+use super::MCP_SESSION;
 use super::events::{Event, Events};
 use crate::json::Object;
 use crate::mcp::message::cut_off;
@@ -44,6 +45,8 @@ pub(super) struct Exchange {
     pub(super) open: Vec<String>,
     /// Its stream had an event id, so the answers may come on a later one.
     pub(super) is_resumable: bool,
+    /// It is the handshake of a client that can put a question to its user.
+    pub(super) greets_as_able: bool,
 }
 
 impl Exchange {
@@ -53,6 +56,9 @@ impl Exchange {
             Err(error) => return self.bad_gateway(error),
         };
         let (status, headers) = (response.status(), end_to_end(response.headers().clone()));
+        if let Some(session) = headers.get(MCP_SESSION).filter(|_| self.greets_as_able) {
+            self.proxy.questions.note_able(&String::from_utf8_lossy(session.as_bytes()));
+        }
         match Events::of(response) {
             Ok(events) => (status, headers, self.stream(events)).into_response(),
             Err(response) => match response.bytes().await {

@@ -100,6 +100,7 @@ function render({ record, policy, texts, tool, chain, acts }) {
     ["May run", record.proceed ? "yes" : "no"],
     ["Proof", proof(record.proof)],
     ["Round", record.round],
+    ["Confirmation, on the adapter's word", record.confirmation],
     ["Masked", record.masked?.join(", ")],
     ["Flagged", record.flags?.join(", ")],
     ["Hold", record.hold && h("a", { href: `#/queue/${record.hold}` }, record.hold)],

@@ -41,6 +41,11 @@ pub(super) fn compare(old: &Side<'_>, new: &Side<'_>, memory: &Memory<'_>) -> Ve
     let mut findings = budgets(old, new);
     findings.extend(condition("untrusted", &was.untrusted, &is.untrusted, "false"));
     findings.extend(condition("queue.may_sign", &was.may_sign, &is.may_sign, "true"));
+    match (old.matrix.never_halts, new.matrix.never_halts) {
+        (false, true) => findings.push(Finding::new(Change::Looser, "its refusals no longer end in a halt")),
+        (true, false) => findings.push(Finding::new(Change::Stricter, "its refusals now end in a halt")),
+        _ => {}
+    }
     if old.tool.hold_expires != new.tool.hold_expires {
         let (change, word) = if new.tool.hold_expires > old.tool.hold_expires {
             (Change::Looser, "later")
