@@ -211,6 +211,7 @@ def test_a_mixed_cluster_refuses_a_new_feature_and_says_why(make_old_cluster, ol
     features = {
         "version_min": ["settings", "version_min=2"],
         "agent_bytes": ["settings", "agent_bytes=100000000"],
+        "may_confirm": ["token", "create", "desk", "--kind", "agent", "--may-confirm"],
         "refund_failures": ["policy", "apply", tmp_path / "later.yaml", "--allow-looser"],
     }
     for name, command in features.items():

@@ -103,7 +103,12 @@ async def test_the_official_client_and_server_work_through_the_proxy(gate, agent
         await client.call_tool("notify", {"to": "a@example.com", "text": "Пишите b@example.com"})
         await client.call_tool("notify", {"to": "a@example.com", "text": "a@example.com"})
         assert text_of(await client.call_tool("confirm")) == "confirmed"
-        assert [record["kind"] for record in agent.records() if record["tool"] == "confirm"] == ["decision", "outcome"]
+        later_rounds = ["recheck"] * (0 if mode == "legacy" else 2)
+        assert [record["kind"] for record in agent.records()][-2 - len(later_rounds) :] == [
+            "decision",
+            *later_rounds,
+            "outcome",
+        ]
 
         with anyio.CancelScope() as scope:
 

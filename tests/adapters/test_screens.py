@@ -94,7 +94,7 @@ def test_a_secret_that_stands_apart_from_its_name_stays_out_of_the_journal(agent
         "headers": [["Authorization", "quill-d"]],
     }
     with mitr.Client(**agent.settings) as client:
-        assert client.decide("tier1", {"note": "fine", **args}, session="s").proceed
+        assert client.decide("read_inbox", {"note": "fine", **args}, session="s").proceed
     assert agent.records()[-1]["args"] == {
         "note": "fine",
         "argv": ["curl", "--password", "[secret]", "-u", "ann:[secret]", "--password-file", "a.txt"],
