@@ -41,6 +41,7 @@ bench:
 	$(PYTHON) bench/compare.py
 	target/dist/examples/gate_speed
 	target/dist/examples/proof_speed
+	target/dist/examples/shell_speed
 	cargo run --release --manifest-path bench/cedar/Cargo.toml
 
 dist:

@@ -1,5 +1,6 @@
 //! Recorded sessions through the real gate, in shadow mode.
 
+use std::collections::BTreeSet;
 use std::io::BufRead;
 
 use anyhow::{Context, anyhow};
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 use mitr_engine::Error;
 use mitr_format::{CallerKind, Limit, Tier};
 use mitr_gate::{Loaded, Reported, ToolCall};
-use mitr_policy::{Policy, cut, json};
+use mitr_policy::{Call, Policy, cut, json};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -46,6 +47,8 @@ pub struct Judged<'a> {
     pub tier: Option<Tier>,
     /// Each failed rule, and why.
     pub violated: Vec<(String, String)>,
+    /// For each program in its commands that the policy does not know, a line that adds it.
+    pub unknown_programs: BTreeSet<String>,
 }
 
 /// One agent that stands for all that were recorded. Its clock stands still.
@@ -90,8 +93,14 @@ impl Replay {
             let id = if session.id.is_null() { number.into() } else { session.id };
             sessions += 1;
             for (index, call) in session.calls.iter().enumerate() {
-                let judged =
-                    Judged { session: &id, index, tool: &call.tool, tier: None, violated: Vec::new() };
+                let judged = Judged {
+                    session: &id,
+                    index,
+                    tool: &call.tool,
+                    tier: None,
+                    violated: Vec::new(),
+                    unknown_programs: BTreeSet::new(),
+                };
                 let judged = self.observe(format!("{number}-{index}"), call, judged);
                 each(judged.with_context(|| format!("call {index} on line {number} of {name}"))?)?;
             }
@@ -119,6 +128,7 @@ impl Replay {
             }
             other => other?,
         };
+        let unknown_programs = self.unknown_programs(&call).unwrap_or_default();
         let ok = matches!(recorded.error, Value::Null | Value::Bool(false));
         if recorded.result.is_some() || !ok {
             let reported = Reported {
@@ -130,6 +140,16 @@ impl Replay {
             };
             self.sandbox.report(AGENT, &reported)?;
         }
-        Ok(Judged { tier: Some(decided.tier), violated: reasons(&decided), ..judged })
+        Ok(Judged { tier: Some(decided.tier), violated: reasons(&decided), unknown_programs, ..judged })
+    }
+
+    fn unknown_programs(&self, call: &ToolCall) -> Option<BTreeSet<String>> {
+        let policy = Some(self.sandbox.loaded().policy()).filter(|policy| policy.has_programs())?;
+        let parse = |text| json::parse(text, json::NESTING_MAX).ok();
+        let (args, context) = (parse(&call.args)?, parse(&call.context)?);
+        Some(policy.unknown_programs(
+            policy.tool(&call.tool)?,
+            Call { context: &context, ..Call::of(&call.tool, &args) },
+        ))
     }
 }

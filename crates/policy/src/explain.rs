@@ -13,6 +13,8 @@ const CONDITION_CHARS_MAX: usize = 600;
 const VALUE_CHARS_MAX: usize = 200;
 const VALUES_MAX: usize = 8;
 const ITEMS_MAX: usize = 20;
+/// Stands for a `because` that is unknown.
+const NO_REASON: &str = "A value that this rule needs is missing, or cannot be read";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Violation {
@@ -65,7 +67,7 @@ impl Judgement<'_> {
             _ if rule.secret => {}
             (RuleKind::Schema, _) => self.explain_schema(&mut out),
             (RuleKind::Budget, Some(spend)) => self.explain_budget(&rule.name, spend, &mut out),
-            (_, Some(require)) => self.explain_expression(require, &mut out),
+            (_, Some(require)) => self.explain_expression(require, written.because.as_ref(), &mut out),
             (_, None) => {}
         }
         out
@@ -128,15 +130,22 @@ impl Judgement<'_> {
             Some(format!("{left} of {} is left in this budget (window: {window}).", charge.limit));
     }
 
-    fn explain_expression(&self, require: &Expr, out: &mut Explanation) {
+    fn explain_expression(&self, require: &Expr, because: Option<&Expr>, out: &mut Explanation) {
         let eval = self.fresh_eval();
         let part = failing_part(&eval, require);
         // Only the failing part says what is worth reading first.
         eval.unseen.take();
         eval.truth(&part);
         out.unseen = eval.unseen.take().iter().map(ToString::to_string).collect();
-        out.violation.condition = Some(cut(&print(&part, &mut Filled(&eval)), CONDITION_CHARS_MAX));
-        self.note_values(&eval, &part, out);
+        let Some(because) = because else {
+            out.violation.condition = Some(cut(&print(&part, &mut Filled(&eval)), CONDITION_CHARS_MAX));
+            return self.note_values(&eval, &part, out);
+        };
+        let because = eval.value(because);
+        let sentence =
+            cut(because.as_text().unwrap_or(NO_REASON).trim_end_matches('.'), CONDITION_CHARS_MAX) + ".";
+        let sentences: Vec<_> = [sentence].into_iter().chain(out.violation.message.take()).collect();
+        out.violation.message = Some(sentences.join(" "));
     }
 
     fn fresh_eval(&self) -> Eval<'_, '_> {

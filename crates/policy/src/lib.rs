@@ -24,6 +24,7 @@ mod memory;
 mod origin;
 mod parts;
 mod policy;
+mod programs;
 mod remember;
 mod shape;
 mod spelling;

@@ -17,6 +17,7 @@ use crate::matrix::Matrix;
 use crate::memory::Memory;
 use crate::origin::Origins;
 use crate::parts::Parts;
+use crate::programs::Programs;
 use crate::remember::Remember;
 use crate::spelling::Spellings;
 use crate::{Budget, Bundle, Call, Diagnostic, Diagnostics, Limits, Shape, Span, compile, glob};
@@ -34,6 +35,7 @@ pub struct Policy {
     /// Those that were found while it was compiled.
     pub(crate) warnings: Vec<Diagnostic>,
     pub(crate) memory: Memory,
+    pub(crate) programs: Option<Programs>,
     pub(crate) origins: Origins,
     pub(crate) names: Names,
     pub(crate) tools: Vec<Tool>,
@@ -85,6 +87,8 @@ pub(crate) struct Rule {
     pub(crate) message: Option<String>,
     /// What the author wrote, if the rule is not wholly built in.
     pub(crate) require: Option<Expr>,
+    /// A sentence that a refusal gives in place of the condition.
+    pub(crate) because: Option<Expr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

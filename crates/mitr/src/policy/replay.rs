@@ -8,7 +8,7 @@ use anyhow::Context;
 use clap::Args;
 use mitr_format::Tier;
 use mitr_offline::traces::{self, Judged, session_name};
-use mitr_policy::cut;
+use mitr_policy::{cut, printable};
 use serde_json::json;
 
 use super::check::{counted, load};
@@ -45,6 +45,8 @@ struct Tally {
     tiers: BTreeMap<Option<Tier>, (usize, usize)>,
     /// Refusals, and the first of them.
     rules: HashMap<String, (usize, String)>,
+    /// The calls that each line for the catalogue would cover.
+    programs: BTreeMap<String, usize>,
 }
 
 impl Replay {
@@ -62,7 +64,11 @@ impl Replay {
                 let Judged { session, index, tool, .. } = judged;
                 let rules: Vec<_> = judged.violated.iter().map(|(rule, _)| rule).collect();
                 let verdict = if rules.is_empty() { "allow" } else { "deny" };
-                output::json(&json!({"id": session, "call": index, "tool": tool, "verdict": verdict, "violated": rules}))?;
+                let mut row = json!({"id": session, "call": index, "tool": tool, "verdict": verdict, "violated": rules});
+                if let Some(row) = row.as_object_mut().filter(|_| !judged.unknown_programs.is_empty()) {
+                    row.insert("unknown_programs".into(), json!(judged.unknown_programs));
+                }
+                output::json(&row)?;
             }
             tally.add(judged);
             Ok(())
@@ -80,6 +86,7 @@ impl Tally {
         let (calls, refused) = self.tiers.entry(judged.tier).or_default();
         *calls += 1;
         *refused += usize::from(!judged.violated.is_empty());
+        judged.unknown_programs.into_iter().for_each(|line| *self.programs.entry(line).or_default() += 1);
         for (rule, why) in judged.violated {
             self.rules
                 .entry(rule)
@@ -102,15 +109,32 @@ impl Tally {
             .into_iter()
             .map(|(tier, (calls, refused))| [name(tier), calls.to_string(), refused.to_string()]);
         output::table(["TIER", "CALLS", "REFUSED"], tiers)?;
-        if self.rules.is_empty() {
-            return Ok(());
-        }
-        let mut rules: Vec<_> = self.rules.into_iter().collect();
-        rules.sort_by(|(a, (a_count, _)), (b, (b_count, _))| b_count.cmp(a_count).then(a.cmp(b)));
-        output::say("")?;
-        output::table(
-            ["RULE", "REFUSED", "EXAMPLE"],
-            rules.into_iter().map(|(rule, (count, example))| [rule, count.to_string(), example]),
-        )
+        print_rules(self.rules)?;
+        print_programs(self.programs)
     }
+}
+
+fn print_programs(programs: BTreeMap<String, usize>) -> std::io::Result<()> {
+    if programs.is_empty() {
+        return Ok(());
+    }
+    let mut programs = Vec::from_iter(programs);
+    programs.sort_by_key(|(_, calls)| std::cmp::Reverse(*calls));
+    output::say(
+        "\nUnknown programs, the most used first. Correct each effect, then add the lines to `programs`:",
+    )?;
+    programs.iter().try_for_each(|(line, _)| output::say(format!("  {}", printable(line))))
+}
+
+fn print_rules(rules: HashMap<String, (usize, String)>) -> std::io::Result<()> {
+    if rules.is_empty() {
+        return Ok(());
+    }
+    let mut rules: Vec<_> = rules.into_iter().collect();
+    rules.sort_by(|(a, (a_count, _)), (b, (b_count, _))| b_count.cmp(a_count).then(a.cmp(b)));
+    output::say("")?;
+    output::table(
+        ["RULE", "REFUSED", "EXAMPLE"],
+        rules.into_iter().map(|(rule, (count, example))| [rule, count.to_string(), example]),
+    )
 }

@@ -12,6 +12,7 @@ properties:
   agent: {$ref: "#/definitions/schemas", description: The attributes that an agent's token carries.}
   context: {$ref: "#/definitions/schemas", description: "What the adapter sends with a call, and the model cannot set."}
   schemas: {$ref: "#/definitions/names", description: Files that hold an MCP tools/list result.}
+  programs: {$ref: "#/definitions/names", description: "What programs do, one entry a line, for `shell()`."}
   tables: {type: [object, "null"], description: Constant lists and maps.}
   let: &let
     type: [object, "null"]
@@ -25,6 +26,7 @@ properties:
       properties:
         <<: &rule_keys
           require: &expression {$ref: "#/definitions/expression"}
+          because: {type: string, description: An expression that says in a sentence why the rule failed.}
           message: {type: string, description: What the agent is told when the rule fails.}
           secret: {type: boolean, description: Show the agent only the rule's name and message.}
         tools: &names {$ref: "#/definitions/names"}

@@ -48,7 +48,7 @@ impl Policy {
     }
 
     pub fn expressions<'t>(&self, tool: &'t Tool) -> Expressions<'t> {
-        let mut pool = Pool::new(self.zone.clone());
+        let mut pool = Pool::new(self.zone.clone(), self.programs.as_ref());
         let mut text =
             |expr: Option<&Expr>, default: &str| expr.map_or_else(|| default.into(), |it| pool.canonical(it));
         let remember = tool.remember.iter().map(|entry| Remembering {

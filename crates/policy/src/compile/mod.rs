@@ -78,7 +78,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
             .map(|entry| entry.into.clone())
             .collect(),
     };
-    let mut pool = Pool::new(document.zone.clone());
+    let mut pool = Pool::new(document.zone.clone(), document.programs.as_ref());
     let shares = whole.shares(bundle, &mut findings);
     let compiled = document.tools.iter().zip(shares).enumerate();
     let (mut tools, matrices): (Vec<_>, Vec<_>) = compiled
@@ -98,7 +98,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
     if !errors.is_empty() {
         return Err(errors);
     }
-    let Document { name, shadow, zone, agent, context, .. } = document;
+    let Document { name, shadow, zone, programs, agent, context, .. } = document;
     let (memory, origins) = (reads::survey(&mut tools, &matrices), Origins::of(&tools));
     let version = findings.features.version();
     let matrix = Arc::new(Matrix { version, texts: pool.texts, tables: pool.tables, tools: matrices });
@@ -108,6 +108,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
         bundle: bundle.clone(),
         shadow,
         zone,
+        programs,
         matrix,
         features: findings.features,
         texts: pool.numbers,

@@ -52,6 +52,7 @@ pub(super) fn compile(
         collections: &whole.collections,
         lets: [&text.lets, &document.lets],
         zone: &document.zone,
+        has_programs: document.programs.is_some(),
     };
     let matrix = ToolMatrix {
         name: name.clone(),
@@ -138,7 +139,7 @@ impl<'a> Builder<'a> {
     }
 
     fn built_in(&self, message: Option<&str>) -> Rule {
-        Rule { span: self.text.name.span, message: message.map(str::to_owned), require: None }
+        Rule { span: self.text.name.span, message: message.map(str::to_owned), require: None, because: None }
     }
 
     fn schema_and_tiers(&mut self) {
@@ -166,8 +167,7 @@ impl<'a> Builder<'a> {
         let mut names = HashSet::new();
         for (rule, condition) in shared {
             names.insert(&rule.name.name);
-            let require = self.shared(&rule.require, &Type::Bool);
-            self.written_rule(rule, RuleKind::Shared, require, condition);
+            self.written_rule(rule, RuleKind::Shared, condition);
         }
         for rule in &self.text.rules {
             if names.contains(&rule.name.name) {
@@ -178,12 +178,17 @@ impl<'a> Builder<'a> {
                     "both apply, so rename one",
                 ));
             }
-            let require = self.own(&rule.require, Place::Rule, &Type::Bool);
-            self.written_rule(rule, RuleKind::Own, require, None);
+            self.written_rule(rule, RuleKind::Own, None);
         }
     }
 
-    fn written_rule(&mut self, rule: &RuleText, kind: RuleKind, require: Expr, condition: Option<&Expr>) {
+    fn written_rule(&mut self, rule: &'a RuleText, kind: RuleKind, condition: Option<&Expr>) {
+        let mut checked = |syntax, wanted| {
+            Checker::new(self.scope, Place::Rule, kind == RuleKind::Shared, self.findings)
+                .typed(syntax, wanted)
+        };
+        let require = checked(&rule.require, &Type::Bool);
+        let because = rule.because.as_ref().map(|syntax| checked(syntax, &Type::Text));
         let applies = condition.map(|condition| self.lowering.truth(condition));
         let term = only_if(applies, self.lowering.truth(&require));
         self.lowering.tool.rules.push(matrix::Rule {
@@ -192,7 +197,12 @@ impl<'a> Builder<'a> {
             term,
             secret: rule.secret,
         });
-        self.rules.push(Rule { span: rule.name.span, message: rule.message.clone(), require: Some(require) });
+        self.rules.push(Rule {
+            span: rule.name.span,
+            message: rule.message.clone(),
+            require: Some(require),
+            because,
+        });
     }
 
     fn taint_rule(&mut self) {
@@ -253,7 +263,7 @@ impl<'a> Builder<'a> {
             &format!("budget.{name}"),
             RuleKind::Budget,
             term,
-            Rule { span: *span, message: None, require: Some(spent) },
+            Rule { span: *span, message: None, require: Some(spent), because: None },
         );
         self.budgets.push(Budget {
             name: name.clone(),

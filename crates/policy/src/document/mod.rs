@@ -14,10 +14,11 @@ pub(crate) use tool::{RememberText, ToolText};
 use crate::diagnostic::Span;
 use crate::expr::{Expr, Kind, RESERVED_NAMES, Syntax, Type, Val, zone_named};
 use crate::findings::Findings;
+use crate::programs::Programs;
 use crate::yaml::{Body, Field, Node};
 use crate::{Shape, Window};
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
     "policy",
     "mode",
     "timezone",
@@ -30,6 +31,7 @@ const KEYS: [&str; 12] = [
     "tools",
     "budgets",
     "guarantees",
+    "programs",
 ];
 /// Names that the gate's own checks have, or begin with.
 const BUILT_IN_RULES: [&str; 4] = ["schema", "frozen", "halted", "personal_data"];
@@ -42,6 +44,7 @@ pub(crate) struct Document {
     pub(crate) agent: Shape,
     pub(crate) context: Shape,
     pub(crate) schemas: Vec<Named>,
+    pub(crate) programs: Option<Programs>,
     pub(crate) tables: Expr,
     pub(crate) lets: Lets,
     pub(crate) rules: Vec<RuleText>,
@@ -62,6 +65,7 @@ pub(crate) struct Named {
 pub(crate) struct RuleText {
     pub(crate) name: Named,
     pub(crate) require: Syntax,
+    pub(crate) because: Option<Syntax>,
     pub(crate) message: Option<String>,
     pub(crate) secret: bool,
     /// `None` is every tool.
@@ -104,9 +108,10 @@ impl Document {
             agent: Shape::of_fields(reader.fields(keys.get("agent"), false), false),
             context: Shape::of_fields(reader.fields(keys.get("context"), false), false),
             schemas: reader.texts(keys.get("schemas")),
+            programs: keys.get("programs").map(|node| reader.programs(node)),
             tables: reader.tables(keys.get("tables")),
             lets: reader.lets(keys),
-            rules: reader.rules(keys, &["require", "message", "secret", "tools"]),
+            rules: reader.rules(keys, &["require", "because", "message", "secret", "tools"]),
             tools: reader.entries(keys.get("tools")).iter().map(|field| reader.tool(field)).collect(),
             budgets: reader.entries(keys.get("budgets")).iter().map(|field| reader.budget(field)).collect(),
             guarantees: reader
@@ -132,6 +137,11 @@ impl Reader<'_> {
                 "write an IANA name, such as `Europe/Moscow`",
             )
         })
+    }
+
+    fn programs(&mut self, node: &Node) -> Programs {
+        self.findings.features.note(node.span, "the key `programs`");
+        Programs::read(&self.texts(Some(node)), self.source, &mut self.findings.errors)
     }
 
     fn tables(&mut self, node: Option<&Node>) -> Expr {
@@ -188,15 +198,19 @@ impl Reader<'_> {
             return RuleText {
                 name: field.into(),
                 require: self.expression(value),
+                because: None,
                 message: None,
                 secret: false,
                 tools: None,
             };
         }
         let keys = self.keys(value, *span, known);
+        let because = self.optional_expression(keys, "because");
+        because.iter().for_each(|syntax| self.findings.features.note(syntax.span, "a rule's `because`"));
         RuleText {
             name: field.into(),
             require: self.required_expression(keys, "require", "args.amount <= 100"),
+            because,
             message: keys
                 .get("message")
                 .and_then(|node| self.text(node))
@@ -258,6 +272,7 @@ impl Reader<'_> {
         RuleText {
             name: field.into(),
             require,
+            because: None,
             message: None,
             secret: false,
             tools: Some(tools.unwrap_or_default()),

@@ -92,7 +92,7 @@ impl Reader<'_> {
             args: self.args(keys, other_args != Some(true)).map(Arc::new),
             other_args,
             lets: self.lets(keys),
-            rules: self.rules(keys, &["require", "message", "secret"]),
+            rules: self.rules(keys, &["require", "because", "message", "secret"]),
             remember: self
                 .items(keys.get("remember"))
                 .into_iter()

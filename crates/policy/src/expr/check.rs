@@ -27,6 +27,7 @@ pub(crate) struct Scope<'a> {
     /// The tool's, then the policy's.
     pub(crate) lets: [&'a BTreeMap<String, Syntax>; 2],
     pub(crate) zone: &'a TimeZone,
+    pub(crate) has_programs: bool,
 }
 
 /// Where an expression stands, which decides the names that it may use.
@@ -353,6 +354,7 @@ impl<'a> Checker<'a> {
         let is_signed = matches!(expr.kind, Kind::Call(super::Function::Signed, _));
         if !is_operation
             || is_signed
+            || expr.is_shell()
             || expr.is_optional()
             || operands.iter().any(|operand| operand.as_const().is_none())
         {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::check::{Variable, list, unknown};
 use super::parser::Form;
+use super::shell::effects_type;
 use super::{
     Checker, Compiled, Expr, Function, Kind, Loop, LoopKind, RESERVED_NAMES, Syntax, Type, Val, zone_named,
 };
@@ -75,6 +76,14 @@ impl<'a> Checker<'a> {
     fn function(&mut self, function: Function, span: Span, written: &'a [Syntax]) -> Expr {
         if function == Function::Signed && !self.reads_session() {
             return self.misplaced("signed", span);
+        }
+        if matches!(function, Function::Absolute | Function::Touches | Function::Shell) {
+            self.findings.features.note(span, format!("the function `{}`", function.name()));
+        }
+        if function == Function::Shell && !self.scope.has_programs {
+            let help =
+                "list them under `programs`; `mitr policy init --pack coding-agent` prints the usual ones";
+            return self.fail(span, "`shell` knows no programs", help);
         }
         let mut operands = self.all_typed(written, &Type::Any);
         if matches!(function, Function::Min | Function::Max) && operands.len() > 1 {
@@ -220,6 +229,9 @@ fn result_type(function: Function, operands: &[&Type]) -> Option<Type> {
         (F::Split, [Text | Any, Text | Any]) | (F::Argv, [Text | Any]) => Type::list(Text),
         (F::LowerAscii | F::Trim | F::Host, [Text | Any])
         | (F::String, [Any | Bool | Number | Text | Time | Duration]) => Text,
+        (F::Absolute, [Text | Any, Text | Any, Text | Any]) => Text,
+        (F::Touches, [Text | Any, patterns]) if patterns.can_be(&Type::list(Text)) => Bool,
+        (F::Shell, [Text | Any, Text | Any, Text | Any, Text | Any]) => effects_type(),
         (F::Timestamp | F::Date, [Text | Time | Any]) => Time,
         (F::Duration, [Text | Duration | Any]) => Duration,
         (F::GetHours | F::GetDayOfWeek, [Time | Any] | [Time | Any, Text | Any]) => Number,
@@ -253,5 +265,8 @@ fn usage(function: Function) -> &'static str {
         Function::Within => "within(path, folder)",
         Function::Host => "host(url)",
         Function::Argv => "argv(command)",
+        Function::Absolute => "absolute(path, cwd, home)",
+        Function::Touches => "touches(path, patterns)",
+        Function::Shell => "shell(command, cwd, project, home)",
     }
 }

@@ -10,8 +10,10 @@ use mitr_format::Tier;
 use serde_json::Value as Json;
 
 use super::recall::{Place, Recalled};
+use super::shell::Commands;
 use super::{Expr, Kind, Loop, LoopKind, Map, Name, Op, Text, Val, time};
 use crate::memory::Memory;
+use crate::programs::Programs;
 use crate::{Call, Policy};
 
 /// Evaluates expressions for one call. Once its steps are spent, everything is unknown.
@@ -29,11 +31,18 @@ pub(crate) struct Eval<'a, 'z> {
     /// `None` while a policy is compiled, when nothing reads `seen`.
     pub(super) memory: Option<&'z Memory>,
     pub(super) recalled: RefCell<BTreeMap<Place, Recalled<'a>>>,
+    pub(super) programs: Option<&'z Programs>,
+    pub(crate) commands: RefCell<Commands<'a>>,
 }
 
 impl Policy {
     pub(crate) fn eval<'a>(&self, call: Call<'a>, tier: Tier) -> Eval<'a, '_> {
-        Eval { memory: Some(&self.memory), tier: Cell::new(tier), ..Eval::new(call, &self.zone) }
+        Eval {
+            memory: Some(&self.memory),
+            programs: self.programs.as_ref(),
+            tier: Cell::new(tier),
+            ..Eval::new(call, &self.zone)
+        }
     }
 }
 
@@ -50,6 +59,8 @@ impl<'a, 'z> Eval<'a, 'z> {
             variables: RefCell::default(),
             memory: None,
             recalled: RefCell::default(),
+            programs: None,
+            commands: RefCell::default(),
         }
     }
 

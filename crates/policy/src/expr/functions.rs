@@ -40,12 +40,15 @@ pub(crate) enum Function {
     Within,
     Host,
     Argv,
+    Absolute,
+    Touches,
+    Shell,
     /// Whether a tool's name matches a glob. Only the compiler writes it.
     Glob,
 }
 
 impl Function {
-    pub(super) const NAMED: [(&'static str, Self); 24] = [
+    pub(super) const NAMED: [(&'static str, Self); 27] = [
         ("signed", Self::Signed),
         ("size", Self::Size),
         ("sum", Self::Sum),
@@ -70,6 +73,9 @@ impl Function {
         ("within", Self::Within),
         ("host", Self::Host),
         ("argv", Self::Argv),
+        ("absolute", Self::Absolute),
+        ("touches", Self::Touches),
+        ("shell", Self::Shell),
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -108,6 +114,16 @@ impl<'a> Eval<'a, '_> {
             (Function::GetHours, [time, zone @ ..]) => count(self.zoned(time, zone)?.hour() as usize),
             (Function::GetDayOfWeek, [time, zone @ ..]) => {
                 count(self.zoned(time, zone)?.weekday().to_sunday_zero_offset() as usize)
+            }
+            (Function::Absolute, [Val::Text(path), Val::Text(cwd), Val::Text(home)]) => {
+                self.spend((path.len() + cwd.len() + home.len()) as u64 / 8)?;
+                Some(Val::text(&places::absolute(path, cwd, home)?))
+            }
+            (Function::Touches, [Val::Text(path), Val::List(patterns)]) => {
+                self.touches(path, patterns).map(Val::Bool)
+            }
+            (Function::Shell, [Val::Text(command), Val::Text(cwd), Val::Text(project), Val::Text(home)]) => {
+                self.shell([command, cwd, project, home])
             }
             (_, [Val::List(list)]) => self.of_list(function, list),
             (_, [Val::Text(text)]) => self.of_text(function, text),

@@ -10,6 +10,7 @@ mod pattern;
 mod places;
 mod print;
 mod recall;
+mod shell;
 pub(crate) mod time;
 mod types;
 mod value;
@@ -259,6 +260,11 @@ impl Expr {
     pub(crate) fn collections(&self) -> impl Iterator<Item = &str> {
         self.walk()
             .filter_map(|part| if let Kind::Collection(name) = &part.kind { Some(&**name) } else { None })
+    }
+
+    /// Whether it calls `shell()`, whose value only a whole policy can give.
+    pub(crate) fn is_shell(&self) -> bool {
+        matches!(self.kind, Kind::Call(Function::Shell, _))
     }
 
     pub(crate) fn reads_name(&self, name: Name) -> bool {

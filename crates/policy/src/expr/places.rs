@@ -4,6 +4,17 @@ pub(super) fn within(path: &str, folder: &str) -> Option<bool> {
     Some(resolve(path)?.starts_with(&resolve(folder)?))
 }
 
+pub(super) fn absolute(path: &str, cwd: &str, home: &str) -> Option<String> {
+    let (start, rest) = match path.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => (home, rest),
+        Some(_) => return None,
+        None if path.starts_with('/') => ("/", path),
+        None => (cwd, path),
+    };
+    let whole = start.starts_with('/').then(|| [start, "/", rest].concat())?;
+    Some(format!("/{}", resolve(&whole)?.join("/")))
+}
+
 fn resolve(path: &str) -> Option<Vec<&str>> {
     if path.contains('\0') {
         return None;

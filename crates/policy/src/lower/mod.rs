@@ -150,7 +150,7 @@ impl<'a> Lowering<'a> {
             Kind::Name(name) => *name != Name::Tier,
             kind => matches!(kind, Kind::Collection(_) | Kind::Call(Function::Signed, _)),
         };
-        if expr.any(&varies) {
+        if expr.any(&varies) || expr.any(&Expr::is_shell) {
             return None;
         }
         let (name, zone) = (self.tool.name.clone(), self.pool.zone.clone());

@@ -9,12 +9,15 @@ use sha2::{Digest, Sha256};
 use super::Scalar;
 use crate::expr::{Expr, Kind, List, Map, Style, Val, print, show};
 use crate::matrix::{Table, Term, Value};
+use crate::programs::Programs;
 
 /// A longer constant goes by its hash in canonical text.
 const CONSTANT_BYTES_MAX: usize = 120;
 
 pub(crate) struct Pool {
     pub(crate) zone: TimeZone,
+    /// The hash of the catalogue of programs.
+    programs: String,
     pub(crate) texts: Vec<String>,
     pub(crate) numbers: HashMap<String, u32>,
     pub(crate) tables: Vec<Table>,
@@ -25,9 +28,10 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    pub(crate) fn new(zone: TimeZone) -> Self {
+    pub(crate) fn new(zone: TimeZone, programs: Option<&Programs>) -> Self {
         Self {
             zone,
+            programs: programs.map(|programs| programs.hash.clone()).unwrap_or_default(),
             texts: Vec::new(),
             numbers: HashMap::new(),
             tables: Vec::new(),
@@ -38,7 +42,10 @@ impl Pool {
 
     /// A text that is equal for two expressions only if their values are, in different policies too.
     pub(crate) fn canonical(&mut self, expr: &Expr) -> String {
-        let text = print(expr, self);
+        let mut text = print(expr, self);
+        if expr.any(&Expr::is_shell) {
+            text = format!("{text} // programs {}", self.programs);
+        }
         match expr.any(&|part| matches!(part.kind, Kind::Call(function, _) if function.reads_zone())) {
             true => format!("{text} // {}", self.zone.iana_name().unwrap_or("UTC")),
             false => text,

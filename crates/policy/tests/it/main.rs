@@ -1,5 +1,6 @@
 #![cfg(test)]
 
+mod coding_pack;
 mod diagnostics;
 mod expressions;
 mod files;
@@ -7,6 +8,7 @@ mod lowering;
 mod memory;
 mod patterns;
 mod results;
+mod shell;
 mod spelling;
 mod versions;
 mod warnings;
