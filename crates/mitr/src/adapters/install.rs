@@ -66,6 +66,9 @@ impl Install {
         if self.host == Host::Codex {
             output::say("Codex runs it only once you have trusted it, under /hooks.")?;
         }
+        if self.host == Host::ClaudeCode && dev_token.is_none() && !agent.may_confirm() {
+            output::say("The token was made without --may-confirm, so no call is put to you in a prompt.")?;
+        }
         if !self.shadow {
             output::say("While that gate is down, no tool runs.")?;
         }

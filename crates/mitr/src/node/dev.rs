@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use clap::Args;
@@ -26,11 +27,21 @@ use crate::policy::apply_request;
 const AGENT: &str = "dev";
 const DEFAULT_DIR: &str = ".mitr";
 const AGENT_TOKEN: &str = "agent.token";
+const FOLDER_WAIT: Duration = Duration::from_secs(5);
+const START_WAIT: Duration = Duration::from_secs(30);
 
-/// The URL of the node that was started in this folder, and the file with its agent's token.
+/// The URL of the node that was started in this folder, and the file with its agent's token. The command before may
+/// have started it in the background, so this waits a little.
 pub fn running_here() -> Option<(String, PathBuf)> {
-    let dir = PathBuf::from(DEFAULT_DIR);
-    setup::local_url(&dir.join("n1")).ok().zip(Some(dir.join(AGENT_TOKEN)).filter(|file| file.exists()))
+    let (dir, started) = (PathBuf::from(DEFAULT_DIR), Instant::now());
+    let token_file = dir.join(AGENT_TOKEN);
+    while !fs::read_to_string(&token_file).is_ok_and(|token| token.ends_with('\n')) {
+        if started.elapsed() > if dir.exists() { START_WAIT } else { FOLDER_WAIT } {
+            return None;
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Some((setup::local_url(&dir.join("n1")).ok()?, token_file))
 }
 
 #[derive(Args)]
