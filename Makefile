@@ -39,6 +39,7 @@ bench:
 	$(MAKE) $(VENV)/installed
 	cargo build --locked --profile dist --workspace --bins --examples
 	$(PYTHON) bench/compare.py
+	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/hook.py
 	target/dist/examples/gate_speed
 	target/dist/examples/proof_speed
 	target/dist/examples/shell_speed

@@ -60,7 +60,7 @@ class Model(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url, self._scripts, self._results, self.offered = f"http://127.0.0.1:{self.server_port}", [], {}, []
+        self.url, self._scripts, self._results = f"http://127.0.0.1:{self.server_port}", [], {}
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def prompt(self, *turns):
@@ -86,7 +86,7 @@ class Model(ThreadingHTTPServer):
                     script = int(named[1])
         if script is None or not body.get("tools"):
             return "aside", []
-        self.offered = body["tools"]
+        self.last_request = json.dumps(body)
         step = sum(place[0] == script for place in taken)
         turn = [*self._scripts[script], []][step]
         turn = turn() if callable(turn) else turn
