@@ -5,8 +5,9 @@ export MITR_CALENDARS := none
 # A Rust test that reads MITR_TESTDATA is marked as ignored.
 WITH_DATA := $(if $(MITR_TESTDATA),--include-ignored)
 WORKERS := 3
+FUZZ_SECONDS := 600
 
-.PHONY: demo test lint bench dist
+.PHONY: demo test lint fuzz bench dist
 
 demo:
 	@scripts/need build
@@ -27,12 +28,18 @@ lint:
 	$(MAKE) $(VENV)/installed
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 bench/cedar/src/main.rs
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets --features mitr-fuzz/targets -- -D warnings
 	cargo deny --locked check licenses sources
 	actionlint .github/workflows/ci.yml
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
+
+fuzz:
+	scripts/need fuzz
+	$(MAKE) $(VENV)/installed
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check atheris==3.0.0
+	scripts/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench:
 	scripts/need bench
