@@ -80,11 +80,11 @@ fn said(events: impl IntoIterator<Item = String>) -> Vec<Vec<String>> {
 
 fn a_stream_is_read_as_a_client_reads_it(bytes: &[u8]) {
     let whole = events(bytes, usize::MAX);
-    assert!(bytes.starts_with(&whole.iter().flat_map(|event| event.0.clone()).collect::<Vec<_>>()));
-    assert!(events(bytes, 1).iter().map(|event| &event.0).eq(whole.iter().map(|event| &event.0)));
+    assert!(bytes.starts_with(&whole.iter().flat_map(|event| event.bytes.clone()).collect::<Vec<_>>()));
+    assert!(events(bytes, 1).iter().map(|event| &event.bytes).eq(whole.iter().map(|event| &event.bytes)));
     assert_eq!(said(whole.iter().map(Event::data)), said(dispatched(bytes)));
     for event in whole {
-        assert_eq!(said(dispatched(&event.with_data("{}").0)), [["{}"]]);
+        assert_eq!(said(dispatched(&event.with_data("{}").bytes)), [["{}"]]);
     }
 }
 

@@ -30,8 +30,8 @@ pub(super) async fn after_any_question(
             return Ok(body.into_data_stream());
         }
         let whole = to_bytes(body, usize::MAX).await?;
-        Ok::<_, axum::Error>(Body::from(Event::of(&String::from_utf8_lossy(&whole)).0).into_data_stream())
+        Ok::<_, axum::Error>(Body::from(Event::of(&String::from_utf8_lossy(&whole)).bytes).into_data_stream())
     };
-    let events = stream::iter([Ok(Event::of(&question).0)]).chain(stream::once(rest).try_flatten());
+    let events = stream::iter([Ok(Event::of(&question).bytes)]).chain(stream::once(rest).try_flatten());
     ([(CONTENT_TYPE, EVENT_STREAM)], Body::from_stream(events)).into_response()
 }

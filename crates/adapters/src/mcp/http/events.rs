@@ -9,13 +9,20 @@ pub(in crate::mcp) struct Events {
     cutter: Cutter,
 }
 
-pub(in crate::mcp) struct Event(pub(super) Bytes);
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+pub(in crate::mcp) struct Event {
+    pub(super) bytes: Bytes,
+    /// A client skips a byte-order mark only at the start of the stream.
+    is_first: bool,
+}
 
 #[derive(Default)]
 struct Cutter {
     buffer: BytesMut,
     line_start: usize,
     scanned: usize,
+    has_begun: bool,
 }
 
 impl Events {
@@ -63,7 +70,8 @@ impl Cutter {
             let is_keep_alive = self.line_start == 0 && self.buffer.starts_with(b":");
             if at == self.line_start || is_keep_alive {
                 (self.line_start, self.scanned) = (0, 0);
-                return Some(Event(self.buffer.split_to(end).freeze()));
+                let is_first = !std::mem::replace(&mut self.has_begun, true);
+                return Some(Event { bytes: self.buffer.split_to(end).freeze(), is_first });
             }
             (self.line_start, self.scanned) = (end, end);
         }
@@ -72,7 +80,7 @@ impl Cutter {
 
 impl Event {
     pub(super) fn of(data: &str) -> Event {
-        Event(Bytes::from_static(b"event: message\n\n")).with_data(data)
+        Event { bytes: Bytes::from_static(b"event: message\n\n"), is_first: false }.with_data(data)
     }
 
     pub(in crate::mcp) fn data(&self) -> String {
@@ -87,12 +95,15 @@ impl Event {
 
     pub(super) fn with_data(&self, data: &str) -> Event {
         let data = format!("data: {}\n\n", crate::json::one_line(data));
-        let kept = self.lines().filter(|line| !line.starts_with(b"data:"));
-        Event(kept.chain([data.as_bytes()]).collect::<Vec<_>>().join(&b'\n').into())
+        let kept = self.lines().filter(|line| !line.starts_with(b"data:") && !line.starts_with(BOM));
+        Event {
+            bytes: kept.chain([data.as_bytes()]).collect::<Vec<_>>().join(&b'\n').into(),
+            is_first: false,
+        }
     }
 
     fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        let bytes = self.0.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.0);
+        let bytes = self.bytes.strip_prefix(BOM).filter(|_| self.is_first).unwrap_or(&self.bytes);
         bytes.split(|byte| matches!(byte, b'\r' | b'\n')).filter(|line| !line.is_empty())
     }
 }
@@ -100,6 +111,14 @@ impl Event {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_streams_first_byte_order_mark_is_skipped() {
+        let mut cutter = Cutter::default();
+        cutter.buffer.extend_from_slice("\u{feff}data:1\n\n\u{feff}data:2\n\n".as_bytes());
+        let data: Vec<_> = std::iter::from_fn(|| cutter.next(true)).map(|event| event.data()).collect();
+        assert_eq!(data, ["1", ""]);
+    }
 
     #[test]
     fn events_keep_their_bytes_with_any_line_end_and_any_chunks() {
@@ -114,10 +133,10 @@ mod tests {
                 events.extend(cutter.next(true));
                 assert_eq!(events.iter().map(Event::data).collect::<Vec<_>>(), ["", " [1,\n2]", " 3"]);
                 assert_eq!(
-                    events.iter().flat_map(|event| event.0.clone()).collect::<Vec<_>>(),
+                    events.iter().flat_map(|event| event.bytes.clone()).collect::<Vec<_>>(),
                     stream.as_bytes()
                 );
-                assert_eq!(events[1].with_data("{}").0, "id: 7\ndata: {}\n\n");
+                assert_eq!(events[1].with_data("{}").bytes, "id: 7\ndata: {}\n\n");
             }
         }
     }

@@ -79,14 +79,14 @@ impl Exchange {
                     exchange.is_resumable |= event.has_id();
                     let rewritten = exchange.observe(&event.data(), StatusCode::OK).await;
                     let event = rewritten.map(|data| event.with_data(&data)).unwrap_or(event);
-                    return Some((Ok::<_, Infallible>(event.0), (exchange, Some(events))));
+                    return Some((Ok::<_, Infallible>(event.bytes), (exchange, Some(events))));
                 }
                 Ok(None) if exchange.is_resumable => return None,
                 Ok(None) => "the server ended its stream before it answered".to_owned(),
                 Err(error) => broken(error),
             };
             exchange.is_resumable = false;
-            let errors = exchange.open.iter().flat_map(|id| Event::of(&cut_off(id, &why)).0).collect();
+            let errors = exchange.open.iter().flat_map(|id| Event::of(&cut_off(id, &why)).bytes).collect();
             Some((Ok(errors), (exchange, None)))
         };
         Body::from_stream(futures_util::stream::unfold((self, Some(events)), next))
