@@ -109,7 +109,7 @@ fn each_line_is_found_by_its_seq_and_none_past_the_end() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("journal");
     let (head, location) = (crate::write(&path, 70), mitr_disk::Location::real(&path));
-    for (seq, line) in (0..).zip(std::fs::read_to_string(&path).unwrap().lines()) {
+    for (seq, line) in (0..).zip(std::fs::read_to_string(&path).unwrap().split_inclusive('\n')) {
         assert_eq!(mitr_ledger::find_line(&location, &head, seq).unwrap(), line.as_bytes());
     }
     assert_eq!(
