@@ -66,7 +66,8 @@ def measure(mib: int) -> dict[str, object]:
             load(large, sessions).ok()
             sessions += 1
 
-        stop, times, errors, resident = multiprocessing.Event(), [], 0, 0.0
+        times: list[float] = []
+        stop, errors, resident = multiprocessing.Event(), 0, 0.0
         replacer = multiprocessing.Process(target=keep_replacing, args=(node.url, token, sessions, stop))
         replacer.start()
         wanted = [len(logged(one, SNAPSHOT)) + SNAPSHOTS_EACH for one in cluster.nodes]
