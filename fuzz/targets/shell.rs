@@ -23,6 +23,9 @@ fn its_paths_are_plain_and_its_worst_part_speaks(catalogue: &Catalogue, command:
 
 fuzz_target!(|text: &str| {
     its_paths_are_plain_and_its_worst_part_speaks(&CATALOGUE, text);
+    // No text can hide the command before it.
+    let after_a_push = CATALOGUE.judge(&["git push\n", text].concat(), PLACE);
+    assert!(after_a_push.effect >= Effect::Publish, "{}", after_a_push.says);
     if let Ok(catalogue) = Catalogue::default().extend(text) {
         its_paths_are_plain_and_its_worst_part_speaks(&catalogue, text);
     }

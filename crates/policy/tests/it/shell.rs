@@ -98,7 +98,7 @@ fn a_mistake_is_shown_where_it_stands() {
     let mistake = |source: String| {
         let errors = Policy::compile(&Bundle::new("p.yaml", &source)).err().unwrap();
         let [error] = errors.list() else { panic!("{errors}") };
-        source[error.span.start..error.span.end].to_owned()
+        source.get(error.span.start..error.span.end).unwrap().to_owned()
     };
     let good = source("rules: {r: c.tier != 'R5'}");
     assert_eq!(mistake(good.clone() + "\n  # x\n  other: lok\n  more: look\n"), "other: lok");
