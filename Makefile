@@ -7,7 +7,7 @@ WITH_DATA := $(if $(MITR_TESTDATA),--include-ignored)
 WORKERS := 3
 FUZZ_SECONDS := 600
 
-.PHONY: demo test lint fuzz bench dist
+.PHONY: demo test lint fuzz simulate bench dist
 
 demo:
 	@scripts/need build
@@ -41,12 +41,18 @@ fuzz:
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check atheris==3.0.0
 	scripts/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
+simulate:
+	scripts/need build
+	MITR_RUNS=$${MITR_RUNS:-500} cargo test --locked --release --package mitr-sim invariants_hold -- --nocapture
+
 bench:
 	scripts/need bench
 	$(MAKE) $(VENV)/installed
 	cargo build --locked --profile dist --workspace --bins --examples
 	$(PYTHON) bench/compare.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/hook.py
+	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/neighbours.py
+	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/large_state.py
 	target/dist/examples/gate_speed
 	target/dist/examples/proof_speed
 	target/dist/examples/shell_speed
