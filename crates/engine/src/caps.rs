@@ -18,9 +18,12 @@ const TRACE_PERIOD: Duration = Duration::from_secs(60);
 /// One record names so many sessions or keys, so that applying it keeps no call waiting.
 const BATCH: usize = 2000;
 
-/// By caller and cap: when its last record was made, and the refusals since.
+/// When the last record was made, and the refusals since.
+type Traced = (Instant, u64);
+
+/// By caller and cap.
 #[derive(Default)]
-pub(crate) struct Refusals(Mutex<HashMap<(String, &'static str), (Instant, u64)>>);
+pub(crate) struct Refusals(Mutex<HashMap<(String, &'static str), Traced>>);
 
 pub struct Usage {
     /// For each cap, what its fullest holder has.

@@ -6,6 +6,8 @@ use axum::Router;
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::response::Response;
 use axum::routing::{MethodFilter, on, post};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use mitr_client::Rpc;
 use mitr_format::{Caller, CallerKind, Limit};
@@ -56,20 +58,20 @@ pub(crate) trait Handler<R: Rpc>: Copy + Send + Sync + 'static {
         node: Arc<Node>,
         caller: Arc<Caller>,
         request: R,
-    ) -> impl Future<Output = Result<R::Response, Error>> + Send;
+    ) -> impl Future<Output = Result<R::Response, Error>> + Send + 'static;
 }
 
 impl<R: Rpc, F, A> Handler<R> for F
 where
     F: Fn(Arc<Node>, Arc<Caller>, R) -> A + Copy + Send + Sync + 'static,
-    A: Future<Output = Result<R::Response, Error>> + Send,
+    A: Future<Output = Result<R::Response, Error>> + Send + 'static,
 {
     fn call(
         self,
         node: Arc<Node>,
         caller: Arc<Caller>,
         request: R,
-    ) -> impl Future<Output = Result<R::Response, Error>> + Send {
+    ) -> impl Future<Output = Result<R::Response, Error>> + Send + 'static {
         self(node, caller, request)
     }
 }
@@ -81,47 +83,70 @@ impl Routes {
     }
 
     pub fn add_as<R: Rpc>(&mut self, entry: Entry, handler: impl Handler<R>) {
-        let serve = move |grpc: bool| {
+        let parse = move |body: &[u8], parameters: Option<&str>| {
+            let message =
+                parameters.map_or_else(|| wire::from_grpc(body), |named| wire::from_http(body, named))?;
+            let grpc = parameters.is_none();
+            let handle = move |node, caller| {
+                let encode = move |response: Result<_, Error>| match grpc {
+                    true => Ok(wire::to_grpc(&response?)),
+                    false => wire::to_http(&response?),
+                };
+                handler.call(node, caller, message).map(encode).boxed()
+            };
+            Ok(Box::new(handle) as Parsed)
+        };
+        self.serve(R::PATH, Route { route: R::ROUTE, entry, parse: Arc::new(parse) });
+    }
+
+    /// No type of an RPC gets this far, so it is compiled once rather than for each.
+    fn serve(&mut self, grpc_path: &'static str, route: Route) {
+        let serve = |grpc: bool| {
+            let route = route.clone();
             move |State(node): State<Arc<Node>>, mut request: Request| async move {
-                match answer(node, entry, handler, grpc, &mut request).await {
+                match answer(node, route, grpc, &mut request).await {
                     Ok(response) => response,
                     Err(error) => Box::pin(refuse(request, error)).await,
                 }
             }
         };
-        let (method, path) = match R::ROUTE.strip_prefix("GET ") {
+        let (method, path) = match route.route.strip_prefix("GET ") {
             Some(path) => (MethodFilter::GET, path),
-            None => (MethodFilter::POST, R::ROUTE.trim_start_matches("POST ")),
+            None => (MethodFilter::POST, route.route.trim_start_matches("POST ")),
         };
-        self.kinds.insert(R::PATH, entry.kinds);
+        self.kinds.insert(grpc_path, route.entry.kinds);
         self.router = std::mem::take(&mut self.router)
             .route(path, on(method, serve(false)))
-            .route(R::PATH, post(serve(true)));
+            .route(grpc_path, post(serve(true)));
     }
 }
 
-async fn answer<R: Rpc>(
-    node: Arc<Node>,
+/// A request that is ready for its handler.
+type Parsed = Box<dyn FnOnce(Arc<Node>, Arc<Caller>) -> BoxFuture<'static, Result<Response, Error>> + Send>;
+/// Takes a body, and over HTTP the parameters.
+type Parse = dyn Fn(&[u8], Option<&str>) -> Result<Parsed, Error> + Send + Sync;
+
+#[derive(Clone)]
+struct Route {
+    route: &'static str,
     entry: Entry,
-    handler: impl Handler<R>,
-    grpc: bool,
-    request: &mut Request,
-) -> Result<Response, Error> {
-    let admitted = admit(&node, entry, request).await;
+    parse: Arc<Parse>,
+}
+
+async fn answer(node: Arc<Node>, route: Route, grpc: bool, request: &mut Request) -> Result<Response, Error> {
+    let admitted = admit(&node, route.entry, request).await;
     let Admitted { caller, holder, body, shares: _shares } =
         admitted.inspect_err(|error| trace(&node, request.headers(), error))?;
-    let parameters = if grpc { None } else { Some(parameters(R::ROUTE, request).await?) };
+    let parameters = if grpc { None } else { Some(parameters(route.route, request).await?) };
     let is_large = body.len() >= LARGE_BYTES;
-    let parse = move || match parameters {
-        None => wire::from_grpc(&body),
-        Some(parameters) => wire::from_http(&body, &parameters),
-    };
-    let (_turn, message) = match is_large {
-        true => (turn(&node, holder).await?, Box::pin(node.engine.run_for(&caller, || Ok(parse()))).await??),
+    let parse = move || (route.parse)(&body, parameters.as_deref());
+    let (_turn, handle) = match is_large {
+        true => {
+            (turn(&node, holder).await?, Box::pin(node.engine.run_for(&caller, move || Ok(parse()))).await??)
+        }
         false => (None, parse()?),
     };
-    let response = handler.call(node, caller, message).await?;
-    if grpc { Ok(wire::to_grpc(&response)) } else { wire::to_http(&response) }
+    handle(node, caller).await
 }
 
 struct Admitted {

@@ -13,8 +13,10 @@ use http_body_util::{BodyExt, Full};
 use mitr_client::{ErrorKind, Rpc};
 use serde::Serialize;
 use serde_json::json;
+use tokio::task::yield_now;
 use tokio::time::timeout;
 
+use crate::admission::LARGE_BYTES;
 use crate::error::{Class, Error, internal, malformed};
 use crate::metrics::counts;
 use crate::shares::Share;
@@ -64,6 +66,10 @@ pub(super) async fn read_body(
             }
             share.grow(data.len())?;
             bytes.extend_from_slice(&data);
+            if bytes.len() >= LARGE_BYTES {
+                // Many large bodies at once must not keep a heartbeat waiting.
+                yield_now().await;
+            }
         }
         Ok(bytes)
     };
