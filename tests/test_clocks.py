@@ -44,6 +44,7 @@ def test_clocks_that_go_a_year_ahead_and_come_back_take_nothing_with_them(make_c
     refused = agent.decide("pay")
     assert (refused.status, refused.code, node.api().get("/readyz").code) == (503, "no_clock", "no_clock")
     assert "accept-clock" in cluster.run("cluster", "status", status=1).stdout
+    assert "clock_step_s" in cluster.run("freeze", "--all", status=2).stderr
     assert scrape(node)["clock_in_doubt"] == 1
 
     clock.advance(-YEAR_S)

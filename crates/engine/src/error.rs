@@ -7,7 +7,7 @@ use crate::log::Outage;
 pub enum Error {
     #[error(transparent)]
     Request(#[from] mitr_gate::Error),
-    #[error("the limit {} is reached", .0.name())]
+    #[error("the limit {} is reached: {}; `mitr usage` shows an administrator what fills it", .0.name(), .0.about())]
     Full(Limit),
     #[error("the report is recorded, but the limit {} ({}) kept its facts from being remembered", .0.name(), .1)]
     NotKept(Limit, u64),

@@ -15,6 +15,8 @@ use crate::{Class, Engine, Error, Event, Host};
 const TRIES_WITH_PINS: u32 = 3;
 /// How far the leader's view of the clocks may be from this node's.
 const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(20);
+/// Clocks that are being set disagree for a moment. A longer doubt is told before the client gives up on this node.
+const CLOCK_WAIT: Duration = Duration::from_secs(1);
 const PAUSE_MAX: Duration = Duration::from_millis(20);
 
 /// The tries at one request.
@@ -50,7 +52,12 @@ impl Tries<'_> {
         if self.count > TRIES_WITH_PINS {
             self.in_time(sleep(PAUSE_MAX.min(Duration::from_millis(self.count.into())))).await?;
         }
+        let began = Instant::now();
         while self.engine.log.now().is_none() && self.accepted.is_none() {
+            let is_doubted = || self.engine.log.outage().is_some_and(|outage| outage.code == "no_clock");
+            if began.elapsed() > CLOCK_WAIT && is_doubted() {
+                return Err(self.engine.late());
+            }
             self.in_time(sleep(PAUSE_MAX)).await?;
         }
         let left = self.deadline.checked_duration_since(Instant::now()).ok_or_else(|| self.engine.late())?;

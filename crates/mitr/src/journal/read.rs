@@ -14,9 +14,9 @@ use crate::output::{self, Exit};
 const PAGE_RECORDS: u64 = 1000;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(250);
 /// What says most of a record that is no decision, if it has them.
-const TELLING: [&str; 13] = [
+const TELLING: [&str; 17] = [
     "event", "name", "seal", "hold", "agent", "tool", "decision", "ok", "size", "count", "status",
-    "calendar", "by",
+    "calendar", "caller", "limit", "budget", "proceed", "by",
 ];
 
 #[derive(Args)]
