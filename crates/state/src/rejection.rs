@@ -17,6 +17,7 @@ impl State {
     pub(crate) fn reject_hold(&mut self, id: HoldId, notice: String) {
         let Some(hold) = self.live.holds.get(&id).cloned() else { return };
         self.learn(&hold.session, &key(&hold.call.key), Taught::Value(notice.into(), hold.expires), id.0);
+        self.reweigh(&hold.session);
         self.close_hold(id);
     }
 
