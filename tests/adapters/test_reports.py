@@ -115,6 +115,8 @@ def test_a_call_that_the_proxy_must_forget_leaves_no_stale_fact(wire, agent):
         link.send(request(f"{number}{'x' * (9 << 20)}", "ping"))
         link.server_gets()
     wait_for(lambda: agent.records()[-1].get("result_too_large"))
+    # At a gentle end it would answer each of those requests, which takes a debug build long.
+    link.proxy.kill()
 
 
 def test_two_tasks_with_one_id_teach_nothing(wire):
