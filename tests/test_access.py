@@ -1,4 +1,4 @@
-"""Who may call what. The table is the one in docs/api.md, and an RPC that lacks a row there fails the tests."""
+"""Who may call what. The tables of routes are those in docs/, and an RPC that lacks a row fails the tests."""
 
 import json
 import re
@@ -9,7 +9,8 @@ from harness import ROOT, Api
 from harness.grpc_api import GrpcApi, rpcs
 
 KINDS = ["agent", "signer", "auditor", "admin"]
-ROWS = re.findall(r"^\| (?:`(\w+) (\S+)` )?\| `(\w+)` \| ([a-z, ]+) \|", (ROOT / "docs/api.md").read_text(), re.M)
+PAGES = [page.read_text() for page in ROOT.glob("docs/*.md")]
+ROWS = re.findall(r"^\| (?:`(GET|POST) (/\S+)` )?\| `([A-Z]\w+)` \| ([a-z, ]+) \|", "".join(PAGES), re.M)
 ALLOWED = {name: KINDS if kinds == "any" else kinds.split(", ") for _, _, name, kinds in ROWS}
 OPEN_PATHS = {"/", "/healthz", "/readyz", "/metrics", "/openapi.json"}
 PATH_VALUES = {"hold": "h-999999", "seq": "0", "name": "none"}
@@ -64,7 +65,8 @@ def test_an_rpc_lets_in_only_its_kinds(cluster, tokens, transport, name):
         status = status_of(cluster.nodes[0].api(token, transport), rpcs()[name])
         return "let in" if status in (200, 400, 404, 409) else status
 
-    expected = {who: "let in" if who in ALLOWED[name] else 403 if who in KINDS else 401 for who in tokens}
+    allowed = tokens if ALLOWED[name] == ["none"] else ALLOWED[name]
+    expected = {who: "let in" if who in allowed else 403 if who in KINDS else 401 for who in tokens}
     assert {who: outcome(token) for who, token in tokens.items()} == expected
 
 
