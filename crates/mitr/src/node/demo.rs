@@ -69,6 +69,7 @@ async fn show(folder: &Path, nodes: &mut Vec<(String, Child)>) -> anyhow::Result
             kind: kind.into(),
             attrs: attrs.into(),
             may_confirm: None,
+            ..Default::default()
         };
         admin.with_token(&admin.call(request).await?.token)
     };
@@ -87,7 +88,8 @@ async fn show(folder: &Path, nodes: &mut Vec<(String, Child)>) -> anyhow::Result
     refused.retry_of.unwrap_or_default().text.lines().try_for_each(|line| say(format!("     | {line}")))?;
     let held = ask(&agent, "wire_transfer", TRANSFER, true).await?;
     step("3. It moves the call to the queue.", &held, "hold")?;
-    let hold = director.call(SignHoldRequest { hold: held.hold.unwrap_or_default() }).await?;
+    let hold =
+        director.call(SignHoldRequest { hold: held.hold.unwrap_or_default(), ..Default::default() }).await?;
     ensure!(hold.ready, "the signature did not make the hold ready");
     say(format!(
         "{:<42}{} has {} signature, and is ready",

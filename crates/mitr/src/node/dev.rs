@@ -158,7 +158,13 @@ impl Dev {
         }
         let may_confirm = may_confirm.then_some(true);
         match admin
-            .call(CreateTokenRequest { name: AGENT.into(), kind: "agent".into(), attrs, may_confirm })
+            .call(CreateTokenRequest {
+                name: AGENT.into(),
+                kind: "agent".into(),
+                attrs,
+                may_confirm,
+                ..Default::default()
+            })
             .await
         {
             Err(why) if why.kind == ErrorKind::Malformed && self.attrs.is_none() => Ok(Err(why)),
