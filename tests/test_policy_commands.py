@@ -209,6 +209,29 @@ def test_replay_names_the_line_that_is_no_session(policy):
     assert re.search("line 2 of .*`tool`", mitr("policy", "replay", policy, traces, status=2).stderr)
 
 
+def test_replay_reads_one_json_array_of_sessions_or_of_calls(policy):
+    calls, flags = [FIND, CANCEL, CANCEL], ["--json", "--now", "2026-03-02T09:00:00"]
+    sessions = [{"calls": calls}, {"id": "b", "calls": [CANCEL]}]
+    for saved, same in [(sessions, sessions), (calls, sessions[:1]), (sessions[0], sessions[:1])]:
+        expected = replay(policy, same, *flags)
+        assert violations(expected)[:3] == [[], [], ["ожидает"]]
+        for text in json.dumps(saved), "\ufeff\n" + json.dumps(saved, indent=2).replace("\n", "\r\n"):
+            assert mitr("policy", "replay", policy, write(policy.with_suffix(".json"), text), *flags).stdout == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        *((text, "is empty") for text in ["", "\n \n", "[]", "[\n]\n", '{"calls": []}']),
+        ('[{"calls": []},\n\n{"calls": ', "is no JSON.*line 3"),
+        ('[{"calls": []}, 7]', "item 2 of .* is no session"),
+    ],
+)
+def test_replay_refuses_a_trace_that_is_empty_or_cut_short(policy, text, cause):
+    traces = write(policy.with_suffix(".json"), text)
+    assert re.search(cause, mitr("policy", "replay", policy, traces, status=2).stderr, re.S)
+
+
 @pytest.mark.parametrize(
     ("step", "reason"),
     [

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-const LINE_MAX_MIB: usize = 256;
+pub(crate) const LINE_MAX_MIB: usize = 256;
 
 /// Each line that is not blank, with its number, less a byte-order mark and the space around it.
 pub fn lines(mut input: impl BufRead) -> impl Iterator<Item = (u64, io::Result<String>)> {

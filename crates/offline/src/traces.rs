@@ -1,20 +1,23 @@
 //! Recorded sessions through the real gate, in shadow mode.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io::BufRead;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use jiff::Timestamp;
 use mitr_engine::Error;
 use mitr_format::{CallerKind, Limit, Tier};
 use mitr_gate::{Loaded, Reported, ToolCall};
 use mitr_policy::{Call, Policy, cut, json};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::Sandbox;
+use crate::lines::{LINE_MAX_MIB, lines};
 use crate::refusal::reasons;
-use crate::{Sandbox, lines};
 
 const AGENT: &str = "replay";
 /// The parser quotes a text that it did not expect, however long.
@@ -39,7 +42,7 @@ struct Recorded {
 
 /// What the gate made of one call.
 pub struct Judged<'a> {
-    /// The session's `id`, or else its line's number.
+    /// The session's `id`, or else the number of its line, or of its place in an array.
     pub session: &'a Value,
     pub index: usize,
     pub tool: &'a str,
@@ -84,14 +87,14 @@ impl Replay {
         traces: impl BufRead,
         mut each: impl FnMut(Judged<'_>) -> anyhow::Result<()>,
     ) -> anyhow::Result<usize> {
-        let mut sessions = 0;
-        for (number, line) in lines(traces) {
-            let line = line.with_context(|| format!("cannot read line {number} of {name}"))?;
-            let session: Session = serde_json::from_str(&line)
-                .map_err(|error| anyhow!(cut(&error.to_string(), CAUSE_CHARS_MAX)))
-                .with_context(|| format!("line {number} of {name} is no session"))?;
-            let id = if session.id.is_null() { number.into() } else { session.id };
+        let (mut sessions, mut calls) = (0, 0);
+        read_sessions(name, traces, |unit, number, text| {
+            let session: Session = serde_json::from_str(text)
+                .map_err(shortened)
+                .with_context(|| format!("{unit} {number} of {name} is no session"))?;
+            let id = if session.id.is_null() { number.into() } else { session.id.clone() };
             sessions += 1;
+            calls += session.calls.len();
             for (index, call) in session.calls.iter().enumerate() {
                 let judged = Judged {
                     session: &id,
@@ -102,9 +105,11 @@ impl Replay {
                     unknown_programs: BTreeSet::new(),
                 };
                 let judged = self.observe(format!("{number}-{index}"), call, judged);
-                each(judged.with_context(|| format!("call {index} on line {number} of {name}"))?)?;
+                each(judged.with_context(|| format!("call {index} on {unit} {number} of {name}"))?)?;
             }
-        }
+            Ok(())
+        })?;
+        ensure!(calls > 0, "{name} is empty: it holds no call to replay");
         Ok(sessions)
     }
 
@@ -152,4 +157,56 @@ impl Replay {
             Call { context: &context, ..Call::of(&call.tool, &args) },
         ))
     }
+}
+
+/// Shows `each` the text of every session, with its number and what that counts.
+fn read_sessions(
+    name: &str,
+    traces: impl BufRead,
+    mut each: impl FnMut(&str, u64, &str) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut lines = lines(traces).peekable();
+    let is_lines = !matches!(lines.peek(), Some((_, Ok(first))) if first.starts_with('[') || first == "{");
+    let (mut whole, mut last) = (String::new(), 1);
+    for (number, line) in lines {
+        let line = line.with_context(|| format!("cannot read line {number} of {name}"))?;
+        if is_lines {
+            each("line", number, &line)?;
+            continue;
+        }
+        // Blank lines stay, so that an error names the right line.
+        whole.extend((std::mem::replace(&mut last, number)..number).map(|_| '\n'));
+        whole += &line;
+        ensure!(
+            whole.len() <= LINE_MAX_MIB << 20,
+            "{name} passes the limit of {LINE_MAX_MIB} MiB for one JSON array; write a session on each line"
+        );
+    }
+    let mut sessions = Vec::new();
+    for value in serde_json::Deserializer::from_str(&whole).into_iter::<&RawValue>() {
+        sessions.extend(sessions_in(value.map_err(shortened).with_context(|| format!("{name} is no JSON"))?));
+    }
+    (1..).zip(sessions).try_for_each(|(number, text)| each("item", number, &text))
+}
+
+/// An array holds sessions, or else the calls of one.
+fn sessions_in(value: &RawValue) -> Vec<Cow<'_, str>> {
+    #[derive(Deserialize)]
+    struct Keys {
+        tool: Option<IgnoredAny>,
+        calls: Option<IgnoredAny>,
+    }
+    let is_call = |item: &&RawValue| {
+        item.get().starts_with('{')
+            && serde_json::from_str(item.get()).is_ok_and(|it: Keys| it.tool.is_some() && it.calls.is_none())
+    };
+    match serde_json::from_str::<Vec<&RawValue>>(value.get()) {
+        Ok(items) if items.first().is_some_and(is_call) => vec![format!(r#"{{"calls":{value}}}"#).into()],
+        Ok(items) => items.into_iter().map(|item| item.get().into()).collect(),
+        Err(_) => vec![value.get().into()],
+    }
+}
+
+fn shortened(error: serde_json::Error) -> anyhow::Error {
+    anyhow!(cut(&error.to_string(), CAUSE_CHARS_MAX))
 }

@@ -72,9 +72,12 @@ fn bare(matrix: &Matrix, term: &Term) -> String {
         Term::Le(..) => joined(" <= "),
         Term::Add(..) => joined(" + "),
         Term::Sub(..) => joined(" - "),
-        Term::Mul(factor, _) => format!("{factor} * {}", joined("")),
         Term::Lookup(index, _) => format!("{}[{}]", table(index), joined(", ")),
         Term::Member(index, _) => format!("{} in {}", joined(", "), table(index)),
+        _ => {
+            let (before, after) = term.affixes();
+            format!("{before}{}{after}", joined(""))
+        }
     }
 }
 

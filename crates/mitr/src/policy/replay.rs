@@ -22,7 +22,7 @@ const EXAMPLE_CHARS_MAX: usize = 160;
 )]
 pub struct Replay {
     file: PathBuf,
-    /// JSON Lines, with a session on each: {"id", "calls": [{"tool", "args", "result", "error"}]}
+    /// JSON Lines or one JSON array, of sessions: {"id", "calls": [{"tool", "args", "result", "error"}]}
     traces: PathBuf,
     /// The clock; a time with no offset is in the policy's zone [default: the present]
     #[arg(long, value_name = "TIME")]

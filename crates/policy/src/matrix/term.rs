@@ -112,6 +112,14 @@ pub enum Term {
 }
 
 impl Term {
+    /// What people write before and after the one operand of an operation on a number.
+    pub fn affixes(&self) -> (String, String) {
+        match self {
+            Self::Mul(factor, _) => (format!("{factor} * "), String::new()),
+            _ => Default::default(),
+        }
+    }
+
     /// The direct operands. A predicate's body is no operand of a reference to it.
     pub fn operands(&self) -> Vec<&Term> {
         match self {
