@@ -105,6 +105,7 @@ impl Guard {
             queue: *queue && !shadow,
             hold: None,
             confirmation: None,
+            request: None,
         };
         Call { request, proceeded: false, mark: None, teaches_nothing: false }
     }

@@ -162,6 +162,7 @@ impl Judged {
                     needs: needs.clone(),
                     violated: json!(advice.violated).to_string(),
                     expires_after: tool.hold_expires,
+                    targets: String::new(),
                 });
             }
             _ => {}

@@ -13,6 +13,8 @@ use crate::{Error, Gate};
 /// For JSON that has passed the cluster's own limit before, or that no setting applies to.
 pub(crate) const DEPTH_MAX: usize = 100;
 
+const WORDS_BYTES_MAX: usize = 256 << 10;
+
 /// A request to decide a call. An empty `args` or `context` is `{}`.
 #[derive(Clone, Debug, Default)]
 pub struct ToolCall {
@@ -26,6 +28,8 @@ pub struct ToolCall {
     pub hold: Option<String>,
     /// What the adapter says of its user: `possible`, `asked` or `approved`.
     pub confirmation: Option<String>,
+    /// The user's own words. They are read for this call, and never kept.
+    pub request: String,
 }
 
 #[expect(clippy::large_enum_variant, reason = "it lives for a moment, and a box would cost each call")]
@@ -62,6 +66,11 @@ impl Gate {
         check_name("session", &call.session, settings)?;
         if call.hold.is_none() || !call.tool.is_empty() {
             check_name("tool", &call.tool, settings)?;
+        }
+        if call.request.len() > WORDS_BYTES_MAX {
+            let message =
+                format!("`request` passes its limit of {WORDS_BYTES_MAX} bytes; send the newest words");
+            return Err(Error::Malformed(message));
         }
         let (args, context) =
             (bounded("args", &call.args, settings)?, bounded("context", &call.context, settings)?);

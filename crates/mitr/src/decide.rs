@@ -36,6 +36,9 @@ pub struct Decide {
     /// What an adapter would say of its user, for `confirmed()`
     #[arg(long, value_parser = ["possible", "asked", "approved"])]
     confirmation: Option<String>,
+    /// The user's own words, which make the targets in them known
+    #[arg(long, value_name = "WORDS")]
+    request: Option<String>,
     /// The id of an attempt that got no answer [default: a fresh one]
     #[arg(long)]
     id: Option<String>,
@@ -57,6 +60,7 @@ impl Decide {
             queue: self.queue,
             hold: self.hold,
             confirmation: self.confirmation,
+            request: self.request,
         };
         // Whatever is no verdict is "could not tell", a forbidden token too.
         let answer = self.connection.run(async |client| {
@@ -86,7 +90,8 @@ fn in_words(answer: &DecideResponse) -> String {
     if !answer.args.is_empty() {
         text += &format!("\nRun it with: {}", answer.args);
     }
-    answer.retry_of.iter().fold(text, |text, retry_of| format!("{text}\n{}", retry_of.text))
+    let told = answer.notice.iter().chain(answer.retry_of.iter().map(|retry_of| &retry_of.text));
+    told.fold(text, |text, told| format!("{text}\n{told}"))
 }
 
 #[derive(Args)]

@@ -29,6 +29,8 @@ struct Suite {
     agent: Object,
     #[serde(default)]
     context: Object,
+    #[serde(default)]
+    request: String,
     cases: Object,
 }
 
@@ -41,6 +43,7 @@ struct CallStep {
     agent: Option<Object>,
     context: Option<Object>,
     session: Option<String>,
+    request: Option<String>,
     #[serde(default)]
     queue: bool,
     confirmation: Option<String>,
@@ -74,6 +77,8 @@ struct Run<'a> {
     suite: &'a Suite,
     sandbox: Sandbox,
     hold: Option<HoldId>,
+    /// What the user has said so far.
+    request: String,
     /// Calls and signatures so far, which give each a name.
     count: usize,
     /// The index of a tool, and the name of a rule that failed on it.
@@ -98,6 +103,7 @@ pub fn test(policy: Policy, name: &str, source: &str) -> anyhow::Result<Results>
             suite: &suite,
             sandbox: Sandbox::new(loaded.clone(), now)?,
             hold: None,
+            request: suite.request.clone(),
             count: 0,
             failed_rules: &mut failed_rules,
         };
@@ -138,12 +144,17 @@ impl Run<'_> {
         match only.map(|(key, value)| (key.as_str(), value)) {
             _ if step.get("call").is_some() => {
                 let call: CallStep = serde_json::from_value(step.clone())?;
+                call.request.iter().for_each(|words| self.hear(words));
                 (0..call.times.map_or(1, u16::from)).try_for_each(|_| self.call(&call))
             }
             Some(("sign", Value::String(role))) => {
                 self.sign(&Object::from_iter([("role".into(), json!(role))]))
             }
             Some(("sign", Value::Object(signer))) => self.sign(signer),
+            Some(("request", Value::String(text))) => {
+                self.hear(text);
+                Ok(())
+            }
             Some(("wait", Value::String(text))) => {
                 let span = parse_span(text)
                     .with_context(|| format!("`{text}` is no span of time, such as 90s or 24h"))?;
@@ -159,8 +170,14 @@ impl Run<'_> {
                 self.sandbox.advance_to(time)?;
                 Ok(())
             }
-            _ => bail!("a step is `call: TOOL` with its keys, `sign: ROLE`, `wait: 24h` or `now: TIME`"),
+            _ => bail!(
+                "a step is `call: TOOL` with its keys, `request: WORDS`, `sign: ROLE`, `wait: 24h` or `now: TIME`"
+            ),
         }
+    }
+
+    fn hear(&mut self, words: &str) {
+        self.request.extend(["\n", words]);
     }
 
     /// Makes a caller from its attributes, among which `id` is its name.
@@ -197,6 +214,7 @@ impl Run<'_> {
             queue: step.queue,
             confirmation: step.confirmation.clone(),
             hold: None,
+            request: self.request.clone(),
         };
         let decided = self.sandbox.decide(&agent, &call)?;
         self.hold = decided.hold.or(self.hold);

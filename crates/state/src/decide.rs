@@ -82,6 +82,9 @@ impl State {
             && let Some(session) = self.session_mut(&decision.session)
         {
             session.tainted_only_by = Some(seq).filter(|_| can_recheck && !session.tainted);
+            if session.tainted_only_by.is_some() {
+                session.first_taint = Some((seq, decision.tool.as_str().into()));
+            }
             session.tainted = true;
         }
         // A held call was judged on the facts of the session that queued it, so that one forgets too.

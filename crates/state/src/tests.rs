@@ -129,6 +129,7 @@ fn spending(id: u8, amount: i128, window: Window) -> Decision {
 fn queued(id: u8) -> Decision {
     let (args, context, needs, violated) = Default::default();
     let call = HeldCall {
+        targets: String::new(),
         key: digest(9),
         args,
         context,

@@ -116,6 +116,11 @@ impl View {
         self.read(Key::Taint(session.clone()), |state| state.session(session).is_some_and(is_tainted))
     }
 
+    /// The decision that tainted the session, and its tool. It never changes while the session is tainted.
+    pub fn first_taint(&self, session: &SessionKey) -> Option<(u64, Arc<str>)> {
+        self.state.read().session(session)?.first_taint.clone()
+    }
+
     pub fn halted_until(&mut self, session: &SessionKey, tool: &str) -> Option<Time> {
         self.read(Key::Halt(session.clone(), tool.to_owned()), |state| state.halted_until(session, tool))
     }

@@ -8,7 +8,7 @@ use crate::{Agent, Live, Recent, SessionKey, v1};
 
 both_ways!(Image { live: Into::into, attempts: recent });
 both_ways!(Session { last_call, held_until, due, tainted, streaks, collections: shared_values, fact_bytes }
-    added { bytes, freed, tainted_only_by });
+    added { bytes, freed, tainted_only_by, first_taint });
 both_ways!(Collection { revision, erased_by, facts: values } added { lost_some });
 both_ways!(Fact { value, decision, expires, revision } added { unknown });
 both_ways!(Usage { used, parts } added { budget });

@@ -107,6 +107,8 @@ pub struct HeldCall {
     /// The failed rules, as the JSON list `retry_of.violated`.
     pub violated: String,
     pub expires_after: Duration,
+    /// Where each of its targets came from, as a JSON list. It is empty if its tool has none.
+    pub targets: String,
 }
 
 /// What a call asks of one budget.

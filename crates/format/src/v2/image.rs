@@ -92,6 +92,8 @@ pub struct Session {
     pub freed: bool,
     /// The decision that tainted it, if no other did.
     pub tainted_only_by: Option<u64>,
+    /// The decision that tainted it first, and its tool.
+    pub first_taint: Option<(u64, Arc<str>)>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -28,9 +28,10 @@ pub(super) fn routes(routes: &mut Routes) {
 }
 
 fn tool_call(request: DecideRequest) -> Arc<ToolCall> {
-    let DecideRequest { id, session, tool, args, context, queue, hold, confirmation } = request;
+    let DecideRequest { id, session, tool, args, context, queue, hold, confirmation, request } = request;
     let id = if id.is_empty() { mitr_client::fresh_id() } else { id };
-    Arc::new(ToolCall { id, session, tool, args, context, queue, hold, confirmation })
+    let request = request.unwrap_or_default();
+    Arc::new(ToolCall { id, session, tool, args, context, queue, hold, confirmation, request })
 }
 
 pub(super) async fn decide(
@@ -39,14 +40,14 @@ pub(super) async fn decide(
     request: DecideRequest,
 ) -> Result<DecideResponse, Error> {
     let (_timer, call) = (counts::CALL_TIME.timer(), tool_call(request));
-    answer(call.id.clone(), &node.engine.decide(&agent, &call).await?)
+    answer(&call, &node.engine.decide(&agent, &call).await?)
 }
 
-fn answer(id: String, decided: &Decided) -> Result<DecideResponse, Error> {
+fn answer(call: &ToolCall, decided: &Decided) -> Result<DecideResponse, Error> {
     let ProofNote { by, result, from } = decided.proof.into();
     let retry_of = mitr_gate::retry_of(decided).map(|json| serde_json::from_str(&json));
     Ok(DecideResponse {
-        id,
+        id: call.id.clone(),
         seq: decided.receipt.seq,
         sha256: hex::encode(decided.receipt.sha256),
         verdict: decided.verdict.name().into(),
@@ -58,6 +59,7 @@ fn answer(id: String, decided: &Decided) -> Result<DecideResponse, Error> {
         hold: decided.hold.map(|hold| hold.to_string()),
         args: decided.args.as_deref().unwrap_or_default().into(),
         repeated: decided.repeated,
+        notice: decided.args.as_deref().and_then(|runs| mitr_gate::mask_notice(&call.args, runs)),
     })
 }
 

@@ -57,6 +57,7 @@ async fn shown(node: &Node, hold: Hold, caller: &Caller) -> Result<api::Hold, Er
         signatures: signatures.collect(),
         created: timestamp(hold.created),
         expires: timestamp(hold.expires),
+        targets: raw(&hold.call.targets),
     })
 }
 
