@@ -57,7 +57,7 @@ def test_the_counts_are_those_of_the_journal(office):
 def test_the_overview_is_exact_for_a_short_journal(office):
     overview = office.cluster.admin.get("/v1/overview?minutes=15").ok()
     totals = [sum(one[name] for one in overview["buckets"]) for name in ("allow", "hold", "deny", "halt", "shadow")]
-    assert (totals, overview["tiers"], overview["one_in"]) == ([11, 1, 5, 1, 2], [4, 1, 2, 3, 1, 9], 1)
+    assert (totals, overview["tiers"], overview["one_in"]) == ([11, 1, 5, 1, 2], [4, 1, 2, 2, 1, 10], 1)
     rules = [(one["tool"], one["rule"], one["count"]) for one in overview["rules"] + overview["shadow_rules"]]
     assert rules == [
         ("drop_database", "tool.unknown", 4),

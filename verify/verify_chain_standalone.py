@@ -373,6 +373,17 @@ def decode_point(encoded: bytes) -> Point:
     return x, y, 1, x * y % FIELD
 
 
+def is_sound_key(encoded: bytes) -> bool:
+    """Anyone can sign for a point of small order."""
+    try:
+        point = decode_point(encoded)
+    except ValueError:
+        return False
+    for _ in range(3):
+        point = add_points(point, point)
+    return point[0] != 0
+
+
 @functools.lru_cache(maxsize=32)
 def multiples(encoded: bytes) -> list[list[Point]]:
     """For each hexadecimal place of a scalar, the point times each digit. A few keys sign very often."""
@@ -471,6 +482,283 @@ class Keys:
         self.floor = note.size
         while self.pending and self.pending[0][0] < note.size:
             self.voters = self.pending.pop(0)[1]
+
+
+# ------------------------------------------------------------------------------
+# Keeping only what is live.
+
+
+class Expiring(dict[Any, Any]):
+    """Drops what is over each time it has doubled, so that memory follows the live state and not the file."""
+
+    kept = 512
+
+    def sweep(self, is_over: Callable[[Any], bool]) -> None:
+        if len(self) > 2 * self.kept:
+            for key in [key for key, value in self.items() if is_over(value)]:
+                del self[key]
+            self.kept = max(len(self), 512)
+
+
+# ------------------------------------------------------------------------------
+# Checking an ECDSA signature on P-256 with SHA-256 (FIPS 186-5, section 6.4.2), which most passkeys make.
+
+P256_FIELD = 2**256 - 2**224 + 2**192 + 2**96 - 1
+P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
+P256_B = 0x5AC635D8AA3A93E7B3EBBD55769886BC651D06B0CC53B0F63BCE3C3E27D2604B
+P256_BASE = (
+    0x6B17D1F2E12C4247F8BCE6E563A440F277037D812DEB33A0F4A13945D898C296,
+    0x4FE342E2FE1A7F9B8EE7EB4A7C0F9E162BCE33576B315ECECBB6406837BF51F5,
+)
+
+Affine = tuple[int, int]
+INFINITY: Affine = (0, 0)  # No point of the curve has these.
+
+
+def p256_add(p: Affine, q: Affine) -> Affine:
+    if INFINITY in (p, q):
+        return q if p == INFINITY else p
+    if p[0] == q[0] and p[1] != q[1]:
+        return INFINITY
+    rise, run = (3 * p[0] * p[0] - 3, 2 * p[1]) if p == q else (q[1] - p[1], q[0] - p[0])
+    slope = rise * pow(run, -1, P256_FIELD) % P256_FIELD
+    x = (slope * slope - p[0] - q[0]) % P256_FIELD
+    return x, (slope * (p[0] - x) - p[1]) % P256_FIELD
+
+
+def der_integer(number: int) -> bytes:
+    size = number.bit_length() // 8 + 1
+    return bytes([2, size]) + number.to_bytes(size, "big")
+
+
+def es256_holds(key: bytes, message: bytes, signature: bytes) -> bool:
+    """`key` is an uncompressed point. `signature` is in DER, which gives a pair of numbers one spelling."""
+    point = x, y = int.from_bytes(key[1:33], "big"), int.from_bytes(key[33:], "big")
+    if max(point) >= P256_FIELD or (x**3 - 3 * x + P256_B - y * y) % P256_FIELD or not 8 <= len(signature) <= 72:
+        return False
+    r, s = int.from_bytes(signature[4 : 4 + signature[3]], "big"), int.from_bytes(signature[6 + signature[3] :], "big")
+    pair = der_integer(r) + der_integer(s)
+    if signature != bytes([0x30, len(pair)]) + pair or not (0 < r < P256_ORDER and 0 < s < P256_ORDER):
+        return False
+    inverse = pow(s, -1, P256_ORDER)
+    of_base, of_key = int.from_bytes(sha256(message), "big") * inverse % P256_ORDER, r * inverse % P256_ORDER
+    total, steps = INFINITY, [INFINITY, P256_BASE, point, p256_add(P256_BASE, point)]
+    for bit in reversed(range(256)):
+        total = p256_add(p256_add(total, total), steps[(of_base >> bit & 1) + 2 * (of_key >> bit & 1)])
+    return total != INFINITY and total[0] % P256_ORDER == r
+
+
+# ------------------------------------------------------------------------------
+# A key that its signer holds: an Ed25519 key, or a passkey (Web Authentication).
+
+WEB_ORIGIN = re.compile(r"(https?)://([a-z0-9._-]{1,253})(?::[0-9]{1,5})?")
+PRESENT_AND_VERIFIED = 0b101
+
+
+def to_base64url(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def from_base64url(record: Record, member: str) -> bytes:
+    data = base64.urlsafe_b64decode(record[member] + "==")
+    why = f"{member} is not base64url without padding, of at most 2048 characters"
+    require(to_base64url(data) == record[member] and len(record[member]) <= 2048, why)
+    return data
+
+
+def relying_party(origin: str) -> str:
+    parts = WEB_ORIGIN.fullmatch(origin)
+    if parts is None or (parts[1] == "http" and parts[2].split(".")[-1] != "localhost"):
+        raise ValueError("a passkey's origin is https://HOST or http://localhost, with a port at most")
+    return parts[2]
+
+
+class HeldKey:
+    def __init__(self, enrolment: Record) -> None:
+        self.holder, self.algorithm, self.origin = enrolment["name"], enrolment["algorithm"], enrolment.get("origin")
+        self.public = from_base64url(enrolment, "public_key")
+        self.id = "k-" + sha256(enrolment["public_key"].encode()).hex()[:32]
+        if self.algorithm == "es256":
+            require(len(self.public) == 65 and self.public[0] == 4, "public_key is no uncompressed point of P-256")
+        else:
+            require(self.algorithm == "ed25519", "a key's algorithm is ed25519 or es256")
+            require(is_sound_key(self.public), "public_key is no Ed25519 key")
+        if self.origin is None or enrolment.get("credential") is None:
+            is_plain = (self.origin, enrolment.get("credential"), self.algorithm) == (None, None, "ed25519")
+            require(is_plain, "a passkey has an origin and a credential, and any other key is ed25519")
+        else:
+            from_base64url(enrolment, "credential")
+            relying_party(self.origin)
+
+    def check(self, statement: bytes, proof: Record) -> None:
+        parts = [self.origin, proof.get("authenticator_data"), proof.get("client_data")]
+        why = "a passkey's signature, and no other, has authenticator_data and client_data"
+        require(parts.count(None) in (0, 3), why)
+        signed = statement if self.origin is None else asserted(self.origin, statement, proof)
+        holds = es256_holds if self.algorithm == "es256" else signature_holds
+        why = "the signature is not this key's, for this signer, hold and call"
+        require(holds(self.public, signed, from_base64url(proof, "signature")) and proof["key"] == self.id, why)
+
+
+def asserted(origin: str, statement: bytes, proof: Record) -> bytes:
+    """What a passkey must have signed, if the assertion is for this origin and statement."""
+    authenticator, client = from_base64url(proof, "authenticator_data"), from_base64url(proof, "client_data")
+    data = json.loads(client.decode())
+    require(data.get("type") == "webauthn.get", "client_data is not of the type webauthn.get")
+    is_for_it = data.get("challenge") == to_base64url(sha256(statement))
+    require(is_for_it, "the assertion is for another signer, hold or call")
+    is_here = data.get("origin") == origin and data.get("crossOrigin", False) is False
+    require(is_here, "the assertion was made at another origin")
+    require(len(authenticator) >= 37, "authenticator_data is shorter than 37 bytes")
+    require(authenticator[:32] == sha256(relying_party(origin).encode()), "the assertion is for another relying party")
+    is_verified = authenticator[32] & PRESENT_AND_VERIFIED == PRESENT_AND_VERIFIED
+    require(is_verified, "the authenticator did not verify its user")
+    return authenticator + sha256(client)
+
+
+# ------------------------------------------------------------------------------
+# Who signed each hold, and whether a policy that demands held keys got them.
+
+
+class SignedHold:
+    def __init__(self) -> None:
+        self.fingerprint: Optional[str] = None  # In an extract, its first decision may come after its signatures.
+        self.expires: Optional[int] = None
+        self.signers: dict[str, tuple[str, Optional[str]]] = {}  # By signer: the key's id and the role.
+
+    def is_over(self, now: int) -> bool:
+        return self.expires is not None and self.expires <= now
+
+
+def check_signature(act: Record, key: HeldKey, origin: str, fingerprint: str) -> None:
+    text = f"mitr signature 1\ncluster {origin}\nhold {act['hold']}\ncall {fingerprint}\nsigner {act['by']}\n"
+    key.check(text.encode(), act["proof"])
+
+
+class Signatures:
+    def __init__(self, is_extract: bool) -> None:
+        self.is_extract = is_extract
+        self.keys: dict[str, HeldKey] = {}
+        self.members: list[Record] = []  # The nodes' checkpoint keys sign a recovery.
+        self.policy: Record = {}
+        self.holds = Expiring()
+        self.unchecked: dict[str, list[tuple[Record, HeldKey]]] = {}  # By a hold whose call is not known yet.
+        self.by_keys = self.by_tokens = 0
+        self.told: list[str] = []  # For an extract: each signature in words.
+
+    def take(self, record: Record, origin: str) -> None:
+        kind, event = record["kind"], record.get("event")
+        if kind in ("genesis", "member", "restore"):
+            self.members = record["members"]
+        if kind == "decision":
+            self.decision(record, origin)
+        elif kind == "policy":
+            self.policy = record
+        elif kind == "restore":
+            self.holds.clear()
+        elif (kind, event) == ("key", "enrol"):
+            key = HeldKey(record)
+            require(key.id == record["key"] and key.id not in self.keys, "its key has another id, or is enrolled already")
+            self.keys[key.id] = key
+        elif (kind, event) == ("key", "revoke"):
+            self.revoke(lambda key_id, _: key_id == record["key"])
+        elif (kind, event) == ("caller", "revoke"):
+            self.revoke(lambda _, holder: holder == record["name"])
+        elif kind == "caller" and record.get("voids"):
+            self.void(lambda _, signer: signer == record["name"])
+        elif kind in ("hold", "change"):
+            self.act(record, origin)
+
+    def act(self, record: Record, origin: str) -> None:
+        if record["event"] == "sign":
+            self.sign(record, origin)
+        elif record["event"] == "recover":
+            self.recover(record, origin)
+        elif record["event"] == "ask":
+            self.holds.sweep(lambda hold: hold.is_over(record["micros"]))
+            hold = self.holds[f"h-{record['seq']}"] = SignedHold()
+            hold.fingerprint, hold.expires = record["fingerprint"], record["expires"]
+        else:
+            self.holds.pop(record["hold"], None)
+
+    def recover(self, act: Record, origin: str) -> None:
+        """A node stands in for a missing administrator."""
+        keys = [bytes.fromhex(member["key"]) for member in self.members if member["name"] == act["by"]]
+        require(keys, "its signer is no member")
+        require(act["hold"] in self.holds, "its hold is not open")
+        key = HeldKey({"name": act["by"], "algorithm": "ed25519", "public_key": to_base64url(keys[0])})
+        check_signature(act, key, origin, self.holds[act["hold"]].fingerprint)
+
+    def revoke(self, is_chosen: Callable[[str, str], object]) -> None:
+        """Ends the keys that are chosen by their id and holder, and their signatures on open holds."""
+        self.keys = {key.id: key for key in self.keys.values() if not is_chosen(key.id, key.holder)}
+        self.void(is_chosen)
+
+    def void(self, is_chosen: Callable[[str, str], object]) -> None:
+        for hold in self.holds.values():
+            hold.signers = {signer: how for signer, how in hold.signers.items() if not is_chosen(how[0], signer)}
+
+    def sign(self, act: Record, origin: str) -> None:
+        signer, role, proof = act["by"], act.get("role"), act.get("proof")
+        if self.is_extract:
+            who = signer if role is None else f"{signer} ({role})"
+            means = "a token" if proof is None else f"the key {proof['key']}"
+            policy = f"the policy {self.policy.get('name', '')} ({self.policy.get('hash', '')[:12]})"
+            self.told.append(f"{who} signed {act['hold']} at {act['ts']} with {means}, under {policy}")
+        if proof is None:
+            self.by_tokens += 1
+            return
+        self.by_keys += 1
+        key = self.keys.get(proof["key"])
+        if key is None or key.holder != signer:
+            raise ValueError("its key is revoked, or its signer never enrolled it")
+        if self.is_extract:
+            self.holds.setdefault(act["hold"], SignedHold())
+        require(act["hold"] in self.holds and not self.holds[act["hold"]].is_over(act["micros"]), "its hold is not open")
+        hold = self.holds[act["hold"]]
+        require(signer not in hold.signers, "its signer has signed this hold already")
+        hold.signers[signer] = key.id, role
+        if hold.fingerprint is None:
+            self.unchecked.setdefault(act["hold"], []).append((act, key))
+        else:
+            check_signature(act, key, origin, hold.fingerprint)
+
+    def decision(self, record: Record, origin: str) -> None:
+        if "hold" not in record:
+            self.check_demand(record, SignedHold())
+            return
+        now, fingerprint = record["micros"], record["fingerprint"]
+        if "expires" in record or self.is_extract:
+            self.holds.sweep(lambda hold: hold.is_over(now))
+            hold = self.holds.setdefault(record["hold"], SignedHold())
+            hold.fingerprint, hold.expires = hold.fingerprint or fingerprint, hold.expires or record.get("expires")
+        for act, key in self.unchecked.pop(record["hold"], []):
+            try:
+                check_signature(act, key, origin, fingerprint)
+            except ValueError as error:
+                raise ValueError(f"its signature at seq {act['seq']} does not hold: {error}") from error
+        hold = self.holds.get(record["hold"])
+        if hold is None or hold.is_over(now):
+            hold = SignedHold()
+        require(hold.fingerprint in (None, fingerprint), "its hold is for another call")
+        self.check_demand(record, hold)
+        if record["verdict"] == "allow":
+            self.holds.pop(record["hold"], None)
+
+    def check_demand(self, record: Record, hold: SignedHold) -> None:
+        """Under a policy that demands held keys, no other signature may have counted."""
+        if not self.policy.get("held_keys"):
+            return
+        if record["policy"] != self.policy["hash"]:
+            # An extract has only the policies of its holds.
+            require(self.is_extract and "hold" not in record, "it was not decided by the policy then in force")
+            return
+        facts = self.policy["matrix"]["tools"][record["matrix"]]["facts"] if "matrix" in record else []
+        for fact, value in zip(facts, record.get("facts", [])):
+            if isinstance(fact["source"], dict) and "signed" in fact["source"]:
+                count = sum(fact["source"]["signed"] in (None, role) for _, role in hold.signers.values())
+                why = f"the policy demands held keys, and by those {fact['name']} was {count}"
+                require(int(value) <= count, why)
 
 
 # ------------------------------------------------------------------------------
@@ -629,13 +917,14 @@ class Seal:
 
 
 class Evidence:
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: argparse.Namespace, is_extract: bool) -> None:
         self.trust: list[bytes] = options.trust
         self.headers: dict[int, bytes] = options.headers
         self.records = 0
         self.genesis = b""
         self.trusted_without_genesis: Optional[int] = None  # A trusted restore's seq.
         self.keys = Keys()
+        self.signatures = Signatures(is_extract)
         self.seals: dict[str, Seal] = {}
         self.first_unsigned: Optional[int] = None
         self.proved: list[str] = []
@@ -658,6 +947,7 @@ class Evidence:
             self.seals[record["name"]] = Seal(record)
         elif kind == "anchor":
             self.anchor(record)
+        self.signatures.take(record, self.keys.origin)
 
     def anchor(self, record: Record) -> None:
         require(record["seal"] in self.seals, "the seal that it anchors is not recorded")
@@ -675,6 +965,12 @@ class Evidence:
             raise TamperedError(0, "it is not the trusted genesis: this file is another cluster's")
 
     def describe(self) -> None:
+        self.proved += self.signatures.told
+        if by_keys := self.signatures.by_keys:
+            self.proved.append(f"{by_keys} signatures were made for their calls with keys that their signers enrolled")
+            self.not_proved.append("that the page or the terminal showed each signer the call that was signed")
+        if by_tokens := self.signatures.by_tokens:
+            self.not_proved.append(f"who made {by_tokens} signatures with tokens: anyone who had seen the token could")
         if self.genesis in self.trust:
             self.proved.append("it is the trusted cluster's")
         else:
@@ -906,19 +1202,7 @@ SECOND = 10**6
 NEVER = 2**63 - 1
 USE_MAX = 2**127 - 1  # Only shadow mode, which spends past any limit, can reach it.
 # The longest that a calendar window can be, with a day to spare where a change of clocks can stretch it.
-WINDOW_MAX_S = {"minute": 60, "hour": 2 * 3600, "day": 2 * 86400, "month": 32 * 86400}
-
-
-class Expiring(dict[Any, Any]):
-    """Drops what is over each time it has doubled, so that memory follows the live state and not the file."""
-
-    kept = 512
-
-    def sweep(self, is_over: Callable[[Any], bool]) -> None:
-        if len(self) > 2 * self.kept:
-            for key in [key for key, value in self.items() if is_over(value)]:
-                del self[key]
-            self.kept = max(len(self), 512)
+WINDOW_MAX_S = {"minute": 60, "hour": 2 * 3600, "day": 2 * 86400, "week": 8 * 86400, "month": 32 * 86400, "year": 367 * 86400}
 
 
 class Usage:
@@ -1098,6 +1382,12 @@ class Proofs:
 # Deriving each verdict again from the policy's matrix, the recorded facts and the records before it.
 
 
+def key_of(signature: Record) -> Optional[str]:
+    """Its proof was checked before the replay saw it."""
+    key: Optional[str] = (signature.get("proof") or {}).get("key")
+    return key
+
+
 class Replay:
     def __init__(self) -> None:
         self.decisions = 0
@@ -1106,7 +1396,7 @@ class Replay:
         self.matrix: Optional[Matrix] = None
         self.callers: dict[str, Record] = {}
         self.freezes: set[tuple[str, object]] = set()
-        self.holds = Expiring()  # By id: the decision that opened it, with its `signers` and their roles.
+        self.holds = Expiring()  # By id: the decision that opened it, with its `signers`' records.
         self.budgets = Budgets()
         self.rounds = Rounds()
         self.proofs = Proofs()
@@ -1124,6 +1414,8 @@ class Replay:
             self.settings = record["settings"]
         elif kind == "policy":
             self.policy, self.matrix = record, Matrix(record["matrix"])
+            if record.get("held_keys"):
+                self.void(lambda act: not key_of(act))
         elif kind == "restore":
             self.holds.clear()
             self.freezes.add(("all", True))
@@ -1133,6 +1425,8 @@ class Replay:
             self.freeze(record)
         elif kind == "hold":
             self.hold(record)
+        elif kind == "key" and record["event"] == "revoke":
+            self.void(lambda act: key_of(act) == record["key"])
         elif kind == "clear":
             self.budgets.clear(record, self.matrix.tools if self.matrix else [])
 
@@ -1140,12 +1434,18 @@ class Replay:
         name = record["name"]
         if record["event"] == "create":
             self.callers[name] = record
+            if record.get("voids"):
+                self.void(lambda act: act["by"] == name)
             return
         self.callers.pop(name, None)
         for hold_id, hold in list(self.holds.items()):
             hold["signers"].pop(name, None)
             if hold["agent"] == name:
                 del self.holds[hold_id]
+
+    def void(self, is_void: Callable[[Record], object]) -> None:
+        for hold in self.holds.values():
+            hold["signers"] = {name: act for name, act in hold["signers"].items() if not is_void(act)}
 
     def freeze(self, record: Record) -> None:
         scope = {(name, record[name]) for name in ("all", "agent", "tool") if name in record}
@@ -1160,7 +1460,9 @@ class Replay:
         hold = self.open_hold(record)
         if record["event"] == "sign":
             require(self.callers.get(record["by"], {}).get("caller_kind") == "signer", "its signer has no valid token")
-            hold["signers"].setdefault(record["by"], record.get("role"))
+            require(key_of(record) or not self.policy.get("held_keys"), "the policy demands a held key")
+            if key_of(record) or record["by"] not in hold["signers"]:
+                hold["signers"][record["by"]] = record
         else:
             del self.holds[record["hold"]]
 
@@ -1218,7 +1520,7 @@ class Replay:
         require(all(hold[name] == record[name] for name in ("agent", "fingerprint")), "its hold is for another call")
         if record["verdict"] == "allow":
             del self.holds[record["hold"]]
-        return dict(hold["signers"])
+        return {name: act.get("role") for name, act in hold["signers"].items()}
 
     def judge(self, record: Record, signers: dict[str, Optional[str]]) -> bool:
         """Checks all that the matrix says of a decision. Returns whether its tool is in shadow mode."""
@@ -1293,7 +1595,7 @@ def check_chunk(chunk: Linked) -> list[str]:
 
 class Journal(Evidence):
     def __init__(self, options: argparse.Namespace) -> None:
-        super().__init__(options)
+        super().__init__(options, is_extract=False)
         self.kept: Optional[Note] = options.checkpoint
         self.replay = Replay() if options.replay else None
         self.ts = ""

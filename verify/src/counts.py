@@ -1,9 +1,9 @@
 """Counting again what the replicas counted: budgets, and refusals in a row. Times are in microseconds."""
 
 import itertools
-from collections.abc import Callable
-from typing import Any, Optional
+from typing import Optional
 
+from .expiring import Expiring
 from .lines import Record, require
 from .matrix import scaled
 
@@ -11,19 +11,7 @@ SECOND = 10**6
 NEVER = 2**63 - 1
 USE_MAX = 2**127 - 1  # Only shadow mode, which spends past any limit, can reach it.
 # The longest that a calendar window can be, with a day to spare where a change of clocks can stretch it.
-WINDOW_MAX_S = {"minute": 60, "hour": 2 * 3600, "day": 2 * 86400, "month": 32 * 86400}
-
-
-class Expiring(dict[Any, Any]):
-    """Drops what is over each time it has doubled, so that memory follows the live state and not the file."""
-
-    kept = 512
-
-    def sweep(self, is_over: Callable[[Any], bool]) -> None:
-        if len(self) > 2 * self.kept:
-            for key in [key for key, value in self.items() if is_over(value)]:
-                del self[key]
-            self.kept = max(len(self), 512)
+WINDOW_MAX_S = {"minute": 60, "hour": 2 * 3600, "day": 2 * 86400, "week": 8 * 86400, "month": 32 * 86400, "year": 367 * 86400}
 
 
 class Usage:

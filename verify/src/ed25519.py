@@ -31,6 +31,17 @@ def decode_point(encoded: bytes) -> Point:
     return x, y, 1, x * y % FIELD
 
 
+def is_sound_key(encoded: bytes) -> bool:
+    """Anyone can sign for a point of small order."""
+    try:
+        point = decode_point(encoded)
+    except ValueError:
+        return False
+    for _ in range(3):
+        point = add_points(point, point)
+    return point[0] != 0
+
+
 @functools.lru_cache(maxsize=32)
 def multiples(encoded: bytes) -> list[list[Point]]:
     """For each hexadecimal place of a scalar, the point times each digit. A few keys sign very often."""

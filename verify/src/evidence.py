@@ -20,6 +20,7 @@ from .lines import (
     require,
 )
 from .notes import Keys, Note, from_base64, read_voters
+from .signatures import Signatures
 from .stamps import Stamp
 from .tree import sha256
 
@@ -36,13 +37,14 @@ class Seal:
 
 
 class Evidence:
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: argparse.Namespace, is_extract: bool) -> None:
         self.trust: list[bytes] = options.trust
         self.headers: dict[int, bytes] = options.headers
         self.records = 0
         self.genesis = b""
         self.trusted_without_genesis: Optional[int] = None  # A trusted restore's seq.
         self.keys = Keys()
+        self.signatures = Signatures(is_extract)
         self.seals: dict[str, Seal] = {}
         self.first_unsigned: Optional[int] = None
         self.proved: list[str] = []
@@ -65,6 +67,7 @@ class Evidence:
             self.seals[record["name"]] = Seal(record)
         elif kind == "anchor":
             self.anchor(record)
+        self.signatures.take(record, self.keys.origin)
 
     def anchor(self, record: Record) -> None:
         require(record["seal"] in self.seals, "the seal that it anchors is not recorded")
@@ -82,6 +85,12 @@ class Evidence:
             raise TamperedError(0, "it is not the trusted genesis: this file is another cluster's")
 
     def describe(self) -> None:
+        self.proved += self.signatures.told
+        if by_keys := self.signatures.by_keys:
+            self.proved.append(f"{by_keys} signatures were made for their calls with keys that their signers enrolled")
+            self.not_proved.append("that the page or the terminal showed each signer the call that was signed")
+        if by_tokens := self.signatures.by_tokens:
+            self.not_proved.append(f"who made {by_tokens} signatures with tokens: anyone who had seen the token could")
         if self.genesis in self.trust:
             self.proved.append("it is the trusted cluster's")
         else:

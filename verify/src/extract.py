@@ -86,7 +86,7 @@ def read_header(text: bytes) -> Note:
 
 class Extract(Evidence):
     def __init__(self, options: argparse.Namespace) -> None:
-        super().__init__(options)
+        super().__init__(options, is_extract=True)
         self.next_seq = 0
         self.decisions = 0
         self.leaves = hashlib.sha256()
@@ -110,6 +110,8 @@ class Extract(Evidence):
             raise TamperedError(self.next_seq, "the extract ends without its export record")
         if left := [*self.handed_over.values(), *self.sealed.values()]:
             raise TamperedError(min(left), "its earlier proof leads to no checkpoint in the extract")
+        if left := [act["seq"] for acts in self.signatures.unchecked.values() for act, _ in acts]:
+            raise TamperedError(min(left), "no decision in the extract has its hold")
         try:
             self.keys.accept(note)
         except ValueError as error:

@@ -51,7 +51,7 @@ def check_chunk(chunk: Linked) -> list[str]:
 
 class Journal(Evidence):
     def __init__(self, options: argparse.Namespace) -> None:
-        super().__init__(options)
+        super().__init__(options, is_extract=False)
         self.kept: Optional[Note] = options.checkpoint
         self.replay = Replay() if options.replay else None
         self.ts = ""

@@ -1,12 +1,20 @@
 """Deriving each verdict again from the policy's matrix, the recorded facts and the records before it."""
 
 import re
+from collections.abc import Callable
 from typing import Optional
 
-from .counts import Budgets, Expiring, Rounds
+from .counts import Budgets, Rounds
+from .expiring import Expiring
 from .lines import Record, require
 from .matrix import SCALE, Call, Matrix, scaled
 from .proofs import Proofs
+
+
+def key_of(signature: Record) -> Optional[str]:
+    """Its proof was checked before the replay saw it."""
+    key: Optional[str] = (signature.get("proof") or {}).get("key")
+    return key
 
 
 class Replay:
@@ -17,7 +25,7 @@ class Replay:
         self.matrix: Optional[Matrix] = None
         self.callers: dict[str, Record] = {}
         self.freezes: set[tuple[str, object]] = set()
-        self.holds = Expiring()  # By id: the decision that opened it, with its `signers` and their roles.
+        self.holds = Expiring()  # By id: the decision that opened it, with its `signers`' records.
         self.budgets = Budgets()
         self.rounds = Rounds()
         self.proofs = Proofs()
@@ -35,6 +43,8 @@ class Replay:
             self.settings = record["settings"]
         elif kind == "policy":
             self.policy, self.matrix = record, Matrix(record["matrix"])
+            if record.get("held_keys"):
+                self.void(lambda act: not key_of(act))
         elif kind == "restore":
             self.holds.clear()
             self.freezes.add(("all", True))
@@ -44,6 +54,8 @@ class Replay:
             self.freeze(record)
         elif kind == "hold":
             self.hold(record)
+        elif kind == "key" and record["event"] == "revoke":
+            self.void(lambda act: key_of(act) == record["key"])
         elif kind == "clear":
             self.budgets.clear(record, self.matrix.tools if self.matrix else [])
 
@@ -51,12 +63,18 @@ class Replay:
         name = record["name"]
         if record["event"] == "create":
             self.callers[name] = record
+            if record.get("voids"):
+                self.void(lambda act: act["by"] == name)
             return
         self.callers.pop(name, None)
         for hold_id, hold in list(self.holds.items()):
             hold["signers"].pop(name, None)
             if hold["agent"] == name:
                 del self.holds[hold_id]
+
+    def void(self, is_void: Callable[[Record], object]) -> None:
+        for hold in self.holds.values():
+            hold["signers"] = {name: act for name, act in hold["signers"].items() if not is_void(act)}
 
     def freeze(self, record: Record) -> None:
         scope = {(name, record[name]) for name in ("all", "agent", "tool") if name in record}
@@ -71,7 +89,9 @@ class Replay:
         hold = self.open_hold(record)
         if record["event"] == "sign":
             require(self.callers.get(record["by"], {}).get("caller_kind") == "signer", "its signer has no valid token")
-            hold["signers"].setdefault(record["by"], record.get("role"))
+            require(key_of(record) or not self.policy.get("held_keys"), "the policy demands a held key")
+            if key_of(record) or record["by"] not in hold["signers"]:
+                hold["signers"][record["by"]] = record
         else:
             del self.holds[record["hold"]]
 
@@ -129,7 +149,7 @@ class Replay:
         require(all(hold[name] == record[name] for name in ("agent", "fingerprint")), "its hold is for another call")
         if record["verdict"] == "allow":
             del self.holds[record["hold"]]
-        return dict(hold["signers"])
+        return {name: act.get("role") for name, act in hold["signers"].items()}
 
     def judge(self, record: Record, signers: dict[str, Optional[str]]) -> bool:
         """Checks all that the matrix says of a decision. Returns whether its tool is in shadow mode."""

@@ -8,7 +8,7 @@ use mitr_ledger::records::read;
 use mitr_policy::matrix::{Matrix, Term, ToolMatrix, Value};
 use serde_json::{Value as Json, json};
 
-use crate::records::{Decision, Policy};
+use crate::records::{Act, Decision, Policy};
 
 /// A condition is cut here, since shared parts can make it huge when written out.
 const CONDITION_BYTES_MAX: usize = 600;
@@ -16,6 +16,8 @@ const CONDITION_BYTES_MAX: usize = 600;
 pub struct Explained<'a> {
     decision: Decision<'a>,
     policy: Policy,
+    /// What people did about its hold, in words.
+    acts: Vec<String>,
 }
 
 fn ts(time: Time) -> String {
@@ -28,7 +30,32 @@ impl<'a> Explained<'a> {
         Ok(Self {
             decision: Decision::read(&start, decision.line.as_bytes())?,
             policy: read(policy.line.as_bytes())?,
+            acts: Vec::new(),
         })
+    }
+
+    /// Takes in a record of [`mitr_ledger::Index::acts_on`], with that of the policy then in force.
+    pub fn add_act(&mut self, act: &Record, policy: &Record) -> Result<(), String> {
+        let Act { seq, ts, kind, by, event, name, key, role, reason, proof, .. } = read(act.line.as_bytes())?;
+        let what = match (kind.as_str(), event.as_str()) {
+            ("hold", "sign") => {
+                let role = role.map(|role| format!(" as {role}")).unwrap_or_default();
+                let means = proof.map_or("a token".into(), |proof| format!("the key {}", proof.key));
+                let named = policy.text("name").unwrap_or_default();
+                format!("signed{role} with {means}, under the policy {named} (record {})", policy.seq)
+            }
+            ("hold", "reject") => {
+                format!("rejected it{}", reason.map(|why| format!(": {why}")).unwrap_or_default())
+            }
+            ("hold", _) => "withdrew it".into(),
+            // A call that has run no longer depends on its signers.
+            _ if self.decision.settled.verdict == Verdict::Allow && seq > self.decision.seq => return Ok(()),
+            ("key", _) => format!("revoked the key {key} of {name}, and so its signatures on open holds"),
+            (_, "create") => format!("changed who {name} is, which voided their signatures on open holds"),
+            _ => format!("revoked the token of {name}, and so its signatures on open holds"),
+        };
+        self.acts.push(format!("  record {seq}, at {ts}: {by} {what}"));
+        Ok(())
     }
 
     /// The matrix, the tool's index and the recorded facts, if the policy names the tool.
@@ -38,7 +65,7 @@ impl<'a> Explained<'a> {
     }
 
     pub fn words(&self) -> String {
-        let Self { decision, policy } = self;
+        let Self { decision, policy, acts } = self;
         let Judged { node, agent, session, tool, tier, args, proof, failed, .. } = &**decision;
         let Settled { verdict, proceed, round, follows, halted_until, hold, budgets, .. } = &decision.settled;
         let effect = match (verdict, proceed) {
@@ -47,6 +74,7 @@ impl<'a> Explained<'a> {
             (Verdict::Hold, _) => "The call had to wait for signatures.",
             _ => "The call could not run.",
         };
+        let tier = decision.tool_tier.unwrap_or(*tier);
         let (seq, time, verdict) = (decision.seq, ts(decision.now), verdict.name());
         let mut lines = vec![
             format!("Decision {seq}: {verdict}. {effect}"),
@@ -78,7 +106,12 @@ impl<'a> Explained<'a> {
         }));
         lines.extend(follows.map(|seq| format!("It follows the refusal at {seq}.")));
         lines.extend(halted_until.map(|end| format!("It halted the tool in the session until {}.", ts(end))));
-        lines.extend(hold.iter().map(|hold| format!("Its hold is {hold}.")));
+        if let Some(hold) = hold {
+            let demand =
+                if policy.held_keys { " Only signatures by keys that their signers hold count." } else { "" };
+            lines.extend([format!("Its hold is {hold}.{demand}"), "".into(), "Signatures:".into()]);
+            lines.extend(acts.iter().cloned().chain(acts.is_empty().then(|| "  none".into())));
+        }
 
         let tool = decision.matrix.and_then(|index| policy.matrix.tools.get(index));
         let rules = tool.map_or(&[][..], |tool| &tool.rules);

@@ -38,8 +38,39 @@ pub(crate) struct Policy {
     pub name: String,
     pub hash: String,
     pub shadow: bool,
+    #[serde(default)]
+    pub held_keys: bool,
     #[serde(deserialize_with = "mitr_ledger::records::deep")]
     pub matrix: Matrix,
+}
+
+/// What is read of a `hold`, `key` or `caller` record.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Act {
+    pub seq: u64,
+    pub ts: String,
+    pub kind: String,
+    pub by: String,
+    pub event: String,
+    pub name: String,
+    pub key: String,
+    pub voids: bool,
+    pub role: Option<String>,
+    pub reason: Option<String>,
+    /// `mitr_ledger::verify` checks it before a replay sees it.
+    pub proof: Option<Proof>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Proof {
+    pub key: String,
+}
+
+impl Act {
+    pub fn is_made_with(&self, key: &str) -> bool {
+        self.proof.as_ref().is_some_and(|proof| proof.key == key)
+    }
 }
 
 /// The settings that a replay needs.

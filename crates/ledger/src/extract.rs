@@ -7,9 +7,11 @@ use sha2::{Digest, Sha256};
 
 use crate::checkpoint::Note;
 use crate::stamp::Status;
-use crate::{Error, Hash, History, Index, Query, Record, Result, records, tree};
+use crate::{Error, Hash, History, Index, Query, Record, Result, holds, records, tree};
 
 const PAGE_DECISIONS: usize = 256;
+/// A page takes no more of the other records once it holds this much of them.
+const PAGE_BYTES: usize = 1 << 20;
 pub(crate) const FIRST_LINE_START: &[u8] = br#"{"extract":"#;
 pub(crate) const BEFORE_RECORD: &str = r#","record":"#;
 
@@ -46,7 +48,7 @@ pub struct Extract {
     query: Option<Query>,
     /// Decisions are chosen from this many records.
     end: u64,
-    /// The other records known to be needed, each with the size of its earlier checkpoint.
+    /// The records known to be needed, each with the size of its earlier checkpoint.
     context: BTreeMap<u64, Option<u64>>,
     /// The seals that can stand for a decision: by size, the seal's record and its anchors.
     seals: BTreeMap<u64, Vec<u64>>,
@@ -60,6 +62,13 @@ impl Extract {
         let query = Query { kind: Some("decision".into()), oldest_first: true, ..query };
         let (context, seals) = (handovers(index, history)?, seals(history));
         Ok(Self { query: Some(query), end: history.signed(), context, seals, size: 0 })
+    }
+
+    /// Adds the records that show who signed for its decisions. It reads them all, so it is no part of the plan.
+    pub fn add_signatures(&mut self, index: &Index) -> Result<()> {
+        let Some(query) = &self.query else { return Ok(()) };
+        self.context.extend(holds::evidence(index, query, self.end)?.into_iter().map(|seq| (seq, None)));
+        Ok(())
     }
 
     /// How many decisions it holds, and the digest that its `export` record commits to.
@@ -102,24 +111,36 @@ impl Extract {
 
     /// The next records in order, each with the size of its earlier checkpoint.
     fn step(&mut self, index: &Index) -> Result<Vec<(Record, Option<u64>)>> {
-        let mut records = Vec::new();
-        if let Some(query) = self.query.take() {
+        let mut found = BTreeMap::new();
+        let is_behind = self.context.keys().next().is_some_and(|first| *first < self.next_decision());
+        if let Some(query) = self.query.take_if(|_| !is_behind) {
             let page = index.search(&Query { limit: PAGE_DECISIONS, ..query.clone() })?;
-            for record in page.records.into_iter().filter(|record| record.seq < self.end) {
-                let seal = self.seals.range(record.seq + 1..).next();
+            for Record { seq, line } in page.records.into_iter().filter(|record| record.seq < self.end) {
+                let seal = self.seals.range(seq + 1..).next();
                 self.context.extend(seal.into_iter().flat_map(|(_, seqs)| seqs).map(|seq| (*seq, None)));
-                records.push((record, seal.map(|(size, _)| *size)));
+                self.context.insert(seq, seal.map(|(size, _)| *size));
+                found.insert(seq, line);
             }
             self.query =
                 page.next.filter(|from| *from < self.end).map(|from| Query { from: Some(from), ..query });
         }
-        let next = self.query.as_ref().and_then(|query| query.from).unwrap_or(u64::MAX);
-        while let Some(entry) = self.context.first_entry().filter(|entry| *entry.key() < next) {
+        let (mut records, mut bytes, next) = (Vec::new(), 0, self.next_decision());
+        while let Some(entry) =
+            self.context.first_entry().filter(|entry| *entry.key() < next && bytes < PAGE_BYTES)
+        {
             let (seq, earlier) = entry.remove_entry();
-            records.push((Record { seq, line: index.line(seq)? }, earlier));
+            let line = match found.remove(&seq) {
+                Some(line) => line,
+                None => index.line(seq).inspect(|line| bytes += line.len())?,
+            };
+            records.push((Record { seq, line }, earlier));
         }
-        records.sort_by_key(|(record, _)| record.seq);
         Ok(records)
+    }
+
+    /// No decision that is still to be searched for lies before this.
+    fn next_decision(&self) -> u64 {
+        self.query.as_ref().map_or(u64::MAX, |query| query.from.unwrap_or(0))
     }
 }
 

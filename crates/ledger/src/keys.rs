@@ -22,6 +22,10 @@ impl Voters {
         self.0.keys().map(String::as_str)
     }
 
+    pub fn key_of(&self, node: &str) -> Option<&VerifyingKey> {
+        self.0.get(node)
+    }
+
     /// The note, if a majority's signatures are good. It takes no more than those, so that none can be left out.
     pub fn note<'a>(
         &self,
@@ -57,15 +61,15 @@ struct Founding {
 }
 
 #[derive(Deserialize)]
-struct Members {
-    members: Vec<Member>,
+pub(crate) struct Members {
+    pub(crate) members: Vec<Member>,
 }
 
 #[derive(Deserialize)]
-struct Member {
-    name: String,
+pub(crate) struct Member {
+    pub(crate) name: String,
     #[serde(with = "hex")]
-    key: Hash,
+    pub(crate) key: Hash,
     voter: bool,
 }
 

@@ -7,6 +7,7 @@ mod error;
 mod extract;
 mod head;
 mod history;
+mod holds;
 mod index;
 mod journal;
 mod keys;

@@ -103,6 +103,8 @@ impl Budgets {
             "minute" => ends_within(60),
             "hour" => ends_within(2 * 3600),
             "day" => ends_within(2 * 86_400),
+            "week" => ends_within(8 * 86_400),
+            "year" => ends_within(367 * 86_400),
             "month" => ends_within(32 * 86_400),
             span => span.strip_suffix('s').and_then(Number::parse).is_some_and(|seconds| {
                 i128::from(until.0) - i128::from(now.0) >= seconds.scaled() / (Number::SCALE / 1_000_000)

@@ -17,6 +17,7 @@ const DEPTH_MAX: usize = 1000;
 
 pub struct Judge {
     pub hash: String,
+    pub held_keys: bool,
     shadow: bool,
     matrix: Matrix,
     exact: HashMap<String, usize>,
@@ -24,12 +25,12 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn new(Policy { hash, shadow, matrix, .. }: Policy) -> Checked<Self> {
+    pub fn new(Policy { hash, shadow, held_keys, matrix, .. }: Policy) -> Checked<Self> {
         require(matrix::VERSIONS.contains(&matrix.version), "its matrix has an unknown version")?;
         require(matrix.tools.iter().all(is_well_founded), "its matrix is circular or nested too deeply")?;
         let names = matrix.tools.iter().enumerate().map(|(index, tool)| (tool.name.clone(), index));
         let (globs, exact): (Vec<_>, Vec<_>) = names.partition(|(name, _)| glob::is_glob(name));
-        Ok(Self { hash, shadow, exact: exact.into_iter().collect(), globs, matrix })
+        Ok(Self { hash, held_keys, shadow, exact: exact.into_iter().collect(), globs, matrix })
     }
 
     /// Returns whether the decision's tool is in shadow mode.

@@ -12,7 +12,7 @@ mod rounds;
 use std::collections::{HashMap, HashSet};
 
 use mitr_format::record::{
-    By, CallerChange, CallerEvent, Cleared, HoldChange, HoldEvent, Reported, Stop, StopEvent,
+    CallerChange, CallerEvent, Cleared, HoldChange, HoldEvent, Reported, Stop, StopEvent,
 };
 use mitr_format::{CallerKind, Confirmation, Digest, HoldId, Scope, Time, Verdict};
 use mitr_ledger::line::Start;
@@ -24,7 +24,7 @@ use self::expiring::Expiring;
 use self::judge::Judge;
 use self::proofs::Proofs;
 use self::rounds::Rounds;
-use crate::records::{Decision, Settings};
+use crate::records::{Act, Decision, Settings};
 
 const NOT_OPEN: &str = "its hold is not open";
 
@@ -46,7 +46,8 @@ struct Hold {
     agent: String,
     fingerprint: Digest,
     expires: Time,
-    signers: Signers,
+    /// By signer.
+    signatures: HashMap<String, Act>,
 }
 
 impl mitr_ledger::verify::Replay for Replay {
@@ -66,14 +67,30 @@ impl mitr_ledger::verify::Replay for Replay {
                 }
                 self.settings = settings;
             }
-            "policy" => self.judge = Some(Judge::new(read(line)?)?),
+            "policy" => {
+                if self.judge.insert(Judge::new(read(line)?)?).held_keys {
+                    self.void(|signature| signature.proof.is_none());
+                }
+            }
             "restore" => {
                 self.holds.clear();
                 self.freezes.insert(Scope::All);
             }
-            "caller" => self.caller(read(line)?),
+            "caller" => {
+                let Act { name, voids, .. } = read(line)?;
+                if voids {
+                    self.void(|signature| signature.by == name);
+                }
+                self.caller(read(line)?);
+            }
             "freeze" => self.freeze(read(line)?),
             "hold" => self.hold(read(line)?, read(line)?, now)?,
+            "key" => {
+                let Act { event, key, .. } = read(line)?;
+                if event == "revoke" {
+                    self.void(|signature| signature.is_made_with(&key));
+                }
+            }
             "clear" => {
                 let cleared: Cleared = read(line)?;
                 let is_in_force =
@@ -96,9 +113,13 @@ impl Replay {
         }
         self.callers.remove(&name);
         self.holds.retain(|_, hold| {
-            hold.signers.remove(&name);
+            hold.signatures.remove(&name);
             hold.agent != name
         });
+    }
+
+    fn void(&mut self, is_void: impl Fn(&Act) -> bool) {
+        self.holds.values_mut().for_each(|hold| hold.signatures.retain(|_, signature| !is_void(signature)));
     }
 
     fn freeze(&mut self, stop: Stop) {
@@ -114,18 +135,17 @@ impl Replay {
         }
     }
 
-    fn hold(
-        &mut self,
-        HoldChange { event, hold: id, role, .. }: HoldChange,
-        By { by }: By,
-        now: Time,
-    ) -> Checked {
+    fn hold(&mut self, HoldChange { event, hold: id, .. }: HoldChange, act: Act, now: Time) -> Checked {
         let hold = self.holds.get_mut(&id).filter(|hold| hold.expires > now).ok_or(NOT_OPEN)?;
         if event == HoldEvent::Sign {
             let is_signer =
-                self.callers.get(&by).is_some_and(|it| it.caller_kind == Some(CallerKind::Signer));
+                self.callers.get(&act.by).is_some_and(|it| it.caller_kind == Some(CallerKind::Signer));
             require(is_signer, "its signer has no valid token")?;
-            hold.signers.entry(by).or_insert(role);
+            let demands_keys = self.judge.as_ref().is_some_and(|judge| judge.held_keys);
+            require(act.proof.is_some() || !demands_keys, "the policy demands a held key")?;
+            if act.proof.is_some() || !hold.signatures.contains_key(&act.by) {
+                hold.signatures.insert(act.by.clone(), act);
+            }
         } else {
             self.holds.remove(&id);
         }
@@ -184,7 +204,7 @@ impl Replay {
             )?;
             self.holds.sweep(|hold| hold.expires <= record.now);
             let (agent, fingerprint) = (record.agent.to_string(), record.fingerprint);
-            self.holds.insert(id, Hold { agent, fingerprint, expires, signers: Signers::new() });
+            self.holds.insert(id, Hold { agent, fingerprint, expires, signatures: HashMap::new() });
         }
         let Some(id) = record.settled.hold else {
             return require(record.settled.verdict != Verdict::Hold, NOT_OPEN).map(|()| Signers::new());
@@ -192,7 +212,7 @@ impl Replay {
         let hold = self.holds.get(&id).filter(|hold| hold.expires > record.now).ok_or(NOT_OPEN)?;
         let same_call = hold.agent == record.agent && hold.fingerprint == record.fingerprint;
         require(same_call, "its hold is for another call")?;
-        let signers = hold.signers.clone();
+        let signers = hold.signatures.values().map(|act| (act.by.clone(), act.role.clone())).collect();
         if record.settled.verdict == Verdict::Allow {
             self.holds.remove(&id);
         }

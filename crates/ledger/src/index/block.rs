@@ -14,6 +14,8 @@ pub(super) const TWIG_LEVEL: u32 = 4;
 /// The members that can be searched for.
 pub(super) const FIELDS: [&str; 8] =
     ["kind", "id", "agent", "session", "tool", "tier", "verdict", "fingerprint"];
+pub(super) const TIER: usize = 5;
+pub(super) const VERDICT: usize = 6;
 
 /// One stored value of a block. Each has a key of its own, so that a search reads only the fields it asks for.
 #[derive(Clone, Copy)]

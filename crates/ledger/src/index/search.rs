@@ -2,9 +2,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::block::{self, BLOCK_RECORDS, Column, FIELDS};
+use super::block::{self, BLOCK_RECORDS, Column, FIELDS, TIER, VERDICT};
 use super::store::Store;
-use crate::line::Start;
+use crate::line::{self, Start};
 use crate::{Error, Result};
 
 /// A page ends once it holds this much, so that it fits a message.
@@ -136,10 +136,14 @@ impl Store {
         let block = span.start / BLOCK_RECORDS;
         let mut seqs: Option<Vec<u64>> = None;
         for &(field, value) in terms {
-            let (column, wanted) = (self.column(Column::Field(field), block)?, block::tag(block, value));
-            let rows = memchr::memchr_iter(wanted[0], &column)
-                .filter(|at| at % 2 == 0 && column.get(at + 1) == Some(&wanted[1]))
-                .map(|at| block * BLOCK_RECORDS + at as u64 / 2);
+            let mut rows = self.tagged(field, value, block)?;
+            // A held call is also found by its tool's tier, which has no column.
+            if field == TIER {
+                rows.extend(self.tagged(VERDICT, b"hold", block)?);
+                rows.sort_unstable();
+                rows.dedup();
+            }
+            let rows = rows.into_iter();
             let kept: Vec<u64> = match seqs {
                 None => rows.filter(|seq| span.contains(seq)).collect(),
                 Some(seqs) => rows.filter(|seq| seqs.binary_search(seq).is_ok()).collect(),
@@ -151,9 +155,22 @@ impl Store {
         }
         Ok(seqs.unwrap_or_else(|| span.collect()))
     }
+
+    fn tagged(&self, field: usize, value: &[u8], block: u64) -> Result<Vec<u64>> {
+        let (column, wanted) = (self.column(Column::Field(field), block)?, block::tag(block, value));
+        let places = memchr::memchr_iter(wanted[0], &column)
+            .filter(|at| at % 2 == 0 && column.get(at + 1) == Some(&wanted[1]));
+        Ok(places.map(|at| block * BLOCK_RECORDS + at as u64 / 2).collect())
+    }
 }
 
 fn matches(line: &str, terms: &[(usize, &[u8])]) -> bool {
     let found = block::fields(line.as_bytes());
-    terms.iter().all(|&(field, value)| found.get(field).and_then(Option::as_deref) == Some(value))
+    let is_tools_tier = |tier| {
+        line::members(line.as_bytes())
+            .any(|(key, raw)| key == b"tool_tier" && line::text(raw).as_deref() == Some(tier))
+    };
+    terms.iter().all(|&(field, value)| {
+        found.get(field).and_then(Option::as_deref) == Some(value) || field == TIER && is_tools_tier(value)
+    })
 }

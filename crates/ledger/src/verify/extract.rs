@@ -24,7 +24,7 @@ pub(super) fn verify(mut input: impl BufRead, trusted: &Trusted) -> Result<Repor
         )));
     }
     let mut walk = Walk {
-        evidence: Evidence::new(trusted),
+        evidence: Evidence::new(trusted, true),
         checkpoint: header.checkpoint,
         next_seq: 0,
         list: Sha256::new(),
@@ -159,6 +159,9 @@ impl Walk<'_> {
         }
         self.handed_over.none_left()?;
         self.sealed.none_left()?;
+        if let Some(seq) = self.evidence.signatures.first_unchecked() {
+            return Err(Fault::at(seq)("no decision in the extract has its hold"));
+        }
         self.evidence.keys.accept(&self.checkpoint).map_err(Fault::at(0))?;
         self.evidence.report.checkpoints += 1;
         self.evidence.report.signed = self.checkpoint.checkpoint.size;

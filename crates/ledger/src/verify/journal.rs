@@ -13,7 +13,7 @@ pub(super) fn verify(
     mut replay: Option<&mut dyn Replay>,
 ) -> Result<Report, Fault> {
     let mut walk = Walk {
-        evidence: Evidence::new(trusted),
+        evidence: Evidence::new(trusted, false),
         ts_micros: i64::MIN,
         signed: Frontier::default(),
         unsigned: VecDeque::new(),
@@ -94,7 +94,7 @@ impl Walk<'_> {
     }
 
     fn compare_kept(&self) -> Result<(), Fault> {
-        let Evidence { trusted, report, keys } = &self.evidence;
+        let Evidence { trusted, report, keys, .. } = &self.evidence;
         let kept = trusted.checkpoint.as_ref().map(|note| &note.checkpoint);
         let Some(kept) = kept.filter(|kept| kept.size == report.records) else { return Ok(()) };
         let mut tree = self.signed.clone();

@@ -5,11 +5,13 @@ mod extract;
 mod journal;
 mod report;
 mod seals;
+mod signatures;
 
 use std::io::{self, BufRead, Read};
 
-pub use report::{Fault, Report, Sealed};
+pub use report::{Fault, Report, Sealed, Tally};
 
+use self::signatures::Signatures;
 use crate::checkpoint::Note;
 use crate::extract::FIRST_LINE_START;
 use crate::keys::{self, Keys};
@@ -84,12 +86,18 @@ fn within_limit(text: &[u8]) -> Result<(), &'static str> {
 struct Evidence<'a> {
     trusted: &'a Trusted,
     keys: Keys,
+    signatures: Signatures,
     report: Report,
 }
 
 impl<'a> Evidence<'a> {
-    fn new(trusted: &'a Trusted) -> Self {
-        Self { trusted, keys: Keys::default(), report: Report::default() }
+    fn new(trusted: &'a Trusted, is_extract: bool) -> Self {
+        Self {
+            trusted,
+            keys: Keys::default(),
+            signatures: Signatures::new(is_extract),
+            report: Report::default(),
+        }
     }
 
     fn record(&mut self, start: &Start<'_>, text: &[u8]) -> Result<(), String> {
@@ -107,6 +115,7 @@ impl<'a> Evidence<'a> {
             self.report.trusted_without_genesis = Some(start.seq);
         }
         self.report.records += 1;
+        self.signatures.record(start, text, &self.keys.origin)?;
         match start.kind {
             "seal" => self.seal(start, text),
             "anchor" => self.anchor(text),
@@ -123,6 +132,7 @@ impl<'a> Evidence<'a> {
         if !is_named && !self.trusted.hashes.is_empty() {
             return Err(Fault::at(0)("it is not the trusted genesis: this file is another cluster's"));
         }
+        self.report.signatures = self.signatures.tally;
         self.report.unvouched_restore = self.keys.unvouched;
         Ok(self.report)
     }

@@ -39,6 +39,7 @@ pub struct Report {
     /// The `seq` and leaf hash of a `restore` record whose keys nobody vouched for.
     pub unvouched_restore: Option<(u64, Hash)>,
     pub seals: Vec<Sealed>,
+    pub signatures: Tally,
     /// For an extract: its `export` record.
     pub export: Option<String>,
 }
@@ -50,6 +51,15 @@ impl Report {
             && self.unvouched_restore.is_none()
             && self.trusted_without_genesis.is_none()
     }
+}
+
+/// The signatures on holds.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub by_keys: u64,
+    pub by_tokens: u64,
+    /// For an extract: each in words.
+    pub told: Vec<String>,
 }
 
 /// A seal, and how far its anchors go.

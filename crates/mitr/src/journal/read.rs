@@ -14,8 +14,8 @@ use crate::output::{self, Exit};
 const PAGE_RECORDS: u64 = 1000;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(250);
 /// What says most of a record that is no decision, if it has them.
-const TELLING: [&str; 17] = [
-    "event", "name", "seal", "hold", "agent", "tool", "decision", "ok", "size", "count", "status",
+const TELLING: [&str; 18] = [
+    "event", "name", "key", "seal", "hold", "agent", "tool", "decision", "ok", "size", "count", "status",
     "calendar", "caller", "limit", "budget", "proceed", "by",
 ];
 
@@ -94,7 +94,7 @@ pub struct Search {
     /// Only the call with this id, and its outcome
     #[arg(long)]
     id: Option<String>,
-    /// Only decisions at this tier
+    /// Only decisions at this tier; a held call is at R3 and at its tool's
     #[arg(long, value_parser = ["R0", "R1", "R2", "R3", "R4", "R5"])]
     tier: Option<String>,
     /// Only calls with the same tool and arguments as this fingerprint's
@@ -169,7 +169,8 @@ fn print(JournalRecord { seq, record: line }: &JournalRecord, json: bool) -> any
     };
     let [ts, kind] = ["ts", "kind"].map(|name| field(name).unwrap_or_default());
     let words: Vec<String> = if kind == "decision" {
-        ["verdict", "tier", "agent", "session", "tool", "hold", "failed"]
+        let tier = if record.contains_key("tool_tier") { "tool_tier" } else { "tier" };
+        ["verdict", tier, "agent", "session", "tool", "hold", "failed"]
             .into_iter()
             .filter_map(field)
             .collect()

@@ -9,7 +9,7 @@ use clap::Args;
 use hex::FromHex;
 use mitr_audit::Replay;
 use mitr_ledger::Hash;
-use mitr_ledger::verify::{self, Fault, Report, Sealed, Trusted};
+use mitr_ledger::verify::{self, Fault, Report, Sealed, Tally, Trusted};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -125,6 +125,7 @@ impl Summary {
             Some(export) => summary.extract(&serde_json::from_str(export).unwrap_or_default()),
             None => summary.journal(report, trusted, replay),
         }
+        summary.signatures(&report.signatures);
         if report.genesis_trusted {
             summary.proved.push("it is the trusted cluster's".into());
         } else {
@@ -168,6 +169,23 @@ impl Summary {
         self.not_proved.push(
             "that no other decision fits the filter, or that the verdicts follow from the policy".into(),
         );
+    }
+
+    fn signatures(&mut self, Tally { by_keys, by_tokens, told }: &Tally) {
+        let Self { proved, not_proved, .. } = self;
+        proved.extend_from_slice(told);
+        if *by_keys > 0 {
+            proved.push(format!(
+                "{by_keys} signatures were made for their calls with keys that their signers enrolled"
+            ));
+            not_proved
+                .push("that the page or the terminal showed each signer the call that was signed".into());
+        }
+        if *by_tokens > 0 {
+            not_proved.push(format!(
+                "who made {by_tokens} signatures with tokens: anyone who had seen the token could"
+            ));
+        }
     }
 
     fn seal(&mut self, seal: &Sealed) {

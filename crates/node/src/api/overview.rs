@@ -12,8 +12,10 @@ use mitr_format::{Caller, Digest, Time};
 use mitr_ledger::{Index, Query, Record};
 use mitr_state::View;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::Mutex;
 
+use super::journal::named_key;
 use super::routes::Routes;
 use super::shown::timestamp;
 use crate::error::{Error, internal, malformed};
@@ -53,6 +55,7 @@ struct Decision {
     agent: String,
     tool: String,
     tier: String,
+    tool_tier: Option<String>,
     verdict: String,
     proceed: bool,
     #[serde(default)]
@@ -98,7 +101,13 @@ fn overview(node: &Node, minutes: u32) -> mitr_ledger::Result<Overview> {
             _ if decision.proceed => &mut bucket.shadow,
             _ => &mut bucket.deny,
         } += one_in;
-        let tier = decision.tier.trim_start_matches('R').parse::<usize>().ok();
+        let tier = decision
+            .tool_tier
+            .as_ref()
+            .unwrap_or(&decision.tier)
+            .trim_start_matches('R')
+            .parse::<usize>()
+            .ok();
         if let Some(count) = tier.and_then(|tier| tiers.get_mut(tier)) {
             *count += one_in;
         }
@@ -110,6 +119,10 @@ fn overview(node: &Node, minutes: u32) -> mitr_ledger::Result<Overview> {
         tally.note_rules(*seq, decision);
         tally.note_budgets(*seq, decision);
     }
+    let mut budgets = tally.fullest_budgets(&node.engine.peek());
+    for budget in &mut budgets {
+        budget.per = Value::Object(named_key(node, budget)?).to_string();
+    }
     Ok(Overview {
         buckets,
         tiers,
@@ -117,7 +130,7 @@ fn overview(node: &Node, minutes: u32) -> mitr_ledger::Result<Overview> {
         rules: tally.top_rules(false),
         shadow_rules: tally.top_rules(true),
         refusals_read: (!is_all).then_some(refusals.len() as u64),
-        budgets: tally.fullest_budgets(&node.engine.peek()),
+        budgets,
     })
 }
 
@@ -167,7 +180,7 @@ impl Tally {
             if self.budgets.get(key).is_none_or(|known| known.last < seq) {
                 let [name, window, key, limit, agent] =
                     [name, window, key, limit, &decision.agent].map(String::clone);
-                let used = BudgetUse { name, window, key, limit, agent, last: seq, used: String::new() };
+                let used = BudgetUse { name, window, key, limit, agent, last: seq, ..Default::default() };
                 self.budgets.insert(used.key.clone(), used);
             }
         }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use mitr_audit::Explained;
 use mitr_client::api::{ExplainRequest, ExplainResponse};
 use mitr_format::Caller;
-use mitr_ledger::Query;
+use mitr_ledger::Index;
 
 use super::records::decision;
 use crate::error::{Class, Error, internal, unavailable};
@@ -16,11 +16,19 @@ pub(super) async fn explain(
     request: ExplainRequest,
 ) -> Result<ExplainResponse, Error> {
     let decision = decision(&node, request.seq).await?;
-    let query = Query { oldest_first: false, limit: 1, ..Query::kind_from("policy", request.seq) };
-    let policy = node.with_index(move |index| index.matches(query).next().transpose()).await?;
+    let (seq, hold) = (decision.seq, decision.hold());
+    let find = move |index: &Index| {
+        let mut acts = Vec::new();
+        for act in hold.map(|hold| index.acts_on(hold)).transpose()?.unwrap_or_default() {
+            acts.extend(index.policy_at(act.seq)?.map(|policy| (act, policy)));
+        }
+        Ok((index.policy_at(seq)?, acts))
+    };
+    let (policy, acts) = node.with_index(find).await?;
     blocking(move || {
         let policy = policy.ok_or_else(|| unavailable("no policy is recorded"))?;
-        let explained = Explained::read(&decision, &policy).map_err(unavailable)?;
+        let mut explained = Explained::read(&decision, &policy).map_err(unavailable)?;
+        acts.iter().try_for_each(|(act, policy)| explained.add_act(act, policy)).map_err(unavailable)?;
         let formula = || {
             let why = "the policy does not name this tool, so the decision has no formula";
             let (matrix, tool, facts) =

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use mitr_client::api::{ContinueExportRequest, ExtractPage, SearchJournalRequest, StartExportRequest};
 use mitr_engine::act::Act;
-use mitr_format::Caller;
-use mitr_ledger::{Extract, records};
+use mitr_format::{Caller, Limit};
+use mitr_ledger::{Extract, Index, records};
 use serde::{Deserialize, Serialize};
 
 use super::reading::ts;
@@ -13,6 +13,8 @@ use crate::node::Node;
 
 /// Twice the most that `name_bytes` can be, as a label can be longer than its name.
 const NAME_MAX_BYTES: usize = 8192;
+/// A cursor comes back as a request's body, which has room for this much whatever `args_bytes` is.
+const CURSOR_BYTES_ALWAYS: u64 = 56 << 10;
 
 /// All that the next page needs, so that any node can write it. The variant is the format's version.
 #[derive(Serialize, Deserialize)]
@@ -51,8 +53,16 @@ pub(super) async fn start(
     let planned =
         node.with_history(|history, index| Ok((history.signed(), Extract::plan(index, history, query)?)));
     let (size, mut extract) = planned.await?;
-    let listed = extract.clone();
-    let (count, list) = node.with_index(move |index| listed.list(index)).await?;
+    let complete = move |index: &Index| {
+        extract.add_signatures(index)?;
+        Ok((extract.list(index)?, extract))
+    };
+    let ((count, list), mut extract) = node.with_index(complete).await?;
+    let cursor_bytes = page(String::new(), extract.clone(), count)?.next.map_or(0, |next| next.len());
+    if cursor_bytes as u64 > node.engine.limit(Limit::ArgsBytes).max(CURSOR_BYTES_ALWAYS) {
+        let why = "the list of its signatures is longer than args_bytes; export a shorter period";
+        return Err(Error::new(Class::TooLarge, "args_bytes", why));
+    }
     let export = records::Export { by: caller.label.clone(), filter, size, count, list };
     let seq = node.engine.change(|_| Ok(Act::note("export", &export, None))).await?.seq;
 

@@ -1,14 +1,17 @@
-//! The RPCs of `audit.proto`.
+//! The RPCs that read the journal.
 
+mod budget_keys;
 mod explain;
 mod exports;
 mod proofs;
 mod reading;
 mod records;
 mod seals;
+mod signer;
 
-use mitr_format::CallerKind::{self, Admin, Auditor};
+use mitr_format::CallerKind::{self, Admin, Auditor, Signer};
 
+pub(super) use self::budget_keys::named_key;
 use super::routes::Routes;
 
 const READERS: &[CallerKind] = &[Auditor, Admin];
@@ -27,4 +30,6 @@ pub(crate) fn routes(routes: &mut Routes) {
     routes.add(READERS, seals::proof);
     routes.add(READERS, exports::start);
     routes.add(READERS, exports::next);
+    routes.add(&[Signer, Auditor, Admin], signer::budgets);
+    routes.add(&[Signer], signer::signatures);
 }

@@ -91,12 +91,15 @@ function render({ record, policy, texts, tool, chain, acts }) {
   const line = h("details.card", h("summary", "The journal's record"), h("code", stringify(record)));
   if (!chain) return [h("h1", `Record ${record.seq} is no decision`), line];
   const link = (name, filters = {}) => h("a", { href: decisionsLink({ ...filters, [name]: record[name] }) }, h("bdi", record[name]));
-  const act = ({ event, by, ts, reason }) => [ACTS[event], [h("bdi", by), ", ", time(ts), reason && [": ", value(reason)]]];
+  const act = ({ event, by, ts, reason, proof: keyed }) => [
+    ACTS[event],
+    [h("bdi", by), ", ", time(ts), event === "sign" && (keyed ? ", with their own key" : ", with a token"), reason && [": ", value(reason)]],
+  ];
   const summary = pairs([
     ["Time", time(record.ts)],
     ["Agent", link("agent")],
     ["Session", link("session", { agent: record.agent })],
-    ["Tier", record.tool_tier ? `${record.tier}, for a tool of ${record.tool_tier}` : record.tier],
+    ["Tier", record.tool_tier ?? record.tier],
     ["May run", record.proceed ? "yes" : "no"],
     ["Proof", proof(record.proof)],
     ["Round", record.round],

@@ -19,7 +19,7 @@ export function decisionRow(record, current = false) {
     "a.row.decided",
     { href: `#/decisions/${record.seq}`, ariaCurrent: current ? "true" : null },
     verdict(record),
-    h("strong", h("bdi", record.tool), " ", h("small", record.tier)),
+    h("strong", h("bdi", record.tool), " ", h("small", record.tool_tier ?? record.tier)),
     h("span.what", record.failed && h("bdi.failed", record.failed.join(", ")), brief(record.args)),
     h("small.who", h("bdi", record.agent)),
     h("small.when", time(record.ts)),

@@ -3,12 +3,12 @@
 import { follow, get } from "./api.js";
 import { decisionsLink } from "./decisions.js";
 import { card, empty, h } from "./dom.js";
-import { counted, localTime, number } from "./values.js";
+import { brief, counted, localTime, number } from "./values.js";
 
 const EVERY_MS = 10_000;
 const PERIODS = [["15 min", 15], ["Hour", 60], ["Day", 1440], ["Week", 10_080], ["30 days", 43_200]];
 const VERDICTS = { allow: "allowed", hold: "held", deny: "denied", halt: "halted", shadow: "shadow denials" };
-const TIERS = ["reads", "undoable", "estimates", "drafts, queue", "outside, writes", "irreversible"];
+const TIERS = ["reads", "undoable", "estimates", "drafts", "outside, writes", "irreversible"];
 
 const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
 const percent = (part, whole) => `${Math.min(100, (100 * part) / whole) || 0}%`;
@@ -72,10 +72,11 @@ function refusals(rules, tone, nothing) {
 }
 
 function budgets(used) {
+  const key = (one) => (Object.keys(one.per).length ? brief(one.per) : `key ${one.key.slice(0, 6)}`);
   const budget = (one) => bar({
     href: `#/decisions/${one.last}`,
     label: h("strong", h("bdi", one.name)),
-    note: [one.window, " · key ", one.key.slice(0, 6), " · last drawn on by ", h("bdi", one.agent)],
+    note: [one.window, " · ", key(one), " · last drawn on by ", h("bdi", one.agent)],
     figure: [number(one.used), h("small", " of ", number(one.limit))],
     width: percent(Number(one.used), Number(one.limit)),
     tone: one.used >= 0.9 * one.limit ? "deny" : "accent",

@@ -2,7 +2,7 @@
 
 import { absent, follow, get, post } from "./api.js";
 import { badge, card, confirm, empty, field, fill, h, pairs, textInput } from "./dom.js";
-import { brief, counted, lines, time, value } from "./values.js";
+import { brief, counted, lines, number, period, time, value } from "./values.js";
 
 const EVERY_MS = 2000;
 
@@ -19,7 +19,7 @@ export function queue({ me, query, signal }) {
   const row = (held) => h(
     "a.row.held",
     { href: `#/queue/${held.id}` },
-    h("strong", h("bdi", held.tool)),
+    h("strong", h("bdi", held.tool), " ", h("small", held.tier)),
     state(held, me),
     brief(held.args),
     h("small", held.id, " · ", h("bdi", held.agent), " · ", time(held.created)),
@@ -41,6 +41,17 @@ function reasons(held) {
     actual && Object.keys(actual).length > 0 && value(actual),
   );
   return card("Why it is held", held.violated.map(reason));
+}
+
+function budgets(all) {
+  const budget = ({ name, window, limit, spend, left, fits }) => h(
+    "div.line",
+    h("strong", h("bdi", name)),
+    h("span", number(left), " of ", number(limit), ` left ${period(window)}`),
+    h("small", "This call takes ", number(spend), "."),
+    !fits && badge("Too little is left for it", "deny"),
+  );
+  return all.length > 0 && card("Budgets", all.map(budget));
 }
 
 function signatures(held) {
@@ -79,13 +90,14 @@ export function hold({ me, id, signal }) {
     me.kind === "signer" && !signedBy(held, me) && h("button.primary", { onclick: () => sign(held) }, "Sign"),
   );
   const record = ["admin", "auditor"].includes(me.kind) && h("a", { href: `#/decisions/${id.slice(2)}` }, `record ${id.slice(2)}`);
-  const render = (held) => {
+  const render = ([held, drawn]) => {
     if (!held) return h("div.card", empty(`${id} is not open: it has run, was rejected or revoked, or has expired.`));
     return [
       h("div.title", h("h1", h("bdi", held.tool)), state(held, me)),
       card("Arguments", held.args ? h("div.arguments", value(held.args)) : h("p.faint", "An auditor sees them masked, in ", record, ".")),
       held.context && Object.keys(held.context).length > 0 && card("Context", value(held.context)),
       reasons(held),
+      budgets(drawn?.budgets ?? []),
       signatures(held),
       card("The call", pairs([
         ["Agent", h("bdi", held.agent)],
@@ -98,6 +110,7 @@ export function hold({ me, id, signal }) {
       actions(held),
     ];
   };
-  const refresh = follow(region, { signal, everyMs: EVERY_MS }, () => get(`holds/${id}`).catch(absent), render);
+  const load = () => Promise.all([get(`holds/${id}`).catch(absent), me.kind !== "agent" && get(`holds/${id}/budgets`).catch(absent)]);
+  const refresh = follow(region, { signal, everyMs: EVERY_MS }, load, render);
   return h("div.narrow", h("a.back", { href: "#/queue" }, "← Queue"), notice, region);
 }

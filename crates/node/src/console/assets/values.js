@@ -12,6 +12,18 @@ const BRIEF_ARGUMENTS = 5;
 const EXPONENT_MAX = 60;
 // A line end, a word with letters that pass for Latin ones, or a space at either end.
 const NOTABLE = /(\n|(?<!\p{L})\p{L}*[\p{sc=Cyrillic}\p{sc=Greek}]\p{L}*|^ | $)/u;
+// An account number, an address, a hash: one long word that is compared sign by sign.
+const IDENTIFIER = /^(?=.*[\d@/])[!-~]{16,256}$/;
+
+function isIdentifier(shown) {
+  return typeof shown === "string" && IDENTIFIER.test(shown);
+}
+
+/** A run of letters and digits is spaced in fours. Any other breaks after its punctuation. */
+function identifier(shown) {
+  if (/^[a-z\d]+$/i.test(shown)) return h("bdi.identifier.fours", shown.match(/.{1,4}/g).map((group) => h("span", group)));
+  return h("bdi.identifier", shown.split(/(?<=[^a-z\d])(?=[a-z\d])/i).map((part) => h("span", part)));
+}
 
 function count(value) {
   return isContainer(value) ? Object.values(value).reduce((sum, item) => sum + count(item), 1) : 1;
@@ -19,6 +31,7 @@ function count(value) {
 
 /** Any JSON value, complete. */
 export function value(shown, depth = 0) {
+  if (isIdentifier(shown)) return identifier(shown);
   if (typeof shown === "string") return shown === "" ? h("span.literal", "empty text") : text(shown);
   if (shown === null || typeof shown === "boolean") return h("span.literal", String(shown));
   if (!isContainer(shown)) return number(shown);
@@ -26,7 +39,8 @@ export function value(shown, depth = 0) {
   if (entries.length === 0) return h("span.literal", Array.isArray(shown) ? "empty list" : "none");
   if (depth > DEPTH_MAX || count(shown) > VALUES_MAX) return h("code", stringify(shown));
   if (Array.isArray(shown)) return h("ul.values", shown.map((item) => h("li", value(item, depth + 1))));
-  const row = ([key, item]) => [h("dt", text(key)), h(isContainer(item) ? "dd.nested" : "dd", value(item, depth + 1))];
+  const cell = (item) => (isContainer(item) ? "dd.nested" : isIdentifier(item) ? "dd.wide" : "dd");
+  const row = ([key, item]) => [h(isIdentifier(item) ? "dt.wide" : "dt", text(key)), h(cell(item), value(item, depth + 1))];
   return h("dl.values", entries.map(row));
 }
 
@@ -86,6 +100,14 @@ export function time(when) {
   if (!(new Date(when).getUTCFullYear() < 9999)) return "never";
   const [day, clock] = localTime(when).split(" ");
   return h("time", { dateTime: when, title: when }, h("span", day), " ", h("span", clock));
+}
+
+/** A budget's window, as it follows an amount. */
+export function period(window) {
+  const seconds = /^(\d+)s$/.exec(window)?.[1];
+  if (!seconds) return { forever: "in all", day: "today" }[window] ?? `this ${window}`;
+  const [length, unit] = [[86_400, "day"], [3600, "hour"], [60, "minute"], [1, "second"]].find(([one]) => seconds % one === 0);
+  return `in the last ${counted(seconds / length, unit)}`;
 }
 
 export function counted(amount, noun) {
