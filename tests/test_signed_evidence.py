@@ -55,7 +55,9 @@ def test_an_extract_shows_who_signed_and_passes_the_verifier_of_release_0_1(offi
 
 def test_an_explanation_shows_who_signed_or_rejected(office):
     first = office.node.records("policy")[0]["seq"]
-    told = f"at {office.signature['ts']}: irina signed as director with a token, under the policy finance (record {first})"
+    told = (
+        f"at {office.signature['ts']}: irina signed as director with a token, under the policy finance (record {first})"
+    )
     for seq in (office.ran["seq"], office.paid[2:]):
         assert told in office.cluster.run("journal", "explain", seq).stdout
     assert "irina rejected it: wrong payee" in office.cluster.run("journal", "explain", office.rejected[2:]).stdout

@@ -655,7 +655,9 @@ class Signatures:
             self.holds.clear()
         elif (kind, event) == ("key", "enrol"):
             key = HeldKey(record)
-            require(key.id == record["key"] and key.id not in self.keys, "its key has another id, or is enrolled already")
+            require(
+                key.id == record["key"] and key.id not in self.keys, "its key has another id, or is enrolled already"
+            )
             self.keys[key.id] = key
         elif (kind, event) == ("key", "revoke"):
             self.revoke(lambda key_id, _: key_id == record["key"])
@@ -711,7 +713,9 @@ class Signatures:
             raise ValueError("its key is revoked, or its signer never enrolled it")
         if self.is_extract:
             self.holds.setdefault(act["hold"], SignedHold())
-        require(act["hold"] in self.holds and not self.holds[act["hold"]].is_over(act["micros"]), "its hold is not open")
+        require(
+            act["hold"] in self.holds and not self.holds[act["hold"]].is_over(act["micros"]), "its hold is not open"
+        )
         hold = self.holds[act["hold"]]
         require(signer not in hold.signers, "its signer has signed this hold already")
         hold.signers[signer] = key.id, role
@@ -737,7 +741,7 @@ class Signatures:
         hold = self.holds.get(record["hold"])
         if hold is None or hold.is_over(now):
             hold = SignedHold()
-        require(hold.fingerprint in (None, fingerprint), "its hold is for another call")
+        require(not hold.signers or hold.fingerprint == fingerprint, "its hold is for another call")
         self.check_demand(record, hold)
         if record["verdict"] == "allow":
             self.holds.pop(record["hold"], None)

@@ -11,7 +11,14 @@ SECOND = 10**6
 NEVER = 2**63 - 1
 USE_MAX = 2**127 - 1  # Only shadow mode, which spends past any limit, can reach it.
 # The longest that a calendar window can be, with a day to spare where a change of clocks can stretch it.
-WINDOW_MAX_S = {"minute": 60, "hour": 2 * 3600, "day": 2 * 86400, "week": 8 * 86400, "month": 32 * 86400, "year": 367 * 86400}
+WINDOW_MAX_S = {
+    "minute": 60,
+    "hour": 2 * 3600,
+    "day": 2 * 86400,
+    "week": 8 * 86400,
+    "month": 32 * 86400,
+    "year": 367 * 86400,
+}
 
 
 class Usage:

@@ -190,7 +190,6 @@ impl Condition<'_> {
             }
             Term::Tier => atom("tier".into()),
             Term::Not(_) => ("!(".into(), [""; 2], ")".into()),
-            Term::Mul(factor, _) => atom(format!("{factor} * ")),
             Term::And(_) => infix(" && "),
             Term::Or(_) => infix(" || "),
             Term::Eq(..) => infix(" == "),
@@ -201,6 +200,10 @@ impl Condition<'_> {
             Term::If(..) => (open.into(), [" ? ", " : "], close.into()),
             Term::Lookup(index, _) => (format!("{}[", table(*index)), ["]["; 2], "]".into()),
             Term::Member(index, _) => (open.into(), [", "; 2], format!(" in {}{close}", table(*index))),
+            _ => {
+                let (before, after) = term.affixes();
+                (before, [""; 2], after)
+            }
         };
         self.text += &before;
         for (place, operand) in term.operands().into_iter().enumerate() {

@@ -246,7 +246,8 @@ impl Signatures {
             checked.map_err(|why| format!("its signature at seq {} does not hold: {why}", signature.seq))?;
         }
         let hold = self.holds.get(id).filter(|hold| hold.expires.is_none_or(|end| end > start.ts_micros));
-        if hold.is_some_and(|hold| hold.fingerprint.as_ref() != Some(&decision.fingerprint)) {
+        let signed = hold.filter(|hold| !hold.signers.is_empty());
+        if signed.is_some_and(|hold| hold.fingerprint.as_ref() != Some(&decision.fingerprint)) {
             return Err("its hold is for another call".into());
         }
         self.check_demand(&decision, hold)?;
