@@ -30,8 +30,8 @@ macro_rules! assets {
 const ASSETS: &[(&str, &str, &str)] = assets! {
     "text/css": "style.css";
     "image/svg+xml": "icon.svg";
-    "text/javascript": "api.js" "cluster.js" "decision.js" "decisions.js" "dom.js" "json.js" "main.js"
-        "overview.js" "queue.js" "values.js";
+    "text/javascript": "api.js" "cluster.js" "decision.js" "decisions.js" "dom.js" "json.js" "keys.js"
+        "main.js" "overview.js" "passkeys.js" "queue.js" "signer.js" "values.js";
 };
 
 pub(crate) fn pages() -> Router {
