@@ -5,6 +5,7 @@ import { badge, card, confirm, empty, field, fill, h, pairs, textInput } from ".
 import { brief, counted, lines, number, period, time, value } from "./values.js";
 
 const EVERY_MS = 2000;
+const ORIGINS = { user: ["Named by the user", "allow"], vouched: ["From a trusted tool", "accent"], unknown: ["Unknown origin", "deny"] };
 
 function signedBy(held, me) {
   return me.kind === "signer" && held.signatures.some(({ signer }) => signer === me.name);
@@ -31,6 +32,28 @@ export function queue({ me, query, signal }) {
   const region = h("div");
   follow(region, { signal, everyMs: EVERY_MS }, () => get("holds", { after: query.after }), render);
   return h("div.narrow", h("h1", "Queue"), region);
+}
+
+/** Where each target of the call came from. */
+function targets({ targets: all = [] }) {
+  const target = (one) => h(
+    "div.line",
+    h("small", h("bdi", one.arg), one.kind !== one.arg && [" · ", h("bdi", one.kind)]),
+    value(one.value),
+    badge(...(ORIGINS[one.origin] ?? ORIGINS.unknown)),
+  );
+  const isUnknown = ({ origin }) => origin === "unknown";
+  const warning = "Neither the user nor a trusted tool named it. It may come from a text that the agent read: check it yourself.";
+  return all.length > 0 && card("Where it goes", all.map(target), all.some(isUnknown) && h("p.faint", warning));
+}
+
+function doubt({ targets: all = [] }) {
+  const names = new Set(all.filter(({ origin }) => origin === "unknown").map(({ arg }) => arg));
+  return names.size > 0 && h("p.notice.deny", "Of unknown origin: ", h("bdi", [...names].join(", ")));
+}
+
+function stated({ reason }) {
+  return reason && card("The agent says", h("blockquote.stated", value(reason)), h("p.faint", "These are the agent's own words. Nobody has checked them."));
 }
 
 function reasons(held) {
@@ -75,6 +98,7 @@ export function hold({ me, id, signal }) {
   const sign = (held) => confirm(
     { title: ["Sign ", h("bdi", held.tool), "?"], verb: "Sign", act: acting("sign", `You signed ${id}.`) },
     value(held.args),
+    doubt(held),
     h("p.faint", "Once it has its signatures, the agent can run this call, once. Your name goes into the journal."),
   );
   const reject = (held) => confirm(
@@ -96,7 +120,9 @@ export function hold({ me, id, signal }) {
       h("div.title", h("h1", h("bdi", held.tool)), state(held, me)),
       card("Arguments", held.args ? h("div.arguments", value(held.args)) : h("p.faint", "An auditor sees them masked, in ", record, ".")),
       held.context && Object.keys(held.context).length > 0 && card("Context", value(held.context)),
+      targets(held),
       reasons(held),
+      stated(held),
       budgets(drawn?.budgets ?? []),
       signatures(held),
       card("The call", pairs([
