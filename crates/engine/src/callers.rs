@@ -3,38 +3,63 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mitr_format::record::{CallerChange, CallerEvent};
-use mitr_format::{Caller, CallerKind, Change, Receipt, Version};
-use serde_json::Value;
+use mitr_format::record::CallerChange;
+use mitr_format::{Caller, CallerKind, Change, Credential, Receipt, Time, Version, issuer_note};
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::act::Act;
+use crate::approvals::{admins_required, keep_enough_admins};
 use crate::tries::still_valid;
-use crate::{Engine, Error, token};
+use crate::{Engine, Error, Issued, token};
 
 const REVOCATION_PERIOD: Duration = Duration::from_millis(250);
 const ATTRS_BYTES_MAX: usize = 64 << 10;
 
+pub struct NewCaller {
+    pub name: String,
+    pub kind: CallerKind,
+    /// A JSON object, or nothing.
+    pub attrs: String,
+    pub may_confirm: bool,
+    pub lifetime: Option<Duration>,
+}
+
 impl Engine {
     /// A revoked token still passes here on a node that lags, unless `fresh`; a proposal's guard then catches it.
     pub async fn authenticate(
-        &self,
+        self: &Arc<Engine>,
         token: &str,
         kinds: &[CallerKind],
         fresh: bool,
     ) -> Result<Arc<Caller>, Error> {
-        let find = || self.caller_with(token);
+        let hash = token::hash(token);
+        let find = || self.state().caller_with_token(&hash).cloned();
         let mut caller = find();
         if caller.as_ref().map_or_else(|| token::was_made_with(&self.cluster_key, token), |_| fresh) {
             self.catch_up().await?;
             caller = find();
         }
-        let caller = caller.ok_or(Error::UnknownToken)?;
+        let mut caller = caller.ok_or(Error::UnknownToken)?;
+        let until = caller.accepts_until(&hash).ok_or(Error::UnknownToken)?;
+        if until != Time::NEVER && until <= self.now() {
+            return Err(Error::TokenEnded);
+        }
+        if caller.token_sha256 != hash {
+            let presented = Arc::make_mut(&mut caller);
+            (presented.token_sha256, presented.credential.expires) = (hash, Some(until));
+        }
+        self.admit(&caller, kinds).map(|()| caller)
+    }
+
+    /// Lets in a caller who is authenticated, if it is of one of these kinds.
+    pub fn admit(self: &Arc<Engine>, caller: &Caller, kinds: &[CallerKind]) -> Result<(), Error> {
+        self.note_use(caller);
         if !kinds.contains(&caller.kind) {
             let needed = kinds.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(" or ");
             return Err(Error::WrongKind { needed, kind: caller.kind.name() });
         }
-        Ok(caller)
+        Ok(())
     }
 
     /// By this node's state, which may be behind.
@@ -57,11 +82,9 @@ impl Engine {
     pub async fn create_token(
         self: &Arc<Engine>,
         admin: &Caller,
-        name: String,
-        kind: CallerKind,
-        attrs: &str,
-        may_confirm: bool,
-    ) -> Result<(String, Receipt), Error> {
+        NewCaller { name, kind, attrs, may_confirm, lifetime }: NewCaller,
+    ) -> Result<Issued, Error> {
+        self.check_lifetime(lifetime)?;
         if may_confirm {
             self.require(Version::V2, "may_confirm")?;
             if kind != CallerKind::Agent {
@@ -74,19 +97,35 @@ impl Engine {
                 "a caller's name has no control characters, and no spaces at its ends",
             ));
         }
-        let attrs = self.checked_attrs(kind, if attrs.is_empty() { "{}" } else { attrs }).await?;
+        let attrs = self.checked_attrs(kind, if attrs.is_empty() { "{}" } else { &attrs }).await?;
         let (token, label) = (token::make(&self.cluster_key), self.gate.label(&name).into_owned());
-        let caller = Caller::new(name.clone(), label, kind, attrs, token::hash(&token));
-        let act = Act::caller(Caller { may_confirm, ..caller })?;
-        let created = self.change_by(admin, |view| match view.caller(&name) {
-            Some(_) => Err(Error::NameTaken),
-            None => Ok(act.clone()),
+        let shown = json!({
+            "event": "create",
+            "name": name,
+            "caller_kind": kind,
+            "attrs": serde_json::from_str::<Value>(&attrs).map_err(Error::internal)?,
+            "may_confirm": may_confirm,
+            "expires_s": lifetime.map(|span| span.as_secs()),
         });
-        Ok((token, created.await?))
+        let caller = Caller {
+            may_confirm,
+            credential: Credential { lifetime, ..Credential::default() },
+            ..Caller::new(name.clone(), label, kind, attrs, token::hash(&token))
+        };
+        let created = self.change_by(admin, |view| {
+            let issuer = name.split_once(':').and_then(|(issuer, _)| view.note(&issuer_note(issuer)));
+            if issuer.is_some() || view.caller(&name).is_some() {
+                return Err(Error::NameTaken);
+            }
+            // The one who is shown a new administrator's token must not become two.
+            let signs_by_key = kind == CallerKind::Admin && admins_required(view) > 1;
+            Ok(Act::caller(Caller { signs_by_key, ..caller.clone() })?.shown_as(&shown))
+        });
+        Issued::after(token, created.await)
     }
 
     /// The attributes as compact JSON.
-    async fn checked_attrs(self: &Arc<Engine>, kind: CallerKind, attrs: &str) -> Result<String, Error> {
+    pub async fn checked_attrs(self: &Arc<Engine>, kind: CallerKind, attrs: &str) -> Result<String, Error> {
         if attrs.len() > ATTRS_BYTES_MAX {
             return Err(Error::TooLong { limit: "attrs_bytes", what: "attributes", bytes: ATTRS_BYTES_MAX });
         }
@@ -103,31 +142,38 @@ impl Engine {
         Ok(Value::Object(object).to_string())
     }
 
-    /// All callers. An auditor sees no more than the journal shows.
-    pub fn callers(&self, reader: &Caller) -> Result<Vec<Caller>, Error> {
-        let mut callers: Vec<Caller> = self.state().callers().map(|caller| Caller::clone(caller)).collect();
-        for caller in callers.iter_mut().filter(|_| reader.kind == CallerKind::Auditor) {
-            caller.name.clone_from(&caller.label);
-            caller.attrs = mitr_gate::screened(&caller.attrs)?.get().to_owned();
-        }
-        Ok(callers)
+    /// All callers, with about when each last made a request. An auditor sees no more than the journal shows.
+    pub fn callers(&self, reader: &Caller) -> Result<Vec<(Caller, Option<Time>)>, Error> {
+        let callers: Vec<Caller> = self.state().callers().map(|caller| Caller::clone(caller)).collect();
+        let listed = callers.into_iter().map(|mut caller| {
+            let last_use = self.last_use(&caller.name);
+            if reader.kind == CallerKind::Auditor {
+                caller.name.clone_from(&caller.label);
+                caller.attrs = mitr_gate::screened(&caller.attrs)?.get().to_owned();
+            }
+            Ok((caller, last_use))
+        });
+        listed.collect()
     }
 
     pub async fn revoke_token(&self, admin: &Caller, name: &str) -> Result<Receipt, Error> {
-        let is_admin = |caller: &&Arc<Caller>| caller.kind == CallerKind::Admin;
         let revoked = self.change_by(admin, |view| {
-            let caller = view.caller(name).ok_or(Error::NoSuchCaller)?;
-            if is_admin(&&caller) && view.callers().iter().filter(is_admin).count() == 1 {
+            let (caller, now) = (view.caller(name).ok_or(Error::NoSuchCaller)?, view.now());
+            let act = Act::new(Change::RevokeCaller(caller.name.clone()), &CallerChange::revoke(&caller));
+            if caller.kind != CallerKind::Admin {
+                return Ok(act.at_once());
+            }
+            // One must be left who needs no issuer to get in.
+            let is_left = |other: &Arc<Caller>| {
+                let has_token =
+                    other.issuer.is_none() && other.credential.expires.is_none_or(|end| end > now);
+                other.kind == CallerKind::Admin && other.name != name && has_token
+            };
+            if !view.callers().iter().any(is_left) {
                 return Err(Error::LastAdmin);
             }
-            let record = CallerChange {
-                event: CallerEvent::Revoke,
-                name: caller.label.clone(),
-                caller_kind: None,
-                attrs: None,
-                may_confirm: false,
-            };
-            Ok(Act::new(Change::RevokeCaller(caller.name.clone()), &record))
+            let required = admins_required(view);
+            keep_enough_admins(view, required, Some(name)).map(|()| act)
         });
         revoked.await
     }

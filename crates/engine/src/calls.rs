@@ -104,7 +104,7 @@ impl Engine {
         loop {
             let mut view = tries.view().await?;
             let guarded = match still_valid(&mut view, caller) {
-                Ok(()) => tries.in_time(self.compiled(view.policy())).await?,
+                Ok(_) => tries.in_time(self.compiled(view.policy())).await?,
                 Err(error) => Err(error),
             };
             match guarded {

@@ -8,6 +8,8 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::caps::Refusals;
+use crate::clock::Agreeing;
+use crate::rotation::Uses;
 use crate::{Error, Host, Job, Log, Outage};
 
 /// One node's gate over a log.
@@ -20,6 +22,8 @@ pub struct Engine {
     pub(crate) compiled: RwLock<Option<CompiledPolicy>>,
     pub(crate) compiling: tokio::sync::Mutex<()>,
     pub(crate) refusals: Refusals,
+    pub(crate) uses: Uses,
+    pub(crate) agreeing: Agreeing,
     /// Why the requests under way will get no answer.
     abandoned: RwLock<Option<Outage>>,
 }
@@ -41,6 +45,8 @@ impl Engine {
             compiled: RwLock::default(),
             compiling: tokio::sync::Mutex::default(),
             refusals: Refusals::default(),
+            uses: Uses::default(),
+            agreeing: Agreeing::default(),
             abandoned: RwLock::default(),
         })
     }
@@ -95,7 +101,7 @@ impl Engine {
     }
 
     /// For a name that an administrator gives.
-    pub(crate) fn check_name(&self, what: &str, name: &str) -> Result<(), Error> {
+    pub fn check_name(&self, what: &str, name: &str) -> Result<(), Error> {
         let bytes_max = self.limit(Limit::NameBytes);
         match name.len() as u64 {
             0 => Err(Error::Malformed(format!("`{what}` is empty"))),

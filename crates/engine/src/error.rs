@@ -1,5 +1,7 @@
-use mitr_format::{Limit, Rejection, Version};
+use mitr_format::{HoldId, Limit, Rejection, Version};
 
+use crate::approvals::CHANGES_MAX;
+use crate::keys::KEYS_MAX;
 use crate::log::Outage;
 
 /// Why an operation gave no result. A message never quotes a call, which may hold personal data.
@@ -18,6 +20,46 @@ pub enum Error {
     Unavailable(Outage),
     #[error("the token is unknown or revoked")]
     UnknownToken,
+    #[error("the token has expired, or was rotated and its overlap is over")]
+    TokenEnded,
+    #[error("this token was rotated already; only the newest one can rotate")]
+    Superseded,
+    #[error(
+        "you hold a key, which cannot sign while the clocks are in doubt, and your token is not one that you rotated"
+    )]
+    TokenSeen,
+    #[error(
+        "this change waits as {0}, and is made once administrators have signed it: `mitr queue show {0}`"
+    )]
+    Waits(HoldId),
+    #[error(
+        "this request waits as {0}; once administrators have signed it, send it again: `mitr queue show {0}`"
+    )]
+    WaitsToBeAskedAgain(HoldId),
+    #[error("this waits for another administrator to send the same request to {0}, within ten minutes")]
+    WaitsAt(String),
+    #[error("what this change rests on has changed since it was asked for; reject it, and ask again")]
+    Outdated,
+    #[error(
+        "{CHANGES_MAX} changes of yours wait already, the limit changes_max; `mitr queue reject` closes one"
+    )]
+    TooManyChanges,
+    #[error(
+        "fewer than admins_required ({0}) administrators could then sign; `mitr token list` and `mitr key list` show them"
+    )]
+    TooFewAdmins(u32),
+    #[error("only a key that you hold can sign this; see `mitr key --help`, or use a passkey in the console")]
+    KeyRequired,
+    #[error("the signature is refused: {0}")]
+    BadProof(String),
+    #[error("this signer's key has signed this hold already")]
+    AlreadySigned,
+    #[error("this key is or once was enrolled; make a new one")]
+    KeyKnown,
+    #[error("you hold {KEYS_MAX} keys already, the limit keys_max; `mitr key revoke` ends one")]
+    TooManyKeys,
+    #[error("no key that you may revoke has this id; `mitr key list` shows them")]
+    NoSuchKey,
     #[error("this needs a token of the kind {needed}, not {kind}")]
     WrongKind { needed: String, kind: &'static str },
     #[error("{0}")]
@@ -101,7 +143,19 @@ impl Error {
             Error::NotKept(limit, _) => (Class::TooLarge, limit.name()),
             Error::TooLong { limit, .. } => (Class::TooLarge, limit),
             Error::Unavailable(outage) => (Class::Unavailable, outage.code),
-            Error::UnknownToken => (Class::Unauthenticated, "unauthenticated"),
+            Error::UnknownToken | Error::TokenEnded => (Class::Unauthenticated, "unauthenticated"),
+            Error::Superseded => (Class::Conflict, "superseded"),
+            Error::TokenSeen => (Class::Forbidden, "token_seen"),
+            Error::Waits(_) | Error::WaitsToBeAskedAgain(_) | Error::WaitsAt(_) => (Class::Conflict, "waits"),
+            Error::Outdated => (Class::Conflict, "outdated"),
+            Error::TooManyChanges => (Class::TooMany, "changes_max"),
+            Error::TooFewAdmins(_) => (Class::Conflict, "too_few_admins"),
+            Error::KeyRequired => (Class::Forbidden, "key_required"),
+            Error::BadProof(_) => (Class::Forbidden, "bad_proof"),
+            Error::AlreadySigned => (Class::Conflict, "already_signed"),
+            Error::KeyKnown => (Class::Conflict, "key_known"),
+            Error::TooManyKeys => (Class::TooMany, "keys_max"),
+            Error::NoSuchKey => (Class::NotFound, "no_such_key"),
             Error::WrongKind { .. } => (Class::Forbidden, "forbidden"),
             Error::Malformed(_) => (Class::Malformed, "malformed"),
             Error::IdReused => (Class::Conflict, "id_reused"),
@@ -135,6 +189,12 @@ impl Error {
 
     pub(crate) fn internal(why: impl ToString) -> Error {
         Error::Internal(why.to_string())
+    }
+}
+
+impl From<mitr_signature::Error> for Error {
+    fn from(error: mitr_signature::Error) -> Error {
+        Error::BadProof(error.to_string())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mitr_format::record::MemberEvent;
-use mitr_format::{Caller, Member, Receipt, node_id, node_name};
+use mitr_format::{Caller, Member, Receipt, Version, node_id, node_name};
 
 use crate::act::Act;
 use crate::{Engine, Error};
@@ -42,17 +42,43 @@ impl Engine {
     /// Removing twice is no error, since a client that got no answer asks again.
     pub async fn remove_member(&self, admin: &Caller, name: &str) -> Result<Receipt, Error> {
         let removed = self.change_by(admin, |view| {
-            let (members, reachable) = (view.members(), self.log.reachable());
+            let members = view.members();
             let member = members.get(name).cloned().ok_or(Error::NoSuchMember)?;
-            let others = members.iter().filter(|(other, member)| member.voter && *other != name);
-            let others: Vec<_> = others.filter_map(|(other, _)| node_id(other)).collect();
-            if others.iter().filter(|id| reachable.contains_key(id)).count() <= others.len() / 2 {
-                return Err(Error::WouldLoseQuorum);
-            }
+            self.keep_quorum(&members, name)?;
             let gone = Member { voter: false, joining_voters: false, removed: true, ..member };
             Ok(Act::member(MemberEvent::Remove, name, gone, members))
         });
         removed.await
+    }
+
+    pub(crate) fn keep_quorum(&self, members: &BTreeMap<String, Member>, without: &str) -> Result<(), Error> {
+        let others = members.iter().filter(|(other, member)| member.voter && *other != without);
+        let others: Vec<_> = others.filter_map(|(other, _)| node_id(other)).collect();
+        let reachable = self.log.reachable();
+        match others.iter().filter(|id| reachable.contains_key(id)).count() > others.len() / 2 {
+            true => Ok(()),
+            false => Err(Error::WouldLoseQuorum),
+        }
+    }
+
+    /// Changes the key that signs a member's checkpoints, if it is still `from`.
+    pub async fn rotate_member_key(
+        &self,
+        admin: &Caller,
+        name: &str,
+        from: [u8; 32],
+        key: [u8; 32],
+    ) -> Result<Receipt, Error> {
+        self.require(Version::V2, "rotating a checkpoint key")?;
+        let rotated = self.change_by(admin, |view| {
+            let members = view.members();
+            let member = members.get(name).filter(|it| !it.removed).cloned().ok_or(Error::NoSuchMember)?;
+            if member.key != from {
+                return Err(Error::Overtaken("this node's key changed meanwhile"));
+            }
+            Ok(Act::member(MemberEvent::Rotate, name, Member { key, ..member }, members))
+        });
+        rotated.await
     }
 
     /// Makes a voter of a member that has caught up.
@@ -72,7 +98,7 @@ impl Engine {
         let recorded = self.change_by(admin, |view| {
             let members = view.members();
             let member = members.get(to).cloned().ok_or(Error::NoSuchMember)?;
-            Ok(Act::member(MemberEvent::Transfer, to, member, members))
+            Ok(Act::member(MemberEvent::Transfer, to, member, members).when_asked_again())
         });
         recorded.await
     }

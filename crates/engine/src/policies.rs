@@ -7,10 +7,12 @@ use std::time::Duration;
 use mitr_format::record::PolicyChange;
 use mitr_format::{Caller, Compiled, Limit, StoredPolicy, Version};
 use mitr_gate::{Bundle, Loaded};
-use mitr_solver::Diff;
+use mitr_solver::{Change as Difference, Diff};
+use serde_json::json;
 use tokio::time::Instant;
 
 use crate::act::Act;
+use crate::approvals::admins_required;
 use crate::engine::CompiledPolicy;
 use crate::{Engine, Error};
 
@@ -137,8 +139,19 @@ impl Engine {
             return Err(Error::Looser);
         }
         let compared = stored.map(|stored| stored.hash.clone());
+        let is_stricter = diff.as_ref().is_ok_and(|diff| diff.is_safe() && diff.change != Difference::Same);
+        let act = if is_stricter || compared.as_ref() == Some(&hash) {
+            act.at_once()
+        } else {
+            let Bundle { source, schemas, .. } = loaded.policy().bundle();
+            let diff = diff.as_ref().map_or_else(String::clone, Diff::to_string);
+            act.shown_as(
+                &json!({"name": name, "hash": hash, "diff": diff, "source": source, "files": schemas}),
+            )
+        };
         let applied = self.change_by(admin, |view| {
-            match allow_looser || view.policy().map(|active| active.hash.clone()) == compared {
+            let is_compared = view.policy().map(|active| active.hash.clone()) == compared;
+            match is_compared || allow_looser && admins_required(view) == 1 {
                 true => Ok(act.clone()),
                 false => Err(Error::OtherPolicyApplied),
             }

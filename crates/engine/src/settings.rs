@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mitr_format::{Caller, Limit, Settings};
+use serde_json::json;
 
 use crate::act::Act;
+use crate::approvals::keep_enough_admins;
 use crate::{Engine, Error};
 
 impl Engine {
@@ -34,8 +36,11 @@ impl Engine {
         let committed = self.change_by(admin, |view| {
             let before = view.settings();
             settings = changed(&before)?;
+            if let Some(&required) = values.get(Limit::AdminsRequired.name()) {
+                keep_enough_admins(view, u32::try_from(required).unwrap_or(u32::MAX), None)?;
+            }
             match settings.version() == before.version() {
-                true => Ok(Act::settings(settings.clone())),
+                true => Ok(Act::settings(settings.clone()).shown_as(&json!({"settings": values}))),
                 false => {
                     Err(Error::malformed("version_min cannot fall; restore a backup from before it rose"))
                 }

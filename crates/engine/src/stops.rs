@@ -41,11 +41,13 @@ impl Engine {
             }
             Scope::Tool(name) => Scope::Tool(record.tool.insert(self.label("tool", &name)?).clone()),
         };
+        let act = Act::new(Change::Freeze { scope: scope.clone(), on }, &record);
         // A misspelt name must not look like a freeze that holds, or one that was lifted.
         let changed = self.change_by(admin, |view| match &scope {
             Scope::Agent(name) if on && view.caller(name).is_none() => Err(Error::NoSuchCaller),
             _ if !on && !view.freezes().contains(&scope) => Err(Error::NotFrozen),
-            _ => Ok(Act::new(Change::Freeze { scope: scope.clone(), on }, &record)),
+            _ if on => Ok(act.clone().at_once()),
+            _ => Ok(act.clone()),
         });
         changed.await
     }

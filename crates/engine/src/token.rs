@@ -8,7 +8,16 @@ use sha2::{Digest, Sha256};
 const PREFIX: &str = "mitr_";
 
 pub fn make(cluster_key: &[u8]) -> String {
-    let random: [u8; 24] = rand::random();
+    of(cluster_key, rand::random())
+}
+
+/// The token that a rotation with this secret `id` always gives.
+pub(crate) fn derive(cluster_key: &[u8], asker: &[u8; 32], name: &str, id: &str) -> String {
+    let digest = Sha256::new().chain_update(asker).chain_update(hash(name)).chain_update(id).finalize();
+    of(cluster_key, digest.first_chunk().copied().unwrap_or_else(rand::random))
+}
+
+fn of(cluster_key: &[u8], random: [u8; 24]) -> String {
     let tag = mac(cluster_key, &random).finalize().into_bytes();
     format!("{PREFIX}{}{}", hex::encode(random), hex::encode(tag.split_at(8).0))
 }
@@ -17,7 +26,7 @@ pub fn hash(token: &str) -> [u8; 32] {
     Sha256::digest(token).into()
 }
 
-pub(crate) fn was_made_with(cluster_key: &[u8], token: &str) -> bool {
+pub fn was_made_with(cluster_key: &[u8], token: &str) -> bool {
     let bytes =
         token.strip_prefix(PREFIX).and_then(|digits| <[u8; 32] as hex::FromHex>::from_hex(digits).ok());
     bytes.is_some_and(|bytes| {

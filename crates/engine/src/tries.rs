@@ -1,10 +1,11 @@
 //! Solve locally, commit globally: a proposal is built from this node's copy of the state, which may be behind,
 //! and built again whenever a guard fails.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use mitr_format::log::COMMAND_BYTES_MAX;
-use mitr_format::{Caller, Limit, Outcome, Proposal, Receipt, Time, Version, codec};
+use mitr_format::{Action, Caller, Limit, Notes, Outcome, Proposal, Receipt, Time, Version, codec};
 use mitr_state::View;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -134,12 +135,14 @@ impl Tries<'_> {
     }
 }
 
-/// Guards that the caller's token is still valid.
-pub(crate) fn still_valid(view: &mut View, caller: &Caller) -> Result<(), Error> {
-    match view.caller(&caller.name) {
-        Some(now) if now.token_sha256 == caller.token_sha256 => Ok(()),
-        _ => Err(Error::UnknownToken),
-    }
+/// Guards that the token which the request came with is still valid. Gives the caller as it is now.
+pub(crate) fn still_valid(view: &mut View, caller: &Caller) -> Result<Arc<Caller>, Error> {
+    let now = view.caller(&caller.name).filter(|now| now.kind == caller.kind).ok_or(Error::UnknownToken)?;
+    let until = now.accepts_until(&caller.token_sha256).ok_or(Error::UnknownToken)?;
+    // What an issuer signed has an end of its own.
+    let until = until.min(caller.credential.expires.unwrap_or(Time::NEVER));
+    view.valid_within(Time(i64::MIN), until);
+    if view.now() < until { Ok(now) } else { Err(Error::TokenEnded) }
 }
 
 impl Engine {
@@ -163,7 +166,8 @@ impl Engine {
         self.tries().commit(proposal, false).await.map(drop)
     }
 
-    /// Commits a change, and waits for this node to apply it if there is time.
+    /// Commits a node's own change, which never waits for an administrator. It waits for this node to apply it
+    /// if there is time.
     pub async fn change(
         &self,
         build: impl FnMut(&mut View) -> Result<Act, Error> + Send,
@@ -171,12 +175,23 @@ impl Engine {
         self.tries().change(build).await
     }
 
-    /// Commits a caller's change, with `by` in its record.
-    pub async fn change_by(
+    /// Sets notes with no record, as a task does to keep its place in the journal. What `make` read is guarded.
+    pub async fn mark(
         &self,
-        caller: &Caller,
-        mut build: impl FnMut(&mut View) -> Result<Act, Error> + Send,
-    ) -> Result<Receipt, Error> {
-        self.change(|view| still_valid(view, caller).and_then(|()| Ok(build(view)?.by(&caller.label)))).await
+        mut make: impl FnMut(&mut View) -> Result<Notes, Error> + Send,
+    ) -> Result<(), Error> {
+        let mut tries = self.tries();
+        loop {
+            let mut view = tries.view().await?;
+            match make(&mut view) {
+                Err(error) => tries.doubt(error).await?,
+                Ok(set) => {
+                    if tries.commit(view.propose(Action::Mark(set)), true).await?.is_some() {
+                        let _ = tries.applied_here().await;
+                        return Ok(());
+                    }
+                }
+            }
+        }
     }
 }

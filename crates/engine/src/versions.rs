@@ -52,7 +52,7 @@ impl Engine {
     }
 
     /// Refuses a feature that the cluster's version lacks.
-    pub(crate) fn require(&self, needed: Version, feature: &str) -> Result<(), Error> {
+    pub fn require(&self, needed: Version, feature: &str) -> Result<(), Error> {
         let has_it = self.state().version() >= needed;
         if has_it { Ok(()) } else { Err(self.needs_upgrade(feature, needed)) }
     }

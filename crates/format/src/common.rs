@@ -55,6 +55,8 @@ pub enum Key {
     Collection(SessionKey, String),
     Hold(HoldId),
     HoldFor(Digest),
+    /// Who has the name, whatever their tokens and keys.
+    Holder(String),
 }
 
 /// Differs whenever the value under a [`Key`] does. Zero stands for absence.

@@ -65,6 +65,7 @@ limits! {
     StateBytes "state_bytes" = 2048 * MIB, MIB..=TIB, "the same for all agents together";
     ClockStepS "clock_step_s" = 3 * DAY_S, 60..=CENTURY_S, "a step of the clocks that is believed";
     ClockGapS "clock_gap_s" = 90 * DAY_S, 60..=CENTURY_S, "a time that all nodes were stopped for that is believed";
+    AdminsRequired "admins_required" = 1, 1..=9, "administrators who must sign an administrative change";
 }
 
 impl Limit {

@@ -96,13 +96,27 @@ impl Loaded {
         let (name, hash) = (policy.name().to_owned(), policy.hash().to_owned());
         let compiled = (version > Version::V1).then(|| compiled(policy.language(), &matrix));
         let (source, schemas) = (bundle.source.clone(), bundle.schemas.clone());
+        let held_keys = false;
         let stored = StoredPolicy {
             name: name.clone(),
             hash: hash.clone(),
             bundle: json!(bundle).to_string(),
             compiled,
+            held_keys,
         };
-        (stored, PolicyChange { name, hash, shadow: policy.is_shadow(), matrix, source, schemas, compiled })
+        (
+            stored,
+            PolicyChange {
+                name,
+                hash,
+                shadow: policy.is_shadow(),
+                matrix,
+                source,
+                schemas,
+                compiled,
+                held_keys,
+            },
+        )
     }
 
     fn matrix_json(&self) -> Box<RawValue> {

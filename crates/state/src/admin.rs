@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mitr_format::record::Fields;
+use mitr_format::record::{Expires, Fields, Voids};
 use mitr_format::{
-    Caller, Change, Cluster, Freeze, Member, Outcome, Scope, SessionKey, Settings, StoredPolicy, Version,
+    Change, Cluster, Freeze, HoldId, Member, Outcome, Revision, Scope, SessionKey, Settings, StoredPolicy,
+    Version,
 };
 
 use crate::{Journal, State};
@@ -38,14 +39,6 @@ impl State {
         self.live.policy_hashes.iter().rev().find(|(_, known)| ***known == *hash).map(|(seq, _)| *seq)
     }
 
-    pub fn callers(&self) -> impl Iterator<Item = &Arc<Caller>> {
-        self.live.callers.values().map(|(caller, _)| caller)
-    }
-
-    pub fn caller_with_token(&self, token_sha256: &[u8; 32]) -> Option<&Arc<Caller>> {
-        self.live.callers.get(self.live.caller_names.get(token_sha256)?).map(|(caller, _)| caller)
-    }
-
     pub fn freezes(&self) -> impl Iterator<Item = &Scope> {
         self.live.freezes.iter().filter(|(_, freeze)| freeze.on).map(|(scope, _)| scope)
     }
@@ -73,9 +66,22 @@ impl State {
     }
 
     pub(crate) fn change(&mut self, change: Change, fields: &Fields, journal: &mut dyn Journal) -> Outcome {
-        let receipt = self.write(journal, change.kind(), fields);
+        let added = match &change {
+            Change::Ask(ask) => {
+                Fields::of(&Expires { expires: self.live.time.after(ask.call.expires_after) })
+            }
+            Change::Vouch { caller, .. } if self.redefines(caller) => Fields::of(&Voids { voids: true }),
+            _ => Fields::default(),
+        };
+        let receipt = self.write(journal, change.kind(), &fields.clone().then(&added));
+        self.take(change, receipt.seq, journal);
+        Outcome::Changed(receipt)
+    }
+
+    /// Carries out a change whose record is `seq`.
+    fn take(&mut self, change: Change, seq: u64, journal: &mut dyn Journal) {
         let (revision, version) = (self.next_revision(), self.version());
-        let (live, seq) = (&mut self.live, receipt.seq);
+        let live = &mut self.live;
         if matches!(change, Change::Genesis { .. } | Change::Restore { .. } | Change::Member { .. }) {
             (live.members_seq, live.revisions.members) = (seq, revision);
         }
@@ -103,27 +109,24 @@ impl State {
             }
             Change::Policy(policy) => {
                 live.policy_hashes.insert(seq, policy.hash.as_str().into());
+                let held_keys = policy.held_keys;
                 (live.policy, live.revisions.policy) = (Some(Arc::new(policy)), revision);
-            }
-            Change::CreateCaller(mut caller) => {
-                if version > Version::V1 {
-                    caller.since = live.callers.get(&caller.name).map_or(seq, |(same, _)| same.since);
-                }
-                live.caller_names.insert(caller.token_sha256, caller.name.clone());
-                live.callers.insert(caller.name.clone(), (Arc::new(caller), revision));
-                live.revisions.callers = revision;
-            }
-            Change::RevokeCaller(name) => {
-                if let Some((caller, _)) = live.callers.remove(&name) {
-                    live.caller_names.remove(&caller.token_sha256);
-                }
-                live.revisions.callers = revision;
-                self.void_signatures(&name);
-                self.close_holds(|hold| hold.session.agent == name);
-                if version > Version::V1 {
-                    self.lose_facts_of(&name, seq);
+                if held_keys {
+                    self.void_signatures(|hold, signer| {
+                        hold.change.is_none() && !hold.keys.contains_key(signer)
+                    });
                 }
             }
+            Change::CreateCaller(caller) => self.create_caller(caller, seq, revision),
+            Change::RevokeCaller(name) => self.revoke_caller(&name, seq, revision),
+            Change::Vouch { caller, set } => {
+                self.vouch(caller, seq, revision);
+                self.set_notes(set, revision);
+            }
+            Change::RemoveIssuer(issuer) => self.remove_issuer(&issuer, revision, journal),
+            Change::Rotate(rotation) => self.rotate(rotation, revision),
+            Change::Enrol { name, id, public } => self.enrol(&name, id, public, revision),
+            Change::RevokeKey { name, id } => self.revoke_key(&name, &id, revision),
             Change::Freeze { scope, on } => {
                 if on {
                     live.freezes.insert(scope, Freeze { on, seq });
@@ -135,8 +138,8 @@ impl State {
             Change::Release { agent, session, tool } => {
                 self.release(&agent, session.as_deref(), tool.as_deref())
             }
-            Change::Sign { hold, signer, role } => self.sign_hold(hold, signer, role),
-            Change::CloseHold(hold) => self.close_hold(hold),
+            Change::Sign { hold, .. } | Change::SignWithKey { hold, .. } => self.sign_hold(hold, change),
+            Change::CloseHold(hold) | Change::CloseChange(hold) => self.close_hold(hold),
             Change::RejectHold { hold, notice } => self.reject_hold(hold, notice),
             Change::FreeSessions { agent, sessions } => {
                 for name in sessions {
@@ -144,20 +147,29 @@ impl State {
                 }
             }
             Change::ClearBudget(keys) => keys.iter().for_each(|key| self.remove_key(key)),
-            Change::Note { set, .. } => {
-                for (key, text) in set {
-                    match text {
-                        Some(text) => live.notes.insert(key, (text.into(), revision)),
-                        None => live.notes.remove(&key),
-                    };
-                }
+            Change::Note { set, .. } => self.set_notes(set, revision),
+            Change::Ask(ask) => self.ask(*ask, HoldId(seq)),
+            Change::Approve { hold, .. } | Change::Recover { hold, .. } => {
+                self.sign_hold(hold, change);
+                self.make_if_approved(hold, journal);
+            }
+            Change::Approved { hold, change } => {
+                self.close_hold(hold);
+                self.take(*change, seq, journal);
             }
         }
-        Outcome::Changed(receipt)
     }
 
-    /// Whether the agent's name has had the same holder since this record.
-    pub(crate) fn has_held_since(&self, agent: &str, seq: u64) -> bool {
-        self.live.callers.get(agent).is_none_or(|(caller, _)| caller.since <= seq)
+    pub(crate) fn set_notes(
+        &mut self,
+        set: impl IntoIterator<Item = (String, Option<String>)>,
+        revision: Revision,
+    ) {
+        for (key, text) in set {
+            match text {
+                Some(text) => self.live.notes.insert(key, (text.into(), revision)),
+                None => self.live.notes.remove(&key),
+            };
+        }
     }
 }

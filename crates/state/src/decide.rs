@@ -161,6 +161,10 @@ impl State {
             Ruling::Queue(call) => {
                 let id = HoldId(self.live.size);
                 (settled.hold, settled.expires) = (Some(id), Some(self.open_hold(id, session, tool, call)));
+                let keeps_spends = self.version() > Version::V1;
+                if let Some(hold) = self.live.holds.get_mut(&id).filter(|_| keeps_spends) {
+                    hold.spends.clone_from(&decision.spends);
+                }
                 Verdict::Hold
             }
             Ruling::Wait => Verdict::Hold,

@@ -24,6 +24,7 @@ impl State {
             Key::Freezes => Some(live.revisions.freezes),
             Key::Callers => Some(live.revisions.callers),
             Key::Caller(name) => live.callers.get(name).map(|(_, revision)| *revision),
+            Key::Holder(name) => live.callers.get(name).map(|(caller, _)| Revision(caller.since + 1)),
             Key::Note(name) => live.notes.get(name).map(|(_, revision)| *revision),
             Key::Taint(session) => self.session(session).map(|session| Revision(session.tainted.into())),
             Key::Halt(session, tool) => self.halted_until(session, tool).map(|_| Revision(1)),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mitr_format::{HeldCall, Hold, HoldId, SessionKey, Signature, Time, Timer};
+use mitr_format::{Change, HeldCall, Hold, HoldId, SessionKey, Time, Timer};
 
 use crate::{State, weight};
 
@@ -28,6 +28,11 @@ impl State {
             expires,
             signatures: Vec::new(),
             revision: self.next_revision(),
+            keys: Default::default(),
+            spends: Vec::new(),
+            change: None,
+            by_nodes: Vec::new(),
+            is_recovered: false,
         };
         self.live.holds.insert(id, hold);
         self.remind(expires, Timer::Hold(id));
@@ -48,22 +53,24 @@ impl State {
         ids.into_iter().for_each(|id| self.close_hold(id));
     }
 
-    pub(crate) fn sign_hold(&mut self, id: HoldId, signer: String, role: Option<String>) {
+    pub(crate) fn sign_hold(&mut self, id: HoldId, signed: Change) {
         let (revision, time) = (self.next_revision(), self.live.time);
         let Some(hold) = self.live.holds.get_mut(&id) else { return };
-        if !hold.is_signed_by(&signer) {
-            hold.signatures.push(Signature { signer, role, time });
+        if !matches!(&signed, Change::Sign { signer, .. } if hold.is_signed_by(signer)) {
+            hold.add(signed, time);
             hold.revision = revision;
         }
     }
 
-    pub(crate) fn void_signatures(&mut self, signer: &str) {
+    /// `is_void` is given a hold and one of its signers.
+    pub(crate) fn void_signatures(&mut self, is_void: impl Fn(&Hold, &str) -> bool) {
         let revision = self.next_revision();
-        let signed: Vec<HoldId> =
-            self.holds().filter(|hold| hold.is_signed_by(signer)).map(|hold| hold.id).collect();
-        for id in signed {
+        let all = self.holds().flat_map(|hold| hold.signatures.iter().map(move |it| (hold, &it.signer)));
+        let void = all.filter(|(hold, signer)| is_void(hold, signer));
+        for (id, signer) in void.map(|(hold, signer)| (hold.id, signer.clone())).collect::<Vec<_>>() {
             if let Some(hold) = self.live.holds.get_mut(&id) {
                 hold.signatures.retain(|signature| signature.signer != signer);
+                hold.keys.remove(&signer);
                 hold.revision = revision;
             }
         }

@@ -8,7 +8,9 @@
 //! [`State::version`].
 
 mod admin;
+mod approval;
 mod budget;
+mod callers;
 mod caps;
 mod decide;
 mod expiry;

@@ -35,6 +35,11 @@ impl State {
             Action::Report(report) => self.report(report, journal),
             Action::Change { change, fields } => Ok(self.change(change, &fields, journal)),
             Action::Probe(number) => Ok(Outcome::Probed(number)),
+            Action::Mark(set) => {
+                let revision = self.next_revision();
+                self.set_notes(set, revision);
+                Ok(Outcome::Marked)
+            }
         };
         outcome.unwrap_or_else(Outcome::Rejected)
     }

@@ -361,15 +361,7 @@ fn an_unknown_value_leaves_the_other_keys_absent() {
 fn a_new_holder_of_a_name_inherits_only_what_restricts() {
     let mut replica = at_version_2(1024);
     let (name, label, attrs) = ("a".into(), "a".into(), "{}".into());
-    let holder = Caller {
-        name,
-        label,
-        kind: CallerKind::Agent,
-        attrs,
-        token_sha256: [0; 32],
-        since: 0,
-        may_confirm: false,
-    };
+    let holder = Caller::new(name, label, CallerKind::Agent, attrs, [0; 32]);
     replica.change(Change::CreateCaller(holder.clone()));
     replica.decide(Decision { taints: true, ..spending(1, 3, Window::Forever) });
     replica.decide(allow(2));

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use mitr_format::{
     Action, Amount, Attempt, Basis, Caller, Digest, Fact, FactKey, Hold, HoldId, Key, Member, Proposal,
-    Revision, Scope, Session, SessionKey, Settings, StoredPolicy, Time,
+    Revision, Scope, Session, SessionKey, Settings, StoredPolicy, Time, Version,
 };
 use parking_lot::RwLock;
 
@@ -73,6 +73,31 @@ impl View {
         let View { guards, uses, from, until, .. } = self;
         let basis = Basis { guards: guards.into_iter().collect(), uses, from, until };
         Proposal { basis, action }
+    }
+
+    /// What was read so far, for a change that is made later. A new token or key of a caller's does not outdate it.
+    pub fn lasting_guards(&mut self) -> Vec<(Key, Revision)> {
+        let keys: Vec<Key> = self.guards.keys().cloned().collect();
+        let keys = keys.into_iter().map(|key| match key {
+            Key::Caller(name) => Key::Holder(name),
+            other => other,
+        });
+        keys.map(|key| (key.clone(), self.read(key.clone(), |state| state.revision(&key)))).collect()
+    }
+
+    /// Whether what an earlier view read is still so. This view then guards it too.
+    pub fn still_reads(&mut self, guards: &[(Key, Revision)]) -> bool {
+        guards.iter().all(|(key, revision)| self.read(key.clone(), |state| state.revision(key)) == *revision)
+    }
+
+    /// It is not guarded: a proposal is valid in a later version too.
+    pub fn version(&self) -> Version {
+        self.state.read().version()
+    }
+
+    /// The first line of the cluster's checkpoints, which no running cluster changes.
+    pub fn origin(&self) -> String {
+        self.state.read().cluster().origin.clone()
     }
 
     pub fn policy(&mut self) -> Option<Arc<StoredPolicy>> {
@@ -188,11 +213,16 @@ impl View {
         extra.forgot.iter().filter(|(key, _)| state.fact(session, key).is_some_and(is_own)).cloned().collect()
     }
 
-    /// The undone call's hold, less the signers who were revoked since.
+    /// The undone call's hold, less the signatures that no longer count.
     fn used_hold(&mut self) -> Option<Hold> {
         let attempt = self.undone.as_ref()?;
         let (seq, mut hold) = (attempt.receipt.seq, *attempt.extra.as_ref()?.used_hold.clone()?);
-        hold.signatures.retain(|it| self.caller(&it.signer).is_some_and(|signer| signer.since <= seq));
+        let takes_tokens = self.policy().is_none_or(|policy| !policy.held_keys);
+        hold.signatures.retain(|it| {
+            let signer = self.caller(&it.signer).filter(|signer| signer.since <= seq);
+            let key = hold.keys.get(&it.signer);
+            signer.is_some_and(|signer| key.map_or(takes_tokens, |key| signer.keys.contains_key(key)))
+        });
         Some(hold)
     }
 

@@ -20,8 +20,8 @@ both_ways!(Decision {
     args,
     receipt: Into::into
 } added { shadow });
-both_ways!(StoredPolicy { name, hash, bundle } added { compiled });
-both_ways!(Caller { name, label, kind, attrs, token_sha256 } added { since, may_confirm });
+both_ways!(StoredPolicy { name, hash, bundle } added { compiled, held_keys });
+both_ways!(Caller { name, label, kind, attrs, token_sha256 } added { since, may_confirm, issuer, credential, keys, signs_by_key });
 both_ways!(Decided {
     receipt,
     verdict,
@@ -64,6 +64,7 @@ impl TryFrom<Proposal> for v1::Proposal {
                 v1::Action::Change { change: change.try_into()?, fields: fields.into() }
             }
             Action::Probe(number) => v1::Action::Probe(number),
+            Action::Mark(_) => return Err(Error::TooNew),
         };
         Ok(Self { basis, action })
     }
@@ -214,7 +215,8 @@ impl From<v1::Outcome> for Outcome {
 impl From<Outcome> for v1::Outcome {
     fn from(value: Outcome) -> Self {
         match value {
-            Outcome::Stale => Self::Stale,
+            // No command of version 1 marks.
+            Outcome::Stale | Outcome::Marked => Self::Stale,
             Outcome::Rejected(why) => Self::Rejected(why),
             Outcome::Decided(decided) => Self::Decided(decided.into()),
             Outcome::Reported { receipt, dropped } => Self::Reported { receipt, dropped },

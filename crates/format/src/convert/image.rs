@@ -12,7 +12,8 @@ both_ways!(Session { last_call, held_until, due, tainted, streaks, collections: 
 both_ways!(Collection { revision, erased_by, facts: values } added { lost_some });
 both_ways!(Fact { value, decision, expires, revision } added { unknown });
 both_ways!(Usage { used, parts } added { budget });
-both_ways!(Hold { id, session, tool, call: shared, created, expires, signatures, revision });
+both_ways!(Hold { id, session, tool, call: shared, created, expires, signatures, revision }
+    added { keys, spends, change, by_nodes, is_recovered });
 both_ways!(Attempt {
     identity,
     receipt,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::fields::is_default;
-use crate::{CallerKind, Compiled, Digest, HoldId, Member, Settings, Time};
+use crate::{Caller, CallerKind, Compiled, Digest, HoldId, Member, Settings, Time};
 
 #[derive(Serialize, Deserialize)]
 pub struct By {
@@ -39,6 +39,8 @@ pub enum MemberEvent {
     Promote,
     Remove,
     Transfer,
+    /// Its checkpoint key changes.
+    Rotate,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +86,9 @@ pub struct PolicyChange {
     /// From version 2.
     #[serde(default, skip_serializing_if = "is_default")]
     pub compiled: Option<Compiled>,
+    /// Only a held key signs a call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_keys: bool,
 }
 
 /// `caller`.
@@ -97,6 +102,28 @@ pub struct CallerChange {
     pub attrs: Option<Box<RawValue>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub may_confirm: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub issuer: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expires_s: Option<u64>,
+    /// An administrator who must enrol a key before signing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signs_by_key: bool,
+}
+
+impl CallerChange {
+    pub fn revoke(caller: &Caller) -> CallerChange {
+        CallerChange {
+            event: CallerEvent::Revoke,
+            name: caller.label.clone(),
+            caller_kind: None,
+            attrs: None,
+            may_confirm: false,
+            issuer: None,
+            expires_s: None,
+            signs_by_key: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -166,6 +193,9 @@ pub struct Backup {
 pub struct ClockAccepted {
     /// The cluster's time before.
     pub from: Time,
+    /// The other administrators who agreed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub with: Vec<String>,
 }
 
 /// `limit`: a cap refused a caller's requests.

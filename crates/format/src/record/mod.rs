@@ -6,7 +6,9 @@
 mod admin;
 mod call;
 mod fields;
+mod people;
 
 pub use admin::*;
 pub use call::*;
 pub use fields::Fields;
+pub use people::*;

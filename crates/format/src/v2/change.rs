@@ -2,10 +2,15 @@
 //! writes its record, so applying one cannot fail.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallerKind, Cluster, Digest, HoldId, Member, Scope, Settings};
+use crate::record::Fields;
+use crate::{Caller, Cluster, Digest, HeldCall, HoldId, Key, Member, Revision, Scope, SessionKey, Settings};
+
+/// Keys of the replicated notes to set, or to remove. A note's text never enters the journal.
+pub type Notes = Vec<(String, Option<String>)>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Change {
@@ -51,7 +56,7 @@ pub enum Change {
     /// A record of any `kind`, which also sets or removes keys of a small replicated map.
     Note {
         kind: String,
-        set: Vec<(String, Option<String>)>,
+        set: Notes,
     },
     /// Moves the cluster to the version of these settings. Version 1 did not store what the policy compiled to.
     Upgrade {
@@ -65,6 +70,52 @@ pub enum Change {
     },
     /// Forgets the use of these keys, whose budget the policy no longer has.
     ClearBudget(Vec<Digest>),
+    /// Makes a caller whom an issuer vouches for, or replaces its kind and attributes.
+    Vouch {
+        caller: Caller,
+        set: Notes,
+    },
+    /// Removes its notes, and revokes its callers.
+    RemoveIssuer(String),
+    Rotate(Rotation),
+    Enrol {
+        name: String,
+        id: String,
+        public: String,
+    },
+    /// Voids the key's signatures.
+    RevokeKey {
+        name: String,
+        id: String,
+    },
+    /// It replaces a signature by the same signer's token.
+    SignWithKey {
+        hold: HoldId,
+        signer: String,
+        role: Option<String>,
+        key: String,
+    },
+    /// Opens a hold for a change.
+    Ask(Box<Ask>),
+    /// An administrator signs a change. The last signature makes it, which writes a second record.
+    Approve {
+        hold: HoldId,
+        admin: String,
+        key: Option<String>,
+    },
+    /// The same by a voter's checkpoint key.
+    Recover {
+        hold: HoldId,
+        node: String,
+        /// A majority of the voters have now signed, which stands in for the administrators.
+        completes: bool,
+    },
+    CloseChange(HoldId),
+    /// Makes a change that was asked for again, and uses up its hold.
+    Approved {
+        hold: HoldId,
+        change: Box<Change>,
+    },
 }
 
 impl Change {
@@ -76,9 +127,19 @@ impl Change {
             Change::Member { .. } => "member",
             Change::Settings(_) | Change::Upgrade { .. } => "settings",
             Change::Policy(_) => "policy",
-            Change::CreateCaller(_) | Change::RevokeCaller(_) => "caller",
+            Change::CreateCaller(_) | Change::RevokeCaller(_) | Change::Vouch { .. } => "caller",
+            Change::RemoveIssuer(_) => "issuer",
+            Change::Rotate(_) => "token",
+            Change::Enrol { .. } | Change::RevokeKey { .. } => "key",
+            Change::Ask(_) | Change::Approve { .. } | Change::Recover { .. } | Change::CloseChange(_) => {
+                "change"
+            }
+            Change::Approved { change, .. } => change.kind(),
             Change::Freeze { .. } | Change::Release { .. } => "freeze",
-            Change::Sign { .. } | Change::CloseHold(_) | Change::RejectHold { .. } => "hold",
+            Change::Sign { .. }
+            | Change::SignWithKey { .. }
+            | Change::CloseHold(_)
+            | Change::RejectHold { .. } => "hold",
             Change::FreeSessions { .. } => "free",
             Change::ClearBudget(_) => "clear",
             Change::Note { kind, .. } => kind,
@@ -94,6 +155,8 @@ pub struct StoredPolicy {
     pub bundle: String,
     /// `None` at version 1, where only the policy's record tells it.
     pub compiled: Option<Compiled>,
+    /// Only a held key signs a call. Activating it voids the other signatures.
+    pub held_keys: bool,
 }
 
 /// What a policy compiled to when the cluster accepted it. A node that gets anything else does not decide by it.
@@ -106,28 +169,40 @@ pub struct Compiled {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Caller {
+pub struct Rotation {
     pub name: String,
-    /// The name as the journal shows it.
-    pub label: String,
-    pub kind: CallerKind,
-    /// A JSON object.
-    pub attrs: String,
     pub token_sha256: [u8; 32],
-    /// The `seq` at which this holder got the name. The state sets it.
-    pub since: u64,
-    /// Its adapter's word counts for `confirmed()`.
-    pub may_confirm: bool,
+    pub lifetime: Option<Duration>,
+    /// How long the old token goes on.
+    pub overlap: Duration,
+    pub by_holder: bool,
+    /// Sets [`Caller::signs_by_key`].
+    pub signs_by_key: bool,
 }
 
-impl Caller {
-    pub fn new(
-        name: String,
-        label: String,
-        kind: CallerKind,
-        attrs: String,
-        token_sha256: [u8; 32],
-    ) -> Caller {
-        Caller { name, label, kind, attrs, token_sha256, since: 0, may_confirm: false }
-    }
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ask {
+    /// Its `agent` is the caller who asks.
+    pub asker: SessionKey,
+    /// The change as the queue shows it.
+    pub call: HeldCall,
+    pub change: HeldChange,
+    /// The asking is the asker's signature.
+    pub signed: bool,
+}
+
+/// A change that waits for administrators.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HeldChange {
+    pub change: Change,
+    pub fields: Fields,
+    /// What it was built from. Once any of it differs, it can no longer be signed.
+    pub guards: Vec<(Key, Revision)>,
+    /// Its asker needs the answer, so it is made when the request comes again and not by the last signature.
+    pub is_asked_again: bool,
+}
+
+impl HeldChange {
+    /// The role in which administrators sign.
+    pub const ROLE: &str = "admin";
 }

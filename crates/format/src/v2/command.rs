@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::change::Change;
+use super::change::{Change, Notes};
 use crate::record::Fields;
 use crate::{
     Amount, Basis, Digest, FactKey, HoldId, Identity, Needs, Proof, SessionKey, Tier, Version, Window,
@@ -40,6 +40,8 @@ pub enum Action {
     Change { change: Change, fields: Fields },
     /// Writes nothing. The replicas compare their states at this position, and its number tells it from others.
     Probe(u64),
+    /// Sets notes, such as a task's cursor, and writes nothing.
+    Mark(Notes),
 }
 
 /// A node's ruling on a call, with its effects.

@@ -7,8 +7,9 @@ use imbl::{HashMap, OrdMap, OrdSet};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::change::{Caller, StoredPolicy};
-use super::command::{BudgetName, HeldCall};
+use super::caller::Caller;
+use super::change::{Change, HeldChange, StoredPolicy};
+use super::command::{BudgetName, HeldCall, Spend};
 use crate::common::*;
 use crate::{Amount, Digest, FactKey, HoldId, SessionKey, Settings, Tier, Time};
 
@@ -144,12 +145,41 @@ pub struct Hold {
     /// One for each signer whose token is still valid: revoking a token removes its signatures.
     pub signatures: Vec<Signature>,
     pub revision: Revision,
+    /// The id of the key that each signer signed with, if any.
+    pub keys: BTreeMap<String, String>,
+    /// What the call asked of its budgets when it was queued.
+    pub spends: Vec<Spend>,
+    /// What waits, if it is no call. The session's agent is then the caller who asked.
+    pub change: Option<Arc<HeldChange>>,
+    /// The voters whose keys signed that change.
+    pub by_nodes: Vec<Signature>,
+    /// They are a majority.
+    pub is_recovered: bool,
 }
 
 impl Hold {
     /// Whether it has the signatures that it was queued for.
     pub fn is_ready(&self) -> bool {
         self.call.needs.are_met_by(self.signatures.iter().map(|signature| signature.role.as_deref()))
+            || self.is_recovered
+    }
+
+    /// Takes the signature that a change carries. A signer counts once.
+    pub fn add(&mut self, signed: Change, time: Time) {
+        let (signer, role, key) = match signed {
+            Change::Sign { signer, role, .. } => (signer, role, None),
+            Change::SignWithKey { signer, role, key, .. } => (signer, role, Some(key)),
+            Change::Approve { admin, key, .. } => (admin, Some(HeldChange::ROLE.into()), key),
+            Change::Recover { node, completes, .. } => {
+                self.is_recovered |= completes;
+                return self.by_nodes.push(Signature { signer: node, role: Some("node".into()), time });
+            }
+            _ => return,
+        };
+        self.keys.extend(key.map(|key| (signer.clone(), key)));
+        if !self.is_signed_by(&signer) {
+            self.signatures.push(Signature { signer, role, time });
+        }
     }
 
     pub fn is_signed_by(&self, signer: &str) -> bool {

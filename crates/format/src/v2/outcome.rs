@@ -19,6 +19,7 @@ pub enum Outcome {
     },
     Changed(Receipt),
     Probed(u64),
+    Marked,
 }
 
 /// All that an answer to a call needs.

@@ -170,6 +170,10 @@ fn status(status: &StatusResponse, json: bool) -> anyhow::Result<Exit> {
         None if status.pinned => format!("The cluster is pinned at version {version}."),
         None => format!("The cluster is at version {version}."),
     })?;
+    if !status.exposed.is_empty() {
+        let names = output::visible(&status.exposed.join(", "));
+        output::say(format!("Yet to rotate their token or enrol a key: {names}."))?;
+    }
     if !led {
         output::say("It sees no leader with a majority, so it decides nothing.")?;
     } else if let Some(doubt) = &status.clock_doubt {

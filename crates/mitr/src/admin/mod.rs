@@ -1,6 +1,7 @@
 //! Commands that administer a running cluster.
 
 pub mod cluster;
+pub mod key;
 pub mod queue;
 pub mod settings;
 pub mod stops;

@@ -1,6 +1,7 @@
 //! `mitr queue`.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use mitr_client::{Client, Error, ErrorKind};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
-use super::done;
+use super::{done, key};
 use crate::connection::Connection;
 use crate::output::{self, Exit, visible};
 
@@ -38,9 +39,17 @@ enum Command {
     /// Show a hold's complete arguments, and why it is held
     #[command(after_help = "Example:\n  mitr queue show h-41")]
     Show { id: String },
-    /// Sign a hold, as a signer
-    #[command(after_help = "Example:\n  mitr queue sign h-41")]
-    Sign { id: String },
+    /// Sign a call as a signer, or a change as an administrator
+    #[command(after_help = "Examples:\n  mitr queue sign h-41\n  mitr queue sign h-41 --key director.key")]
+    Sign {
+        id: String,
+        /// Sign with this enrolled key
+        #[arg(long, env = "MITR_KEY", value_name = "FILE")]
+        key: Option<PathBuf>,
+        /// Sign a change with the key in this voter's folder. A majority of the voters stand in for administrators who are gone
+        #[arg(long, value_name = "DIR")]
+        node: Option<PathBuf>,
+    },
     /// Close a hold, as a signer or an administrator
     #[command(after_help = "Example:\n  mitr queue reject h-41 --reason 'Not our payee'")]
     Reject {
@@ -70,7 +79,14 @@ impl Queue {
                 Command::Show { id } => {
                     show(&client.call(ShowHoldRequest { hold: id, wait_ms: 0 }).await?, json)?
                 }
-                Command::Sign { id } => show(&client.call(SignHoldRequest { hold: id }).await?, json)?,
+                Command::Sign { id, key, node } => {
+                    let proof = match (node, key) {
+                        (Some(folder), _) => Some(key::prove_as_node(&client, &id, &folder).await?),
+                        (None, Some(file)) => Some(key::prove(&client, &id, &file).await?),
+                        (None, None) => None,
+                    };
+                    show(&client.call(SignHoldRequest { hold: id, proof }).await?, json)?
+                }
                 Command::Reject { id, reason } => {
                     let receipt = client.call(RejectHoldRequest { hold: id.clone(), reason }).await?;
                     return done(json, format_args!("rejected {id}"), &receipt);
@@ -104,9 +120,13 @@ fn needs(hold: &Hold) -> String {
 }
 
 fn signers(hold: &Hold) -> String {
-    let names = hold.signatures.iter().map(|signature| match &signature.role {
-        Some(role) => format!("{} ({role})", signature.signer),
-        None => signature.signer.clone(),
+    let names = hold.signatures.iter().map(|signature| {
+        let about: Vec<_> = signature.role.iter().chain(&signature.key).map(String::as_str).collect();
+        if about.is_empty() {
+            signature.signer.clone()
+        } else {
+            format!("{} ({})", signature.signer, about.join(", "))
+        }
     });
     Some(names.collect::<Vec<_>>().join(", "))
         .filter(|names| !names.is_empty())
@@ -133,15 +153,28 @@ fn show(hold: &Hold, json: bool) -> anyhow::Result<()> {
     let compact = |text: &str| {
         serde_json::from_str::<serde_json::Value>(text).map_or(text.into(), |value| value.to_string())
     };
-    let mut lines = vec![
-        (
-            "hold",
-            format!("{}, {}", hold.id, if hold.ready { "ready to run" } else { "waiting for signatures" }),
-        ),
-        ("call", format!("{} ({}) by {} in session {}", hold.tool, hold.tier, hold.agent, hold.session)),
-        ("args", compact(&hold.args)),
-        ("context", compact(&hold.context)),
-    ];
+    let standing = match (hold.ready, &hold.change) {
+        (false, _) => "waiting for signatures",
+        (true, None) => "ready to run",
+        (true, Some(_)) if hold.ask_again() => "signed; its asker can now send the request again",
+        (true, Some(_)) => "signed, and in force",
+    };
+    let members = serde_json::from_str::<serde_json::Map<_, _>>(&hold.args).unwrap_or_default();
+    let mut lines = vec![("hold", format!("{}, {standing}", hold.id))];
+    if let Some(kind) = &hold.change {
+        lines.push(("change", format!("{kind}, asked for by {}", hold.agent)));
+        // A policy's text and its difference are read line by line.
+        for (name, value) in members.iter().filter(|(_, value)| !value.is_null()) {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            lines.extend(text.lines().map(|line| (name.as_str(), line.to_owned())));
+        }
+    } else {
+        lines.extend([
+            ("call", format!("{} ({}) by {} in session {}", hold.tool, hold.tier, hold.agent, hold.session)),
+            ("args", compact(&hold.args)),
+            ("context", compact(&hold.context)),
+        ]);
+    }
     lines.extend(hold.violated.iter().map(|failed| {
         let said = [failed.condition.as_deref(), failed.message.as_deref()].into_iter().flatten();
         ("held by", format!("{}: {}", failed.rule, said.collect::<Vec<_>>().join(". ")))

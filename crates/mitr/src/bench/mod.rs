@@ -118,7 +118,7 @@ impl Bench {
                 name: name.clone(),
                 kind: "agent".into(),
                 attrs: attrs.to_string(),
-                may_confirm: None,
+                ..Default::default()
             });
             let client = node.with_token(&made.await?.token)?;
             agents.push(name);

@@ -34,10 +34,11 @@ pub(super) fn routes(routes: &mut Routes) {
     routes.add(&[Admin], backup_journal);
 }
 
-async fn status(node: Arc<Node>, _: Arc<Caller>, _: StatusRequest) -> Result<StatusResponse, Error> {
+async fn status(node: Arc<Node>, reader: Arc<Caller>, _: StatusRequest) -> Result<StatusResponse, Error> {
     let (cluster, peers, size) = (&node.replica.cluster, &node.replica.peers, node.head().records);
     let (reachable, voters) = (peers.reachable(), cluster.settled_voters());
     let (pinned, held_back) = (node.engine.is_pinned(), node.engine.held_back());
+    let exposed = node.engine.exposed(&reader);
     let state = node.engine.state();
     let present = state.members().iter().filter(|(_, member)| !member.removed);
     let members =
@@ -74,6 +75,7 @@ async fn status(node: Arc<Node>, _: Arc<Caller>, _: StatusRequest) -> Result<Sta
         cluster_version: state.version().number(),
         pinned,
         held_back,
+        exposed,
         clock_doubt: cluster.now().err().map(|doubt| doubt.to_string()),
     })
 }
@@ -143,7 +145,7 @@ async fn transfer(
 
 async fn backup(node: Arc<Node>, admin: Arc<Caller>, _: BackupRequest) -> Result<BackupResponse, Error> {
     // It hands out the cluster's key, so the journal says who took it.
-    let act = Act::note("export", &record::Backup { backup: true }, None);
+    let act = Act::note("export", &record::Backup { backup: true }, None).when_asked_again();
     node.engine.change_by(&admin, |_| Ok(act.clone())).await?;
     blocking(move || {
         let ((head, image), mut state) = (node.replica.store.image(), Vec::new());

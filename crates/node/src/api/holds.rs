@@ -8,6 +8,7 @@ use mitr_client::api::{
     self, ListHoldsRequest, ListHoldsResponse, RejectHoldRequest, RevokeHoldRequest, ShowHoldRequest,
     SignHoldRequest,
 };
+use mitr_engine::Proof;
 use mitr_format::CallerKind::{Admin, Agent, Auditor, Signer};
 use mitr_format::{Caller, CallerKind, Hold, HoldId};
 
@@ -19,7 +20,7 @@ use crate::node::Node;
 pub(super) fn routes(routes: &mut Routes) {
     routes.add(CallerKind::ALL, list);
     routes.add(CallerKind::ALL, show);
-    routes.add(&[Signer], sign);
+    routes.add(&[Signer, Admin], sign);
     routes.add(&[Signer, Admin], reject);
     routes.add(&[Agent, Admin], revoke);
 }
@@ -28,7 +29,8 @@ fn parse(id: &str) -> Result<HoldId, Error> {
     Ok(id.parse().map_err(|_| mitr_gate::Error::NoSuchHold)?)
 }
 
-async fn shown(node: &Node, hold: Hold, caller: &Caller) -> Result<api::Hold, Error> {
+async fn shown(node: &Node, hold: Hold, caller: &Arc<Caller>) -> Result<api::Hold, Error> {
+    let signing = node.engine.signing(caller, &hold).await?;
     let hold = node.engine.as_shown_to(caller, hold).await?;
     let mut violated: Vec<api::Violation> = serde_json::from_str(&hold.call.violated).map_err(internal)?;
     // An auditor sees no more than the journal shows.
@@ -38,10 +40,11 @@ async fn shown(node: &Node, hold: Hold, caller: &Caller) -> Result<api::Hold, Er
             .iter_mut()
             .for_each(|violation| (violation.actual, violation.condition) = Default::default());
     }
-    let signatures = hold.signatures.iter().map(|signature| api::Signature {
+    let signatures = hold.signatures.iter().chain(&hold.by_nodes).map(|signature| api::Signature {
         signer: signature.signer.clone(),
         role: signature.role.clone(),
         time: timestamp(signature.time),
+        key: hold.keys.get(&signature.signer).cloned(),
     });
     Ok(api::Hold {
         id: hold.id.to_string(),
@@ -58,6 +61,10 @@ async fn shown(node: &Node, hold: Hold, caller: &Caller) -> Result<api::Hold, Er
         created: timestamp(hold.created),
         expires: timestamp(hold.expires),
         targets: raw(&hold.call.targets),
+        change: hold.change.as_ref().map(|held| held.change.kind().into()),
+        ask_again: hold.change.as_ref().and_then(|held| held.is_asked_again.then_some(true)),
+        key_required: signing.as_ref().and_then(|signing| signing.needs_key.then_some(true)),
+        statement: signing.map(|signing| signing.statement),
     })
 }
 
@@ -81,7 +88,10 @@ async fn show(node: Arc<Node>, caller: Arc<Caller>, request: ShowHoldRequest) ->
 }
 
 async fn sign(node: Arc<Node>, signer: Arc<Caller>, request: SignHoldRequest) -> Result<api::Hold, Error> {
-    shown(&node, node.engine.sign(&signer, parse(&request.hold)?).await?, &signer).await
+    let proof = request.proof.map(|api::KeyProof { key, signature, authenticator_data, client_data }| {
+        Proof { key, signature, authenticator_data, client_data }
+    });
+    shown(&node, node.engine.sign_with(&signer, parse(&request.hold)?, proof.as_ref()).await?, &signer).await
 }
 
 async fn reject(
