@@ -88,6 +88,7 @@ def test_an_agent_is_let_into_nothing_but_its_own_business():
         "ShowHold",
         "RevokeHold",
         "ListStops",
+        "RotateToken",
     }
     assert {name for name, kinds in ALLOWED.items() if "agent" in kinds} == own
 

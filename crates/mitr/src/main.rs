@@ -46,8 +46,10 @@ enum Command {
     Init(node::init::Init),
     /// Run a node
     Serve(node::serve::Serve),
-    /// Make, list and revoke callers
+    /// Make, list, rotate and revoke callers
     Token(admin::token::Token),
+    /// Make, enrol and revoke the keys that sign holds
+    Key(admin::key::Key),
     /// Ask the gate about one call
     Decide(decide::Decide),
     /// Tell the gate what a call gave
@@ -100,6 +102,7 @@ fn main() -> ExitCode {
         Command::Init(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Token(command) => command.run(),
+        Command::Key(command) => command.run(),
         Command::Decide(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Queue(command) => command.run(),
