@@ -29,6 +29,8 @@ pub(crate) struct Node {
     pub probes: Arc<Probes>,
     pub admission: Arc<Admission>,
     pub connections: Arc<Connections>,
+    /// The issuers' keys.
+    pub providers: mitr_identity::Providers,
     /// Why this replica must not go on.
     pub wrong: watch::Sender<Option<String>>,
 }

@@ -225,6 +225,7 @@ impl Life {
             probes,
             admission,
             connections,
+            providers: mitr_identity::Providers::new(self.folder.0.join("issuers")),
             wrong,
         }))
     }

@@ -9,7 +9,7 @@ use ed25519_dalek::SigningKey;
 use mitr_disk::Location;
 use mitr_engine::act::Act;
 use mitr_engine::token;
-use mitr_format::{Caller, CallerKind, Cluster, Member, Settings, Time, node_id, node_name};
+use mitr_format::{Caller, CallerKind, Cluster, Limit, Member, Settings, Time, node_id, node_name};
 use mitr_gate::Loaded;
 use mitr_ledger::Head;
 use mitr_ledger::line::Line;
@@ -33,6 +33,10 @@ pub fn init(folder: &Path, layout: &Layout, policy: &Loaded, settings: Settings)
     let id = hex::encode(rand::random::<[u8; 8]>());
     let cluster = Cluster { origin: format!("mitr/{id}"), id };
     let founding = Founding { cluster, key: rand::random(), admin: "admin".into(), past: None };
+    ensure!(
+        settings.value(Limit::AdminsRequired) == 1,
+        "a new cluster has one administrator; create another, then run `mitr settings admins_required=2`"
+    );
     let version = settings.version();
     if let Some(feature) = policy.policy().first_new_feature() {
         ensure!(
