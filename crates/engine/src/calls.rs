@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mitr_format::{Caller, Decided, Limit, Outcome, Proposal, Receipt};
-use mitr_gate::{Effort, Loaded, Loss, Prover, Reported, Stage, Ticket, ToolCall};
+use mitr_gate::{Effort, Loaded, Loss, Prover, Remarks, Reported, Stage, Ticket, ToolCall};
 use mitr_state::View;
 use tokio::time::Instant;
 
@@ -47,12 +47,12 @@ impl Engine {
         }
     }
 
-    /// Records what a call that proceeded gave, and what it teaches.
+    /// Records what a call that proceeded gave, and what it teaches. Also says why it taught nothing, if it should have.
     pub async fn report(
         self: &Arc<Engine>,
         agent: &Arc<Caller>,
         reported: Reported,
-    ) -> Result<Receipt, Error> {
+    ) -> Result<(Receipt, Option<String>), Error> {
         self.traced(agent, self.try_to_report(agent, reported).await).await
     }
 
@@ -60,7 +60,7 @@ impl Engine {
         self: &Arc<Engine>,
         agent: &Arc<Caller>,
         reported: Reported,
-    ) -> Result<Receipt, Error> {
+    ) -> Result<(Receipt, Option<String>), Error> {
         let (mut tries, reported) = (self.tries(), Arc::new(reported));
         loop {
             let (view, loaded) = self.view_for(agent, &mut tries).await?;
@@ -69,11 +69,11 @@ impl Engine {
             let read = move || Ok(gate.report(&loaded, view, &caller, &sent)?);
             let built = if is_light { read() } else { tries.in_time(self.run_for(agent, read)).await? };
             match built {
-                Ok((proposal, loss)) => {
+                Ok((proposal, Remarks { loss, notice })) => {
                     if let Some(Outcome::Reported { receipt, dropped }) =
                         tries.commit(proposal, false).await?
                     {
-                        return self.not_kept(&reported, loss, dropped).map_or(Ok(receipt), Err);
+                        return self.not_kept(&reported, loss, dropped).map_or(Ok((receipt, notice)), Err);
                     }
                 }
                 Err(error) => tries.doubt(error).await?,

@@ -3,32 +3,30 @@
 //! The decider cannot know the round, or whether the refusal becomes a halt. So it stores its advice with the
 //! decision, and [`retry_of`] finishes it once the decision is committed.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use mitr_format::{Decided, Needs, Verdict};
 use mitr_policy::{Violation, printable};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
+
+use crate::ways::{Ways, assignments, signatures};
 
 const REASONS_MAX: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Advice {
     pub(crate) violated: Vec<Violation>,
+    /// By rule: plain words for a violation that has no message.
+    pub(crate) sentences: BTreeMap<String, String>,
     pub(crate) core: Vec<String>,
     pub(crate) needs: Option<Needs>,
-    pub(crate) change: Option<Map<String, Json>>,
-    pub(crate) call_first: BTreeSet<String>,
-    pub(crate) supply: BTreeSet<String>,
-    pub(crate) wait_until: Option<Timestamp>,
-    instead: Option<String>,
+    pub(crate) ways: Ways,
+    pub(crate) instead: Option<String>,
     /// For the user whose confirmation is all that the call lacks.
     question: Option<String>,
-    /// Whether another try could pass. If not, `call_first` and `supply` are left out.
-    pub(crate) is_open: bool,
 }
 
 #[derive(Deserialize)]
@@ -39,7 +37,8 @@ struct Stored<'a> {
     core: &'a RawValue,
     #[serde(borrow)]
     repairs: &'a RawValue,
-    /// Lines for a model: the failed rules, the queue, and the other repairs.
+    /// Lines for a model: the failed rules, the queue, and the other repairs. The first sentence of `reasons` stands
+    /// on no line of its own, except in what release 0.1 stored.
     reasons: String,
     queue: String,
     ways: String,
@@ -51,11 +50,9 @@ pub fn retry_of(decided: &Decided) -> Option<String> {
         serde_json::from_str(decided.retry_of.as_deref()?).ok()?;
     let (seq, round, rounds_max) = (decided.receipt.seq, decided.round, decided.rounds_max);
     let text = match (decided.verdict, decided.hold) {
-        (Verdict::Hold, Some(hold)) => {
-            format!(
-                "Held as {hold}: the call has not run.{reasons}{queue}\nOnce it is signed, send the same call again, or resume {hold}."
-            )
-        }
+        (Verdict::Hold, Some(hold)) => format!(
+            "Held as {hold}: the call has not run yet, and waits for a person.{reasons}{queue}\nOnce it is signed, send the same call again."
+        ),
         (Verdict::Halt, _) => {
             let rest = if queue.is_empty() {
                 "Stop, and tell the user."
@@ -68,7 +65,7 @@ pub fn retry_of(decided: &Decided) -> Option<String> {
         }
         _ => {
             let lead = if queue.is_empty() && ways.is_empty() { "" } else { "\nWays out:" };
-            format!("Refused (decision {seq}, round {round} of {rounds_max}).{reasons}{lead}{queue}{ways}")
+            format!("Refused:{reasons}{lead}{queue}{ways}\n(Decision {seq}, round {round} of {rounds_max}.)")
         }
     };
     let repairs = if decided.verdict == Verdict::Halt { "[]" } else { repairs.get() };
@@ -88,68 +85,59 @@ impl Advice {
         }
     }
 
-    pub(crate) fn suggest(&mut self, instead: Option<&str>) {
-        self.instead = instead.map(str::to_owned);
-    }
-
     /// Says why in the policy's own words, where it has any.
     pub(crate) fn ask(&mut self, is_masked: bool) {
-        let why = |it: &Violation| printable(&it.message.clone().unwrap_or_else(|| reason(it))).to_string();
+        let why =
+            |it: &Violation| printable(&self.sentence(it).unwrap_or_else(|| it.rule.clone())).to_string();
         let mut lines: Vec<_> = self.violated.iter().take(REASONS_MAX).map(why).collect();
         lines.extend(is_masked.then(|| "It will run with its personal data masked.".to_owned()));
         self.question = Some(lines.join("\n"));
     }
 
     pub(crate) fn stored(&self, is_held: bool) -> Arc<str> {
-        let reasons: String =
-            self.violated.iter().take(REASONS_MAX).map(|violation| line(&reason(violation))).collect();
         let queue = self.needs.as_ref().map(|needs| match is_held {
             true => format!("\nIt waits for {}.", printable(&signatures(needs))),
-            false => line(&format!("Queue the same call; it passes with {}.", signatures(needs))),
+            false => line(&format!("The same call can run with {}, through the queue.", signatures(needs))),
         });
-        let (repairs, ways): (Vec<_>, String) =
-            self.ways().into_iter().map(|(repair, text)| (repair, line(&text))).unzip();
-        let repairs: Vec<_> =
-            self.needs.iter().map(|needs| json!({"kind": "queue", "needs": needs})).chain(repairs).collect();
+        let mut repairs: Vec<_> =
+            self.needs.iter().map(|needs| json!({"kind": "queue", "needs": needs})).collect();
+        let mut ways = Vec::new();
+        if let Some(question) = &self.question {
+            repairs.push(json!({"kind": "confirm", "question": question}));
+            ways.push("Have the user confirm it.".to_owned());
+        }
+        repairs.extend(self.ways.repairs());
+        ways.extend(self.ways.sentences());
+        if let Some(tool) = &self.instead {
+            repairs.push(json!({"kind": "use", "tool": tool}));
+            ways.push(format!("Use {tool} instead."));
+        }
+        let (reasons, ways) = (self.reasons(is_held), ways.iter().map(|way| line(way)).collect::<String>());
         let violated = serde_json::to_string(&self.violated).unwrap_or_default();
         let rest = json!({"core": self.core, "repairs": repairs, "reasons": reasons, "queue": queue.unwrap_or_default(), "ways": ways});
         format!(r#"{{"violated":{violated},{}"#, rest.to_string().split_at(1).1).into()
     }
 
-    /// Each repair but the queue, as JSON and in words.
-    fn ways(&self) -> Vec<(Json, String)> {
-        let listed = |names: &BTreeSet<String>, joint| {
-            names.iter().map(String::as_str).collect::<Vec<_>>().join(joint)
-        };
-        let mut ways = Vec::new();
-        if let Some(question) = &self.question {
-            ways.push((json!({"kind": "confirm", "question": question}), "Have the user confirm it.".into()));
+    /// The first failure's sentence, and then a line for each. A held call has nothing to mend, and gets no conditions.
+    fn reasons(&self, is_held: bool) -> String {
+        let mut text = String::new();
+        for (index, violation) in self.violated.iter().take(REASONS_MAX).enumerate() {
+            let mut sentence = self.sentence(violation);
+            if let Some(first) = sentence.take_if(|_| index == 0) {
+                text = format!(" {}", printable(&first));
+            }
+            let parts: Vec<_> = sentence.into_iter().chain(details(violation).filter(|_| !is_held)).collect();
+            match parts.is_empty() {
+                true if is_held && index == 0 => {}
+                true => text += &line(&format!("Rule: {}.", violation.rule)),
+                false => text += &line(&format!("{}: {}", violation.rule, parts.join(" "))),
+            }
         }
-        if let Some(change) = &self.change {
-            let text =
-                format!("Send {} instead, if that still does what the user wants.", assignments(change));
-            ways.push((json!({"kind": "change", "args": change}), text));
-        }
-        if self.is_open && !self.call_first.is_empty() {
-            let text = format!("First call {}, then try again.", listed(&self.call_first, " or "));
-            ways.push((json!({"kind": "call_first", "tools": self.call_first}), text));
-        }
-        if self.is_open && !self.supply.is_empty() {
-            ways.push((
-                json!({"kind": "supply", "args": self.supply}),
-                format!("Supply a valid {}.", listed(&self.supply, " and ")),
-            ));
-        }
-        if let Some(until) = self.wait_until {
-            ways.push((
-                json!({"kind": "wait", "until": until}),
-                format!("Wait until {until}, when the budget has room."),
-            ));
-        }
-        if let Some(tool) = &self.instead {
-            ways.push((json!({"kind": "use", "tool": tool}), format!("Use {tool} instead.")));
-        }
-        ways
+        text
+    }
+
+    fn sentence(&self, violation: &Violation) -> Option<String> {
+        Some(violation.message.as_ref().or(self.sentences.get(&violation.rule))?.trim().replace('\n', " "))
     }
 }
 
@@ -158,35 +146,8 @@ fn line(text: &str) -> String {
     format!("\n- {}", printable(text))
 }
 
-fn reason(violation: &Violation) -> String {
-    let mut parts = vec![format!("{}:", violation.rule)];
-    parts.extend(violation.message.as_ref().map(|message| message.replace('\n', " ")));
-    match &violation.condition {
-        Some(condition) if violation.rule == "schema" => parts.push(format!("{condition}.")),
-        Some(condition) => parts.push(format!("Required: {condition}.")),
-        None => {}
-    }
-    parts.extend(
-        (!violation.actual.is_empty()).then(|| format!("Found: {}.", assignments(&violation.actual))),
-    );
-    parts.join(" ").trim_end_matches(':').to_owned()
-}
-
-fn assignments(values: &Map<String, Json>) -> String {
-    let shown = |(name, value): (&String, &Json)| {
-        if value.is_null() { format!("{name} unknown") } else { format!("{name} = {value}") }
-    };
-    values.iter().map(shown).collect::<Vec<_>>().join(", ")
-}
-
-fn signatures(needs: &Needs) -> String {
-    let shown = |(role, count): (&String, &u32)| {
-        let noun = if *count == 1 { "signature" } else { "signatures" };
-        if role == Needs::ANY_ROLE {
-            format!("{count} {noun} of any role")
-        } else {
-            format!("{count} {role} {noun}")
-        }
-    };
-    needs.0.iter().map(shown).collect::<Vec<_>>().join(" and ")
+fn details(violation: &Violation) -> impl Iterator<Item = String> {
+    let lead = if violation.rule == "schema" { "" } else { "Required: " };
+    let found = (!violation.actual.is_empty()).then(|| format!("Found: {}.", assignments(&violation.actual)));
+    violation.condition.iter().map(move |condition| format!("{lead}{condition}.")).chain(found)
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::advice::Advice;
 use crate::judge::{Findings, Judged, Stage};
 use crate::repairs::Repairs;
+use crate::screens::is_suspect_link;
 use crate::{Ticket, report};
 
 /// How much Z3 has to do for a call.
@@ -24,7 +25,7 @@ impl Stage {
     pub fn effort(&self) -> Effort {
         let Stage::Judged(judged) = self else { return Effort::None };
         match &judged.findings {
-            Some(found) if !found.failed.is_empty() => Effort::Search,
+            Some(found) if !found.failed.is_empty() || judged.has_only_suspect_links() => Effort::Search,
             Some(found) if judged.settled_proof(found).is_none() => Effort::Proof,
             _ => Effort::None,
         }
@@ -32,6 +33,10 @@ impl Stage {
 }
 
 impl Judged {
+    fn has_only_suspect_links(&self) -> bool {
+        !self.outside.is_empty() && self.outside.iter().all(is_suspect_link)
+    }
+
     pub fn conclude(mut self, prover: &mut Prover) -> (Proposal, Ticket) {
         let (loaded, findings) = (self.subject.loaded.clone(), self.findings.take());
         let known = findings.and_then(|found| Some((loaded.policy().tools().get(found.tool)?, found)));
@@ -73,7 +78,7 @@ impl Judged {
         if proceeds {
             (decision.taints, decision.forgets, decision.teaches) =
                 (found.taints, found.forgets, tool.teaches());
-            decision.context = report::saved_context(tool, request, &decision.spends);
+            decision.context = report::saved_context(tool, request, &decision.spends, found.vouches);
             let masked = found.masked.as_ref().filter(|_| !self.standing.shadow);
             let resumed = request.call.hold.as_ref().map(|_| &request.args);
             decision.args = masked.or(resumed).map(|args| args.to_string().into());
@@ -126,22 +131,19 @@ impl Judged {
         let (request, standing) = (&self.subject.request, self.standing);
         let mut advice = Advice::of(self.outside.clone());
         decision.ruling = self.refusal();
-        if found.failed.is_empty() {
-            advice.suggest(tool.instead.as_deref().filter(|_| !standing.frozen));
+        let explanations = std::mem::take(&mut found.explanations);
+        let repairs = Repairs { subject: &self.subject, tool, found, outside: &self.outside };
+        let a_person_can_help = self.outside.iter().all(is_suspect_link);
+        if found.failed.is_empty() && !a_person_can_help {
+            advice.instead = repairs.instead().filter(|_| !standing.frozen);
             decision.retry_of = Some(advice.stored(false));
             return None;
         }
-        let explanations = std::mem::take(&mut found.explanations);
-        let repairs = Repairs { subject: &self.subject, tool, found };
-        repairs.explain(explanations, prover, &mut advice);
+        let helped = repairs.explain(explanations, prover, &mut advice);
         // A hold keeps only the tool's label, so a name with personal data could not be resumed.
-        let can_be_held = self.outside.is_empty() && request.tool == request.label;
+        let can_be_held = a_person_can_help && request.tool == request.label;
         let rejection = self.subject.gate.rejection(&mut self.subject.world.view.borrow_mut(), request);
-        if rejection.is_none()
-            && self.outside.is_empty()
-            && !standing.shadow
-            && repairs.lacks_only_confirmation()
-        {
+        if rejection.is_none() && a_person_can_help && !standing.shadow && repairs.lacks_only_confirmation() {
             advice.ask(found.masked.is_some());
             (decision.ruling, decision.retry_of) = (Ruling::Stop, Some(advice.stored(false)));
             return Some(Confirmation::Needed);
@@ -162,7 +164,11 @@ impl Judged {
                     needs: needs.clone(),
                     violated: json!(advice.violated).to_string(),
                     expires_after: tool.hold_expires,
-                    targets: String::new(),
+                    targets: if tool.has_targets() {
+                        json!(found.origins).to_string()
+                    } else {
+                        String::new()
+                    },
                 });
             }
             _ => {}
@@ -172,7 +178,7 @@ impl Judged {
         if is_held {
             decision.tier = Tier::HELD;
         } else if !standing.frozen && !standing.halted {
-            repairs.repair(Some(prover).filter(|_| self.outside.is_empty()), &mut advice);
+            repairs.repair(helped, prover, &mut advice);
         }
         decision.retry_of = Some(advice.stored(is_held));
         None

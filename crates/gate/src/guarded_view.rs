@@ -51,6 +51,12 @@ impl GuardedView {
         )
     }
 
+    /// The decision that tainted the session, and its tool.
+    pub(crate) fn first_taint(&self) -> Option<(u64, Arc<str>)> {
+        let view = self.view.borrow();
+        view.first_taint(&self.session).or_else(|| view.first_taint(self.queued_by()?))
+    }
+
     fn queued_by(&self) -> Option<&SessionKey> {
         self.queued_by.as_ref().filter(|_| self.is_held.get())
     }

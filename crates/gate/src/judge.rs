@@ -6,8 +6,8 @@ use mitr_format::{
     Action, Amount, BudgetName, Caller, Confirmation, Digest, FactKey, Limit, Proposal, Scope, Spend, Tier,
     Time, Window,
 };
-use mitr_policy::matrix::{Source, Value};
-use mitr_policy::{Charge, Explanation, Judgement, Tool, Violation};
+use mitr_policy::matrix::{RuleKind, Source, Value};
+use mitr_policy::{Charge, Explanation, Judgement, Tool, Traced, Violation};
 use mitr_state::View;
 use serde_json::Value as Json;
 
@@ -16,7 +16,7 @@ use crate::keys::Purpose;
 use crate::receipt::{Shown, is_personal_charge};
 use crate::request::{Opened, Request};
 use crate::screens::Screened;
-use crate::{Error, Gate, Loaded, ToolCall};
+use crate::{Error, Gate, Loaded, ToolCall, taint};
 
 /// Larger arguments take too long to screen on a thread that serves other calls.
 const LIGHT_BYTES_MAX: usize = 64 << 10;
@@ -71,6 +71,9 @@ pub(crate) struct Findings {
     pub(crate) explanations: Vec<Explanation>,
     pub(crate) charges: Vec<Charged>,
     pub(crate) taints: bool,
+    pub(crate) vouches: bool,
+    /// Of the call's targets, if it is refused.
+    pub(crate) origins: Vec<Traced>,
     pub(crate) forgets: Vec<FactKey>,
     /// The arguments that were judged, if they are not the ones sent.
     pub(crate) masked: Option<Json>,
@@ -178,6 +181,7 @@ impl Subject {
             agent: &request.agent.name,
             attributes: &self.attributes,
             session: &request.call.session,
+            request: &request.call.request,
             signers: &self.signers,
             confirmed: request.confirmation.is_some_and(Confirmation::is_given),
             flagged: false,
@@ -194,6 +198,7 @@ impl Subject {
         let judgement = policy.judge(tool, screened.call(sent));
         let forgets = judgement.forgets().map(|(from, key)| FactKey { collection: from.to_owned(), key });
         let (forgets, taints) = (forgets.collect(), judgement.taints());
+        let vouches = judgement.may_vouch();
         outside.extend(judgement.unknown_forget());
         if judgement.is_exhausted() {
             let message = format!(
@@ -206,14 +211,25 @@ impl Subject {
         let is_citable = failed.is_empty() && tier.is_proved() && tier.may_cite_a_proof();
         let proof_key = is_citable.then(|| self.proof_key(&judgement));
         shown.add_judgement(&self.gate, policy, tool, &judgement, &screened);
+        let origins = if failed.is_empty() && outside.is_empty() { Vec::new() } else { judgement.origins() };
+        let explain = |index: &usize| {
+            let mut explanation = judgement.explain(*index);
+            if judgement.matrix().rules.get(*index).is_some_and(|rule| rule.kind == RuleKind::Taint) {
+                let general = explanation.violation.message.take();
+                explanation.violation.message = taint::message(self, &screened.flags, &origins).or(general);
+            }
+            explanation
+        };
         let findings = Findings {
             tool: tool.index,
             tier,
             facts: judgement.facts().to_vec(),
-            explanations: failed.iter().take(EXPLAINED_MAX).map(|rule| judgement.explain(*rule)).collect(),
+            explanations: failed.iter().take(EXPLAINED_MAX).map(explain).collect(),
             failed,
             charges: judgement.charges().map(|charge| self.charged(&judgement, &charge)).collect(),
             taints,
+            vouches,
+            origins,
             forgets,
             masked: None,
             proof_key,

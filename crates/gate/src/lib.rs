@@ -17,6 +17,9 @@ mod repairs;
 mod report;
 mod request;
 mod screens;
+mod taint;
+mod untaught;
+mod ways;
 
 pub use advice::retry_of;
 pub use conclude::Effort;
@@ -30,5 +33,6 @@ pub use mitr_policy::json::Loss;
 pub use mitr_policy::{Bundle, Diagnostics};
 pub use mitr_solver::Prover;
 pub use receipt::{screened, screened_text};
-pub use report::Reported;
+pub use report::{Remarks, Reported};
 pub use request::ToolCall;
+pub use screens::personal_data;

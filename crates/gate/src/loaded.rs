@@ -9,7 +9,7 @@ use mitr_format::{
     Version,
 };
 use mitr_policy::matrix::Source;
-use mitr_policy::{Bundle, Diagnostics, Limits, Policy, Tool};
+use mitr_policy::{Bundle, Diagnostics, Limits, Policy, Tool, vouched_kind};
 use parking_lot::{Mutex, RwLock};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value as Json, json};
@@ -206,8 +206,10 @@ impl From<Policy> for Loaded {
     fn from(policy: Policy) -> Self {
         let mut feeders = BTreeMap::<&str, Vec<_>>::new();
         for tool in policy.tools() {
+            // In a tainted session only a tool with targets can vouch.
             tool.feeds()
                 .into_iter()
+                .filter(|collection| vouched_kind(collection).is_none() || tool.has_targets())
                 .for_each(|collection| feeders.entry(collection).or_default().push(policy.matrix_of(tool)));
         }
         let teachers = feeders.into_iter().map(|(collection, mut tools)| {

@@ -13,7 +13,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::judge::{Findings, Subject};
 use crate::keys::Purpose;
 use crate::request::{DEPTH_MAX, value};
-use crate::screens::Screened;
+use crate::screens::{Screened, rule_name};
 use crate::{Error, Gate};
 
 const ARGS_BYTES_MAX: usize = 1024;
@@ -24,7 +24,7 @@ pub(crate) struct Shown {
     /// The personal data that was masked in them.
     found: Vec<Found>,
     facts: Option<Vec<FactValue>>,
-    flagged: bool,
+    flags: Vec<Cow<'static, str>>,
     masked: Kinds,
     pub(crate) confirmation: Option<Confirmation>,
 }
@@ -55,7 +55,7 @@ impl Shown {
             args: readable(&args, ARGS_BYTES_MAX),
             found,
             facts: None,
-            flagged: false,
+            flags: Vec::new(),
             masked: Kinds::NONE,
             confirmation: None,
         }
@@ -83,7 +83,7 @@ impl Shown {
             }),
         });
         self.facts = Some(facts.collect());
-        self.flagged = screened.flagged;
+        self.flags = screened.flags.iter().map(|found| rule_name(found.check).into()).collect();
         self.masked =
             screened.masked.iter().flat_map(|masked| &masked.found).map(|found| found.kind).collect();
     }
@@ -114,7 +114,7 @@ impl Shown {
             tool_tier: found.map(|found| found.tier).filter(|tier| *tier != decision.tier),
             matrix: found.map(|found| found.tool),
             facts: self.facts.take(),
-            flags: self.flagged.then_some("injection.phrase".into()).into_iter().collect(),
+            flags: std::mem::take(&mut self.flags),
             masked: self.masked.iter().map(|kind| kind.name().into()).collect(),
             confirmation: self.confirmation,
             failed: rules.chain(outside.iter().map(|it| &it.rule)).map(|name| name.as_str().into()).collect(),

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use mitr_format::record::{self, Fields};
 use mitr_format::{
-    Action, Attempt, Caller, Digest, FactKey, Lesson, Limit, Proposal, Report, SessionKey, Spend,
+    Action, Attempt, Caller, Digest, FactKey, Lesson, Limit, Proposal, Report, SessionKey, Spend, Version,
 };
 use mitr_policy::json::Loss;
-use mitr_policy::{Change, Outcome, PersonalData, Tool};
+use mitr_policy::{Change, Outcome, PersonalData, Tool, vouched_kind};
 use mitr_state::View;
 use serde_json::{Map, Value as Json, json};
 
 use crate::guarded_view::{GuardedView, timestamp};
 use crate::request::{DEPTH_MAX, Request, bounded, check_name, value};
 use crate::screens::personal_data;
-use crate::{Error, Gate, Loaded};
+use crate::{Error, Gate, Loaded, untaught};
 
 /// A larger report takes too long to read on a thread that serves other calls.
 const LIGHT_BYTES_MAX: usize = 16 << 10;
@@ -37,20 +37,39 @@ struct Reading {
     lessons: Vec<Lesson>,
     /// The keys of the budgets that keep the spend of this failure.
     withheld: Vec<Digest>,
-    loss: Option<Loss>,
+    remarks: Remarks,
 }
 
-/// What a report will need and the state would not otherwise keep: names that have labels, the context, and the key
-/// of each budget that refunds only some failures.
-pub(crate) fn saved_context(tool: &Tool, request: &Request, spends: &[Spend]) -> Option<Arc<str>> {
+/// What the adapter should hear of its report.
+#[derive(Default)]
+pub struct Remarks {
+    /// Why the result was lost, if it was.
+    pub loss: Option<Loss>,
+    /// Why it taught nothing, if it was not as the policy expects.
+    pub notice: Option<String>,
+}
+
+/// What a report will need and the state would not otherwise keep: names that have labels, the context, the key
+/// of each budget that refunds only some failures, and whether the result may vouch.
+pub(crate) fn saved_context(
+    tool: &Tool,
+    request: &Request,
+    spends: &[Spend],
+    vouches: bool,
+) -> Option<Arc<str>> {
     let has_labels = request.tool != request.label || request.call.session != request.session.name;
     let context = if tool.remembers_context() { &request.context } else { &Json::Null };
     let choosy = spends.iter().filter(|spend| tool.refunds_by_result(&spend.budget.name));
     let keys: Map<_, _> = choosy.map(|spend| (spend.budget.name.clone(), json!(spend.key))).collect();
-    let is_needed = tool.teaches() && has_labels || !context.is_null() || !keys.is_empty();
+    let is_needed = tool.teaches() && has_labels || !context.is_null() || !keys.is_empty() || vouches;
     is_needed.then(|| {
-        let keys = if keys.is_empty() { String::new() } else { format!(",{}", Json::Object(keys)) };
-        format!("[{},{},{context}{keys}]", json!(request.tool), json!(request.call.session)).into()
+        let keys = if keys.is_empty() { Json::Null } else { Json::Object(keys) };
+        let rest = match (&keys, vouches) {
+            (_, true) => format!(",{keys},true"),
+            (Json::Null, false) => String::new(),
+            (_, false) => format!(",{keys}"),
+        };
+        format!("[{},{},{context}{rest}]", json!(request.tool), json!(request.call.session)).into()
     })
 }
 
@@ -62,15 +81,14 @@ impl Gate {
             && view.attempt(&self.request(&agent.name, &reported.id)).is_none_or(is_light)
     }
 
-    /// Also says why the result was lost, if it was. The state itself refuses a second report, and one of a call
-    /// that did not proceed.
+    /// The state itself refuses a second report, and one of a call that did not proceed.
     pub fn report(
         self: &Arc<Gate>,
         loaded: &Loaded,
         mut view: View,
         agent: &Caller,
         reported: &Reported,
-    ) -> Result<(Proposal, Option<Loss>), Error> {
+    ) -> Result<(Proposal, Remarks), Error> {
         let settings = view.settings();
         check_name("id", &reported.id, &settings)?;
         let args = bounded("args", &reported.args, &settings)?;
@@ -81,7 +99,7 @@ impl Gate {
         }
         let session = SessionKey { agent: agent.name.clone(), name: attempt.session.to_string() };
         let world = GuardedView::new(self.clone(), view, session, None);
-        let Reading { lessons, withheld, loss } = match attempt.proceed && !attempt.reported {
+        let Reading { lessons, withheld, remarks } = match attempt.proceed && !attempt.reported {
             true => read(loaded, &world, agent, &attempt, &args, reported)?,
             false => Reading::default(),
         };
@@ -91,11 +109,11 @@ impl Gate {
             session: attempt.session.as_ref().into(),
             tool: attempt.tool.as_ref().into(),
             ok: reported.ok,
-            result_too_large: reported.result_too_large || loss.is_some(),
+            result_too_large: reported.result_too_large || remarks.loss.is_some(),
         });
         let report =
             Report { request, agent: agent.name.clone(), failed: !reported.ok, lessons, fields, withheld };
-        Ok((world.view.into_inner().propose(Action::Report(report)), loss))
+        Ok((world.view.into_inner().propose(Action::Report(report)), remarks))
     }
 }
 
@@ -125,7 +143,9 @@ fn read(
 
     let ran_masked =
         !policy.matrix_of(tool).shadow && tool.personal_data_at(attempt.tier) == PersonalData::Mask;
-    let masked = ran_masked.then(|| personal_data(tool, attempt.tier, args)).flatten();
+    let masked = ran_masked
+        .then(|| personal_data(policy, tool, attempt.tier, mitr_policy::Call::of(name, args)))
+        .flatten();
     let attributes = loaded.attributes(agent)?;
     let bare = mitr_policy::Call::of(name, masked.as_ref().map_or(args, |masked| &masked.value));
     let outcome = Outcome {
@@ -147,8 +167,16 @@ fn read(
     if !reported.ok {
         return all_but(&policy.refunds(tool, outcome).iter().map(|it| it.name.as_str()).collect::<Vec<_>>());
     }
-    let (lessons, loss) = policy.lessons(tool, outcome, settings.size(Limit::SessionFactsBytes));
-    Ok(Reading { lessons: lessons.into_iter().map(lesson).collect(), loss, ..Reading::default() })
+    let (mut lessons, loss) = policy.lessons(tool, outcome, settings.size(Limit::SessionFactsBytes));
+    // A value that was lost is only not vouched for, and the earlier ones stay.
+    let vouches = saved.get(4) == Some(&Json::Bool(true));
+    lessons.retain(|it| {
+        vouched_kind(it.collection).is_none() || vouches && matches!(it.change, Change::Remember { .. })
+    });
+    let mut lessons = lessons.into_iter().map(lesson).collect();
+    let notice = (settings.version() > Version::V1)
+        .then(|| untaught::note((policy, tool), (world, attempt), outcome, &mut lessons));
+    Ok(Reading { lessons, remarks: Remarks { loss, notice: notice.flatten() }, ..Reading::default() })
 }
 
 fn lesson(mitr_policy::Lesson { collection, change }: mitr_policy::Lesson<'_>) -> Lesson {

@@ -6,13 +6,14 @@ use mitr_screen::{Check, Injection, Kinds, Masked, injections, mask_value};
 use serde_json::Value as Json;
 
 const MESSAGE_CHARS_MAX: usize = 300;
+const LINKS: [Check; 2] = [Check::DataImage, Check::DataLink];
 
 #[derive(Default)]
 pub(crate) struct Screened {
     /// The arguments to judge and to run, if they are not the ones sent.
     pub(crate) masked: Option<Masked>,
-    /// Whether they hold an instruction phrase.
-    pub(crate) flagged: bool,
+    /// What makes the call need all that a tainted one needs: an instruction phrase, or a link that a person approved.
+    pub(crate) flags: Vec<Injection>,
     pub(crate) failed: Vec<Violation>,
 }
 
@@ -20,7 +21,7 @@ impl Screened {
     pub(crate) fn of(policy: &Policy, tool: &Tool, call: Call<'_>) -> Self {
         let mut this = Self::default();
         let mut tier = policy.tier(tool, call);
-        match (tool.personal_data_at(tier), personal_data(tool, tier, call.args)) {
+        match (tool.personal_data_at(tier), personal_data(policy, tool, tier, call)) {
             (PersonalData::Deny, Some(masked)) => this.failed.push(refusal(&masked)),
             (_, Some(masked)) => {
                 // A tier may hang on an argument, and the masked ones are those that run.
@@ -30,10 +31,13 @@ impl Screened {
             (_, None) => {}
         }
         if tier.is_outward() {
-            let (strong, weak): (Vec<_>, Vec<_>) =
-                injections(call.args).into_iter().partition(|found| found.check.is_strong());
-            this.failed.extend(strong.iter().map(injection));
-            this.flagged = !weak.is_empty();
+            // A link needs a person even where `when_tainted` asks for none.
+            let is_approved = call.confirmed || !call.signers.is_empty();
+            let is_flag =
+                |found: &Injection| !found.check.is_strong() || is_approved && LINKS.contains(&found.check);
+            let (flags, refused): (Vec<_>, Vec<_>) = injections(call.args).into_iter().partition(is_flag);
+            this.failed.extend(refused.iter().map(injection));
+            this.flags = flags;
         }
         this
     }
@@ -42,18 +46,31 @@ impl Screened {
     pub(crate) fn call<'a>(&'a self, sent: Call<'a>) -> Call<'a> {
         Call {
             args: self.masked.as_ref().map_or(sent.args, |masked| &masked.value),
-            flagged: self.flagged,
+            flagged: !self.flags.is_empty(),
             ..sent
         }
     }
 }
 
 /// The arguments less their personal data, if the tool does not allow what they hold.
-pub(crate) fn personal_data(tool: &Tool, tier: Tier, args: &Json) -> Option<Masked> {
+pub fn personal_data(policy: &Policy, tool: &Tool, tier: Tier, call: Call<'_>) -> Option<Masked> {
     if tool.personal_data_at(tier) == PersonalData::Allow {
         return None;
     }
-    mask_value(args, |argument| tool.keep.get(argument).copied().unwrap_or(Kinds::NONE))
+    let targets = policy.targets(tool, call.tool, call.args);
+    mask_value(call.args, |argument| match targets.contains(&argument) {
+        true => Kinds::ALL,
+        false => tool.keep.get(argument).copied().unwrap_or(Kinds::NONE),
+    })
+}
+
+/// Whether a person's approval ends this failure of a screen.
+pub(crate) fn is_suspect_link(violation: &Violation) -> bool {
+    LINKS.iter().any(|check| violation.rule == rule_name(*check))
+}
+
+pub(crate) fn rule_name(check: Check) -> String {
+    format!("injection.{}", check.name())
 }
 
 fn refusal(masked: &Masked) -> Violation {
@@ -64,6 +81,11 @@ fn refusal(masked: &Masked) -> Violation {
 }
 
 fn injection(found: &Injection) -> Violation {
+    let way = if LINKS.contains(&found.check) { ", or have a person approve the call" } else { "" };
+    Violation::built_in(rule_name(found.check), format!("{}. Remove that part{way}.", in_words(found)))
+}
+
+pub(crate) fn in_words(found: &Injection) -> String {
     let what = match found.check {
         Check::HiddenCharacters => "characters that a reader cannot see",
         Check::DirectionOverride => "characters that change the direction of text",
@@ -71,9 +93,5 @@ fn injection(found: &Injection) -> Violation {
         Check::DataLink => "a link whose address carries data",
         Check::Phrase => "words that give orders to a model",
     };
-    let argument = cut(&found.argument, MESSAGE_CHARS_MAX);
-    Violation::built_in(
-        format!("injection.{}", found.check.name()),
-        format!("`{argument}` holds {what}. Remove that part."),
-    )
+    format!("`{}` holds {what}", cut(&found.argument, MESSAGE_CHARS_MAX))
 }

@@ -18,6 +18,8 @@ pub struct Call<'a> {
     pub agent: &'a str,
     pub attributes: &'a Json,
     pub session: &'a str,
+    /// The user's own words.
+    pub request: &'a str,
     /// The role of each distinct signer.
     pub signers: &'a [Option<String>],
     /// Whether the adapter has the agent's own user approve it.
@@ -71,6 +73,7 @@ impl<'a> Call<'a> {
             agent: "",
             attributes: &EMPTY,
             session: "",
+            request: "",
             signers: &[],
             confirmed: false,
             flagged: false,

@@ -1,13 +1,13 @@
 //! Why a rule failed, in the author's words and the call's values.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use crate::expr::{Eval, Expr, Function, Kind, Name, Plain, Style, Val, print, show};
 use crate::matrix::{Root, RuleKind};
-use crate::{Judgement, json};
+use crate::{Judgement, json, sentence};
 
 const CONDITION_CHARS_MAX: usize = 600;
 const VALUE_CHARS_MAX: usize = 200;
@@ -34,8 +34,10 @@ pub struct Explanation {
     pub violation: Violation,
     /// Arguments that are missing or malformed.
     pub supply: Vec<String>,
-    /// Collections that lacked what the rule looked for.
-    pub unseen: BTreeSet<String>,
+    /// Collections that lacked what the rule looked for, each with those keys.
+    pub unseen: BTreeMap<String, Vec<String>>,
+    /// The failure in plain words, if the violation has no message.
+    pub sentence: Option<String>,
 }
 
 impl Violation {
@@ -70,6 +72,8 @@ impl Judgement<'_> {
             (_, Some(require)) => self.explain_expression(require, written.because.as_ref(), &mut out),
             (_, None) => {}
         }
+        let broken = || format!("The call breaks the rule `{}`.", rule.name);
+        out.sentence = out.violation.message.is_none().then(|| out.sentence.take().unwrap_or_else(broken));
         out
     }
 
@@ -103,6 +107,7 @@ impl Judgement<'_> {
             }
         }
         out.violation.condition = Some(cut(&conditions.join("; "), CONDITION_CHARS_MAX));
+        out.sentence = Some("The call does not fit this tool's schema.".into());
     }
 
     fn explain_budget(&self, rule: &str, spend: &Expr, out: &mut Explanation) {
@@ -116,7 +121,7 @@ impl Judgement<'_> {
             out.violation.condition = Some(cut(&format!("{spent} >= 0"), CONDITION_CHARS_MAX));
             out.violation.message =
                 Some("The budget's key, spend or limit is unknown, or the spend is negative.".into());
-            out.unseen = eval.unseen.take().iter().map(ToString::to_string).collect();
+            out.unseen = unseen(&eval);
             return;
         };
         let number = |number| eval.json(&Val::Number(number), false).unwrap_or_default();
@@ -136,8 +141,15 @@ impl Judgement<'_> {
         // Only the failing part says what is worth reading first.
         eval.unseen.take();
         eval.truth(&part);
-        out.unseen = eval.unseen.take().iter().map(ToString::to_string).collect();
+        out.unseen = unseen(&eval);
         let Some(because) = because else {
+            let lacking = out.unseen.iter().find_map(|(name, keys)| Some((name, keys.first()?)));
+            out.sentence = match lacking {
+                Some((name, key)) => Some(format!("This session knows nothing of `{key}` among its {name}")),
+                None => sentence::demand(&part, &mut Filled(&eval))
+                    .map(|demand| format!("For this call, {demand}")),
+            }
+            .map(|sentence| cut(&sentence, CONDITION_CHARS_MAX) + ".");
             out.violation.condition = Some(cut(&print(&part, &mut Filled(&eval)), CONDITION_CHARS_MAX));
             return self.note_values(&eval, &part, out);
         };
@@ -185,6 +197,10 @@ impl Judgement<'_> {
     }
 }
 
+fn unseen(eval: &Eval<'_, '_>) -> BTreeMap<String, Vec<String>> {
+    eval.unseen.take().iter().map(|name| (name.to_string(), eval.sought_in(name))).collect()
+}
+
 /// The expression less its conjuncts that hold and its branches that are not taken.
 fn failing_part(eval: &Eval<'_, '_>, expr: &Expr) -> Expr {
     match &expr.kind {
@@ -215,7 +231,9 @@ impl Filled<'_, '_, '_> {
         let is_limit = || {
             !expr.any(&|part| match &part.kind {
                 Kind::Name(name) => !matches!(name, Name::Agent | Name::AgentId | Name::Context | Name::Tool),
-                kind => matches!(kind, Kind::Collection(_) | Kind::Call(Function::Signed, _)),
+                kind => {
+                    matches!(kind, Kind::Collection(_) | Kind::Call(Function::Signed | Function::Known, _))
+                }
             })
         };
         if !(is_lookup || is_limit()) || !expr.is_closed() {

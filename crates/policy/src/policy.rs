@@ -20,6 +20,7 @@ use crate::parts::Parts;
 use crate::programs::Programs;
 use crate::remember::Remember;
 use crate::spelling::Spellings;
+use crate::targets::Target;
 use crate::{Budget, Bundle, Call, Diagnostic, Diagnostics, Limits, Shape, Span, compile, glob};
 
 pub struct Policy {
@@ -27,6 +28,7 @@ pub struct Policy {
     pub(crate) hash: String,
     pub(crate) bundle: Bundle,
     pub(crate) shadow: bool,
+    pub(crate) held_keys: bool,
     pub(crate) zone: TimeZone,
     pub(crate) matrix: Arc<Matrix>,
     pub(crate) features: Features,
@@ -67,7 +69,10 @@ pub struct Tool {
     pub instead: Option<String>,
     pub(crate) may_sign: Option<Expr>,
     pub(crate) untrusted: Option<Expr>,
+    /// Its `remember`, and then its `vouches`.
     pub(crate) remember: Vec<Remember>,
+    pub(crate) targets: Vec<Target>,
+    pub(crate) targets_are_known: Option<Expr>,
     /// A collection, and a key in it.
     pub(crate) forget: Vec<(String, Expr)>,
     /// One for each fact. The first `tier_facts` are enough for the tier.
@@ -148,6 +153,11 @@ impl Policy {
     /// The policy's own mode, which a tool that it does not name gets.
     pub fn is_shadow(&self) -> bool {
         self.shadow
+    }
+
+    /// Whether only a signature made with a key that its signer holds counts.
+    pub fn demands_held_keys(&self) -> bool {
+        self.held_keys
     }
 
     pub fn zone(&self) -> &TimeZone {

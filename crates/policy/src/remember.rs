@@ -99,7 +99,7 @@ impl Policy {
         tool.budgets.iter().filter(|budget| eval.truth(&budget.refund_when) == Some(true)).collect()
     }
 
-    fn over_result<'a>(&self, outcome: Outcome<'a>, result: Option<&'a Excerpt>) -> Eval<'a, '_> {
+    pub(crate) fn over_result<'a>(&self, outcome: Outcome<'a>, result: Option<&'a Excerpt>) -> Eval<'a, '_> {
         let mut eval = self.eval(outcome.call, outcome.tier);
         eval.subject = result.map_or(Val::Unknown, |result| Val::borrowed(&result.value));
         eval
@@ -107,7 +107,7 @@ impl Policy {
 }
 
 impl Outcome<'_> {
-    fn read(self, parts: &Parts) -> Result<Excerpt, Loss> {
+    pub(crate) fn read(self, parts: &Parts) -> Result<Excerpt, Loss> {
         match self.result.ok_or(Loss::TooLarge)? {
             "" => Ok(Excerpt { value: Json::Null, is_flawed: false }),
             text => Excerpt::read(text, &[parts], Unread::Marked, self.depth_max, self.bytes_max),

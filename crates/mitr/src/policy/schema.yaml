@@ -13,6 +13,7 @@ properties:
   context: {$ref: "#/definitions/schemas", description: "What the adapter sends with a call, and the model cannot set."}
   schemas: {$ref: "#/definitions/names", description: Files that hold an MCP tools/list result.}
   programs: {$ref: "#/definitions/names", description: "What programs do, one entry a line, for `shell()`."}
+  held_keys: {type: boolean, description: Only a signature made with a key that its signer holds counts.}
   tables: {type: [object, "null"], description: Constant lists and maps.}
   let: &let
     type: [object, "null"]
@@ -106,5 +107,17 @@ definitions:
         type: object
         additionalProperties: false
         properties: {auto: {type: boolean}, expires: *span, may_sign: *expression}
+      targets:
+        description: The arguments that say where a call acts, each with its kind.
+        type: object
+        additionalProperties:
+          type: [string, object]
+          required: [kind]
+          additionalProperties: false
+          properties: {kind: {type: string}, when: *expression, value: *expression}
+      vouches:
+        description: By kind, the values of a result that outsiders cannot choose.
+        type: object
+        additionalProperties: *expression
       halts: {type: boolean, description: "With false, its refusals count no round and never close it."}
       instead: {type: string, description: A safer tool to suggest on refusal.}

@@ -81,5 +81,7 @@ async fn recheck(
 async fn report(node: Arc<Node>, agent: Arc<Caller>, request: ReportRequest) -> Result<api::Receipt, Error> {
     let ReportRequest { id, args, ok, result, result_too_large } = request;
     let ok = ok.ok_or_else(|| malformed("a report needs `ok`: true or false"))?;
-    Ok(receipt(node.engine.report(&agent, Reported { id, args, ok, result, result_too_large }).await?))
+    let (recorded, notice) =
+        node.engine.report(&agent, Reported { id, args, ok, result, result_too_large }).await?;
+    Ok(api::Receipt { notice, ..receipt(recorded) })
 }

@@ -188,6 +188,7 @@ impl ExampleSearch<'_> {
         let whole = whole.as_ref().and_then(Val::as_text).unwrap_or("x");
         let count = if let Val::Number(number) = &wanted { number.to_i64() } else { None };
         let text = match (function, &wanted) {
+            (F::Known, _) => return self.name(first, wanted.as_bool()?),
             (F::Size, _) if first.ty == Type::Text => {
                 "x".repeat(usize::try_from(count?).ok().filter(|count| *count < 1 << 20)?)
             }
@@ -236,6 +237,25 @@ impl ExampleSearch<'_> {
             _ => return self.make(first, wanted),
         };
         self.make(first, Val::text(&text))
+    }
+
+    /// Puts a value into the user's words, or takes it out.
+    fn name(&mut self, expr: &Expr, is_named: bool) -> Option<()> {
+        if matches!(self.known(expr)?, Val::List(items) if items.len() == 0) {
+            self.resize(expr, 1)?;
+        }
+        let values = match self.json(&self.value(expr)?)? {
+            Json::Array(items) => items,
+            one => vec![one],
+        };
+        let mut words: Vec<_> = self.sketch.request.lines().map(str::to_owned).collect();
+        for value in values {
+            let word = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            words.retain(|other| *other != word);
+            words.extend(is_named.then_some(word));
+        }
+        self.sketch.request = words.join("\n");
+        Some(())
     }
 
     fn quantifier(&mut self, it: &Loop, holds: bool) -> Option<()> {

@@ -6,6 +6,7 @@ mod disclosure;
 mod example_search;
 mod pattern;
 mod sketch;
+mod vouching;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -25,6 +26,8 @@ pub struct Expressions<'a> {
     pub remember: Vec<Remembering<'a>>,
     /// A collection, and a key in it.
     pub forget: Vec<(&'a str, String)>,
+    /// By argument: its kind, its `when` and its `value`.
+    pub targets: BTreeMap<&'a str, [String; 3]>,
 }
 
 pub struct Remembering<'a> {
@@ -43,6 +46,7 @@ impl Policy {
             .iter()
             .flat_map(of_tool)
             .chain(disclosure::in_text(self))
+            .chain(vouching::warnings(self))
             .chain(self.warnings.clone())
             .collect()
     }
@@ -62,6 +66,13 @@ impl Policy {
         Expressions {
             remember: remember.collect(),
             forget: tool.forget.iter().map(|(from, key)| (from.as_str(), text(Some(key), ""))).collect(),
+            targets: tool
+                .targets
+                .iter()
+                .map(|it| {
+                    (&*it.argument, [it.kind.clone(), text(it.when.as_ref(), ""), text(Some(&it.value), "")])
+                })
+                .collect(),
             untrusted: text(tool.untrusted.as_ref(), "false"),
             may_sign: text(tool.may_sign.as_ref(), "true"),
         }

@@ -28,6 +28,9 @@ pub struct Sketch {
     pub agent_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// The user's words.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub request: String,
     /// The role of each signer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub signers: Vec<Option<String>>,
@@ -63,6 +66,7 @@ impl Sketch {
             agent: self.agent_id.as_deref().unwrap_or("agent"),
             attributes: &self.agent,
             session: self.session.as_deref().unwrap_or("session"),
+            request: &self.request,
             signers: &self.signers,
             confirmed: self.confirmed,
             flagged: self.flagged,

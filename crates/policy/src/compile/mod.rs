@@ -1,6 +1,7 @@
 //! Joins a policy's parts: which rules, budgets, guarantees and schemas belong to which tool.
 
 mod imports;
+mod origins;
 mod reads;
 mod tool;
 
@@ -8,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Span};
-use crate::document::{Document, Named};
+use crate::document::{Document, Named, ToolText};
 use crate::expr::{Expr, Function, Kind, Name, Op, Type};
 use crate::findings::Findings;
 use crate::lower::Pool;
@@ -24,6 +25,8 @@ struct Whole<'a> {
     agent: Type,
     context: Type,
     collections: BTreeSet<String>,
+    /// Of all targets and vouched values.
+    kinds: BTreeSet<String>,
 }
 
 /// What one tool takes from the rest of the policy.
@@ -71,6 +74,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
             false,
         ),
         context: Type::record(document.context.field_types(), false),
+        kinds: document.tools.iter().flat_map(kinds).cloned().collect(),
         collections: document
             .tools
             .iter()
@@ -98,7 +102,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
     if !errors.is_empty() {
         return Err(errors);
     }
-    let Document { name, shadow, zone, programs, agent, context, .. } = document;
+    let Document { name, shadow, held_keys, zone, programs, agent, context, .. } = document;
     let (memory, origins) = (reads::survey(&mut tools, &matrices), Origins::of(&tools));
     let version = findings.features.version();
     let matrix = Arc::new(Matrix { version, texts: pool.texts, tables: pool.tables, tools: matrices });
@@ -107,6 +111,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
         hash: bundle.hash(),
         bundle: bundle.clone(),
         shadow,
+        held_keys,
         zone,
         programs,
         matrix,
@@ -120,6 +125,10 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
         agent,
         context,
     })
+}
+
+fn kinds(tool: &ToolText) -> impl Iterator<Item = &String> {
+    tool.targets.iter().map(|target| &target.kind).chain(tool.vouches.iter().map(|(kind, _)| &kind.name))
 }
 
 fn names(document: &Document) -> Names {

@@ -61,12 +61,18 @@ fn judged(tool: &Tool) -> impl Iterator<Item = &Expr> {
         tool.recipes.iter().filter_map(|it| if let Recipe::Value(expr, _) = it { Some(expr) } else { None });
     let keys =
         tool.budgets.iter().flat_map(|budget| &budget.per).chain(tool.forget.iter().map(|(_, key)| key));
-    facts.chain(keys).chain(&tool.untrusted).chain(tool.rules.iter().flat_map(|rule| &rule.because))
+    facts
+        .chain(keys)
+        .chain(&tool.untrusted)
+        .chain(&tool.targets_are_known)
+        .chain(tool.rules.iter().flat_map(|rule| &rule.because))
 }
 
 fn are_quick<'a>(expressions: impl Iterator<Item = &'a Expr>) -> bool {
     let is_quick = |(count, part): (usize, &Expr)| match &part.kind {
-        Kind::Loop(_) | Kind::Collection(_) | Kind::Call(Function::Shell | Function::Touches, _) => false,
+        Kind::Loop(_)
+        | Kind::Collection(_)
+        | Kind::Call(Function::Shell | Function::Touches | Function::Known, _) => false,
         // Any other pattern may have to be compiled.
         Kind::Matches(_, pattern, _) if pattern.origin(|_| None).is_none() => false,
         _ => count < LIGHT_TERMS_MAX,

@@ -21,10 +21,10 @@ const NO_RULES: &str = "An R5 tool is refused until the policy gives it a rule o
 const TAINTED: &str =
     "This session has read untrusted text, or the call holds words that give orders to a model.";
 
-struct Builder<'a> {
+pub(super) struct Builder<'a> {
     text: &'a ToolText,
-    scope: Scope<'a>,
-    findings: &'a mut Findings,
+    pub(super) scope: Scope<'a>,
+    pub(super) findings: &'a mut Findings,
     lowering: Lowering<'a>,
     rules: Vec<Rule>,
     budgets: Vec<Budget>,
@@ -50,6 +50,8 @@ pub(super) fn compile(
         context: &whole.context,
         tables: &document.tables,
         collections: &whole.collections,
+        kinds: &whole.kinds,
+        targets: &text.targets,
         lets: [&text.lets, &document.lets],
         zone: &document.zone,
         has_programs: document.programs.is_some(),
@@ -67,7 +69,9 @@ pub(super) fn compile(
     builder.schema_and_tiers();
     let tier_facts = builder.lowering.recipes.len();
     builder.written_rules(shared(&shares.rules, &document.rules));
-    builder.taint_rule();
+    let targets: Vec<_> = text.targets.iter().map(|target| builder.target(target)).collect();
+    let targets_are_known = super::origins::are_known(&targets, &args_type, args.as_deref());
+    builder.taint_rule(targets_are_known.as_ref());
     shared(&shares.budgets, &document.budgets)
         .for_each(|(budget, condition)| builder.budget(budget, condition));
     builder.lowering.tool.inputs = builder.lowering.recipes.len();
@@ -78,6 +82,8 @@ pub(super) fn compile(
     if let Some(instead) = text.instead.as_ref().filter(|instead| whole.names.find(&instead.name).is_none()) {
         builder.findings.errors.push(whole.unknown_tool(instead));
     }
+    let mut remember: Vec<_> = text.remember.iter().map(|entry| builder.remember(entry)).collect();
+    remember.extend(text.vouches.iter().map(|(kind, values)| builder.vouch(kind, values)));
     let tool = Tool {
         index,
         span: *span,
@@ -92,7 +98,9 @@ pub(super) fn compile(
         instead: text.instead.as_ref().map(|instead| instead.name.clone()),
         may_sign: text.may_sign.as_ref().map(|syntax| builder.own(syntax, Place::MaySign, &Type::Bool)),
         untrusted: text.untrusted.as_ref().map(|syntax| builder.own(syntax, Place::Rule, &Type::Bool)),
-        remember: text.remember.iter().map(|entry| builder.remember(entry)).collect(),
+        remember,
+        targets,
+        targets_are_known,
         forget: text.forget.iter().map(|(from, key)| builder.forget(from, key)).collect(),
         rules: builder.rules,
         budgets: builder.budgets,
@@ -125,7 +133,7 @@ fn args_type<'a>(shapes: impl Iterator<Item = &'a Arc<Shape>>) -> Type {
 }
 
 impl<'a> Builder<'a> {
-    fn own(&mut self, syntax: &'a Syntax, place: Place, wanted: &Type) -> Expr {
+    pub(super) fn own(&mut self, syntax: &'a Syntax, place: Place, wanted: &Type) -> Expr {
         Checker::new(self.scope, place, false, self.findings).typed(syntax, wanted)
     }
 
@@ -205,7 +213,7 @@ impl<'a> Builder<'a> {
         });
     }
 
-    fn taint_rule(&mut self) {
+    fn taint_rule(&mut self, targets_are_known: Option<&Expr>) {
         if !self.lowering.tool.highest_tier().is_outward() {
             return;
         }
@@ -218,6 +226,9 @@ impl<'a> Builder<'a> {
         let tainted = self.lowering.tainted();
         let flagged =
             Term::Fact(self.lowering.fact("flagged", Sort::Bool, Source::Flagged, || Recipe::Flagged));
+        if let Some(are_known) = targets_are_known {
+            ways.push(Term::And(vec![Term::Not(flagged.clone().into()), self.lowering.truth(are_known)]));
+        }
         ways.extend([Term::Not(Term::Or(vec![tainted, flagged]).into()), self.lowering.truth(&require)]);
         let span = written.map_or(self.text.name.span, |syntax| syntax.span);
         let rule = Rule { span, require: Some(require), ..self.built_in(Some(TAINTED)) };
@@ -302,7 +313,7 @@ impl<'a> Builder<'a> {
         text.name.span
     }
 
-    fn argument(&mut self, Named { name, span }: &Named) -> String {
+    pub(super) fn argument(&mut self, Named { name, span }: &Named) -> String {
         if let Type::Map(record) = self.scope.args
             && !record.open
             && !record.fields.contains_key(name)

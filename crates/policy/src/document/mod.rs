@@ -1,5 +1,6 @@
 //! A policy as it is written: every key read and every expression parsed, but no name resolved.
 
+mod origins;
 mod reader;
 pub(crate) mod schema;
 mod tool;
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
+pub(crate) use origins::TargetText;
 use reader::{Keys, Reader};
 pub(crate) use tool::{RememberText, ToolText};
 
@@ -18,7 +20,7 @@ use crate::programs::Programs;
 use crate::yaml::{Body, Field, Node};
 use crate::{Shape, Window};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "policy",
     "mode",
     "timezone",
@@ -32,6 +34,7 @@ const KEYS: [&str; 13] = [
     "budgets",
     "guarantees",
     "programs",
+    "held_keys",
 ];
 /// Names that the gate's own checks have, or begin with.
 const BUILT_IN_RULES: [&str; 4] = ["schema", "frozen", "halted", "personal_data"];
@@ -40,6 +43,7 @@ const BUILT_IN_FAMILIES: [&str; 5] = ["tool.", "budget.", "injection.", "solver.
 pub(crate) struct Document {
     pub(crate) name: String,
     pub(crate) shadow: bool,
+    pub(crate) held_keys: bool,
     pub(crate) zone: TimeZone,
     pub(crate) agent: Shape,
     pub(crate) context: Shape,
@@ -101,7 +105,11 @@ impl Document {
                 "remove it, or give the attribute another name",
             );
         }
+        keys.get("held_keys")
+            .into_iter()
+            .for_each(|node| reader.findings.features.note(node.span, "`held_keys`"));
         Self {
+            held_keys: reader.flag(keys.get("held_keys")).unwrap_or(false),
             name: name.map(|named| named.name).unwrap_or_default(),
             shadow: reader.shadow(keys).unwrap_or(false),
             zone: keys.get("timezone").and_then(|node| reader.zone(node)).unwrap_or(TimeZone::UTC),

@@ -7,13 +7,13 @@ use mitr_format::Tier;
 use mitr_screen::{Kind, Kinds};
 
 use super::reader::{Keys, Reader};
-use super::{Lets, Named, RuleText};
+use super::{Lets, Named, RuleText, TargetText};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Syntax;
 use crate::yaml::{Body, Field, Node};
 use crate::{PersonalData, Shape};
 
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 20] = [
     "tier",
     "mode",
     "args",
@@ -25,6 +25,8 @@ const KEYS: [&str; 18] = [
     "forget",
     "untrusted",
     "when_tainted",
+    "targets",
+    "vouches",
     "personal_data",
     "keep",
     "redact",
@@ -48,6 +50,8 @@ pub(crate) struct ToolText {
     pub(crate) forget: Vec<(Named, Syntax)>,
     pub(crate) untrusted: Option<Syntax>,
     pub(crate) when_tainted: Option<Syntax>,
+    pub(crate) targets: Vec<TargetText>,
+    pub(crate) vouches: Vec<(Named, Syntax)>,
     pub(crate) personal_data: Option<PersonalData>,
     pub(crate) keep: Vec<(Named, Kinds)>,
     pub(crate) redact: Vec<Named>,
@@ -101,6 +105,8 @@ impl Reader<'_> {
             forget: self.items(keys.get("forget")).into_iter().filter_map(|node| self.forget(node)).collect(),
             untrusted: self.optional_expression(keys, "untrusted"),
             when_tainted,
+            targets: self.targets(keys),
+            vouches: self.vouches(keys),
             personal_data: keys.get("personal_data").and_then(|node| self.personal_data(node, &tiers)),
             keep: self.keep(keys.get("keep")),
             redact: self.texts(keys.get("redact")),

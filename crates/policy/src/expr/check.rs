@@ -24,6 +24,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) context: &'a Type,
     pub(crate) tables: &'a Expr,
     pub(crate) collections: &'a BTreeSet<String>,
+    pub(crate) kinds: &'a BTreeSet<String>,
+    pub(crate) targets: &'a [crate::document::TargetText],
     /// The tool's, then the policy's.
     pub(crate) lets: [&'a BTreeMap<String, Syntax>; 2],
     pub(crate) zone: &'a TimeZone,
@@ -202,7 +204,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn confirmed(&mut self, span: Span) -> Expr {
-        if !matches!(self.place, Place::Rule | Place::Tier) {
+        if !self.is_deciding() {
             return self.fail(
                 span,
                 "`confirmed()` cannot be used here",
@@ -242,6 +244,10 @@ impl<'a> Checker<'a> {
             }
         };
         self.fail(span, format!("`{word}` cannot be used here"), help)
+    }
+
+    pub(super) fn is_deciding(&self) -> bool {
+        matches!(self.place, Place::Rule | Place::Tier)
     }
 
     pub(super) fn reads_session(&self) -> bool {
@@ -351,9 +357,9 @@ impl<'a> Checker<'a> {
             return unknown();
         }
         let is_operation = !operands.is_empty() || matches!(expr.kind, Kind::List(_) | Kind::Map(_));
-        let is_signed = matches!(expr.kind, Kind::Call(super::Function::Signed, _));
+        let varies = matches!(expr.kind, Kind::Call(super::Function::Signed | super::Function::Known, _));
         if !is_operation
-            || is_signed
+            || varies
             || expr.is_shell()
             || expr.is_optional()
             || operands.iter().any(|operand| operand.as_const().is_none())

@@ -74,6 +74,9 @@ impl<'a> Checker<'a> {
     }
 
     fn function(&mut self, function: Function, span: Span, written: &'a [Syntax]) -> Expr {
+        if function == Function::Known {
+            return self.known(span, written);
+        }
         if function == Function::Signed && !self.reads_session() {
             return self.misplaced("signed", span);
         }
@@ -242,6 +245,7 @@ fn result_type(function: Function, operands: &[&Type]) -> Option<Type> {
 fn usage(function: Function) -> &'static str {
     match function {
         Function::Signed => "signed()` or `signed('role')",
+        Function::Known => "known(x)",
         Function::Size => "size(text, list or map)",
         Function::Sum => "numbers.sum()",
         Function::Min => "list.min()` or `min(a, b)",

@@ -1,7 +1,7 @@
 //! Native evaluation, in three values and a counted number of steps.
 
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use super::shell::Commands;
 use super::{Expr, Kind, Loop, LoopKind, Map, Name, Op, Text, Val, time};
 use crate::memory::Memory;
 use crate::programs::Programs;
+use crate::words::Words;
 use crate::{Call, Policy};
 
 /// Evaluates expressions for one call. Once its steps are spent, everything is unknown.
@@ -26,6 +27,7 @@ pub(crate) struct Eval<'a, 'z> {
     pub(crate) item: RefCell<Val<'a>>,
     /// Collections in which a key was looked for and not found, or that were scanned.
     pub(crate) unseen: RefCell<BTreeSet<Arc<str>>>,
+    pub(crate) words: OnceCell<Words<'a>>,
     steps: Cell<u64>,
     variables: RefCell<Vec<Val<'a>>>,
     /// `None` while a policy is compiled, when nothing reads `seen`.
@@ -55,6 +57,7 @@ impl<'a, 'z> Eval<'a, 'z> {
             subject: Val::Unknown,
             item: RefCell::new(Val::Unknown),
             unseen: RefCell::default(),
+            words: OnceCell::new(),
             steps: Cell::new(0),
             variables: RefCell::default(),
             memory: None,
@@ -68,7 +71,7 @@ impl<'a, 'z> Eval<'a, 'z> {
         self.steps.get() > self.call.steps_max
     }
 
-    pub(super) fn spend(&self, steps: u64) -> Option<()> {
+    pub(crate) fn spend(&self, steps: u64) -> Option<()> {
         self.steps.set(self.steps.get().saturating_add(steps));
         (!self.is_exhausted()).then_some(())
     }

@@ -17,6 +17,7 @@ const PATTERN_BYTES_MAX: usize = 256 << 10;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Function {
     Signed,
+    Known,
     Size,
     Sum,
     Min,
@@ -48,8 +49,9 @@ pub(crate) enum Function {
 }
 
 impl Function {
-    pub(super) const NAMED: [(&'static str, Self); 27] = [
+    pub(super) const NAMED: [(&'static str, Self); 28] = [
         ("signed", Self::Signed),
+        ("known", Self::Known),
         ("size", Self::Size),
         ("sum", Self::Sum),
         ("min", Self::Min),
@@ -100,6 +102,9 @@ impl<'a> Eval<'a, '_> {
             (Function::Signed, []) => count(signers.len()),
             (Function::Signed, [Val::Text(role)]) => {
                 count(signers.filter(|signer| signer.as_deref() == Some(role)).count())
+            }
+            (Function::Known, [value, kind @ ..]) => {
+                self.is_known(value, kind.first().and_then(Val::as_text)).map(Val::Bool)
             }
             (Function::Size, [Val::Text(text)]) => count(text.chars().count()),
             (Function::Size, [Val::Map(map)]) => count(self.entries(map)?.len()),

@@ -4,6 +4,7 @@ mod check;
 mod check_call;
 mod eval;
 mod functions;
+mod known;
 mod lexer;
 mod parser;
 mod pattern;
@@ -307,7 +308,9 @@ impl Expr {
             reads.extend(match &expr.kind {
                 Kind::Name(name) => Some(name.text().to_owned()),
                 Kind::Collection(name) => Some(format!("seen.{name}")),
-                Kind::Call(Function::Signed, _) => Some("signed".to_owned()),
+                Kind::Call(function @ (Function::Signed | Function::Known), _) => {
+                    Some(function.name().to_owned())
+                }
                 _ => None,
             });
             pending.extend(expr.operands());

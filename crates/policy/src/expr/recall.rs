@@ -43,12 +43,23 @@ impl<'a> Eval<'a, '_> {
         Some((value?, has_unknown_keys))
     }
 
+    pub(crate) fn spend_on_recall(&self, key: &str) -> Option<()> {
+        self.spend(RECALL_STEPS + key.len() as u64)
+    }
+
+    /// The keys that were looked for in a collection, and had no value.
+    pub(crate) fn sought_in(&self, collection: &str) -> Vec<String> {
+        let recalled = self.recalled.borrow();
+        let lacking = recalled.iter().filter(|(_, found)| matches!(found.value, None | Some(Val::Missing)));
+        lacking.filter_map(|((name, key), _)| key.clone().filter(|_| **name == *collection)).collect()
+    }
+
     fn recall(&self, place: Place) -> Option<Recalled<'a>> {
         if let Some(known) = self.recalled.borrow().get(&place) {
             return Some(known.clone());
         }
         let ((collection, key), world, memory) = (&place, self.call.world, self.memory?);
-        self.spend(RECALL_STEPS + key.as_ref().map_or(0, String::len) as u64)?;
+        self.spend_on_recall(key.as_deref().unwrap_or_default())?;
         let mut has_unknown_keys = false;
         let value = match key {
             Some(key) => match world.remembered(collection, key) {

@@ -24,16 +24,25 @@ struct FailedCase<'a> {
     case: Case<'a>,
     tool: &'a ToolMatrix,
     failed: Vec<(&'a Rule, BTreeSet<usize>)>,
+    /// The rules that something else will put right.
+    waived: &'a [usize],
 }
 
 impl<'a> FailedCase<'a> {
     /// `None` if every rule passes.
     fn of(case: Case<'a>) -> Option<Self> {
+        Self::but_for(case, &[])
+    }
+
+    fn but_for(case: Case<'a>, waived: &'a [usize]) -> Option<Self> {
         let tool = case.tool_matrix()?;
         let evaluator = Evaluator::new(case.matrix, tool, case.facts);
-        let rules = evaluator.failed().filter_map(|index| tool.rules.get(index));
+        let rules = evaluator
+            .failed()
+            .filter(|index| !waived.contains(index))
+            .filter_map(|index| tool.rules.get(index));
         let failed: Vec<_> = rules.map(|rule| (rule, tool.facts_of(&rule.term))).collect();
-        (!failed.is_empty()).then_some(Self { case, tool, failed })
+        (!failed.is_empty()).then_some(Self { case, tool, failed, waived })
     }
 
     /// The facts for which `moves` holds, if every failed rule reads one of them.
@@ -50,8 +59,9 @@ impl<'a> FailedCase<'a> {
             false => Encoded::constant(self.case.fact(index), fact.sort),
         });
         let mut encoder = Encoder::new(self.case.matrix, self.tool, facts.collect());
+        let rules = self.tool.rules.iter().enumerate().filter(|(index, _)| !self.waived.contains(index));
         let touched =
-            self.tool.rules.iter().filter(|rule| !self.tool.facts_of(&rule.term).is_disjoint(moved));
+            rules.map(|(_, rule)| rule).filter(|rule| !self.tool.facts_of(&rule.term).is_disjoint(moved));
         all(touched.map(|rule| encoder.truth(&rule.term).yes))
     }
 

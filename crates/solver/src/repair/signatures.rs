@@ -22,8 +22,18 @@ struct Sum(Range<usize>);
 impl Prover {
     /// The fewest further signatures with which `passes` holds. Among as few, it prefers any role to a
     /// named one, and a role that the rules name earlier.
-    pub fn signatures(&mut self, case: Case<'_>, mut passes: impl FnMut(&Needs) -> bool) -> Option<Needs> {
-        let refusal = FailedCase::of(case)?;
+    pub fn signatures(&mut self, case: Case<'_>, passes: impl FnMut(&Needs) -> bool) -> Option<Needs> {
+        self.signatures_but_for(case, &[], passes)
+    }
+
+    /// The same for all rules but those with these indices.
+    pub fn signatures_but_for(
+        &mut self,
+        case: Case<'_>,
+        waived: &[usize],
+        mut passes: impl FnMut(&Needs) -> bool,
+    ) -> Option<Needs> {
+        let refusal = FailedCase::but_for(case, waived)?;
         let moved = refusal.moved_facts(reads_signatures)?;
         let mut roles = vec![Needs::ANY_ROLE];
         roles.extend(moved.iter().filter_map(|index| match &refusal.tool.facts.get(*index)?.source {

@@ -85,6 +85,13 @@ pub fn diff(old: &Policy, new: &Policy) -> Diff {
         }
         ToolDiff::new(&name.label, findings)
     });
+    if old.demands_held_keys() != new.demands_held_keys() {
+        let finding = match new.demands_held_keys() {
+            true => Finding::new(Change::Stricter, "only a signature with a held key counts"),
+            false => Finding::new(Change::Looser, "a signature with a token alone counts again"),
+        };
+        tools.push(ToolDiff::new("(signatures)", vec![finding]));
+    }
     if !is_complete {
         let finding = Finding::new(Change::Undecided, "the globs overlap in too many ways to compare");
         tools.push(ToolDiff::new("(any other tool)", vec![finding]));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use mitr_policy::analysis::{Expressions, Remembering};
-use mitr_policy::{Policy, Window};
+use mitr_policy::{Policy, Window, vouched_kind};
 
 use super::{Change, Finding};
 use crate::analysis::side::Side;
@@ -66,7 +66,35 @@ pub(super) fn compare(old: &Side<'_>, new: &Side<'_>, memory: &Memory<'_>) -> Ve
             memory.finding(name, Some(holds_more), format!("it {word} forgets `seen.{name}[{key}]`"))
         }));
     }
+    findings.extend(origins(&was, &is));
     findings.extend(memory.0.keys().filter_map(|collection| remembered(collection, &was, &is, memory)));
+    findings
+}
+
+/// A target is never masked, and lets its tool vouch in a tainted session. So any change but their removal is looser.
+fn origins(was: &Expressions<'_>, is: &Expressions<'_>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if was.targets != is.targets {
+        findings.push(match (was.targets.is_empty(), is.targets.is_empty()) {
+            (_, true) => Finding::new(Change::Stricter, "it no longer has `targets`"),
+            (true, _) => Finding::new(Change::Looser, "it now has `targets`"),
+            _ => Finding::new(Change::Looser, "it has other `targets`"),
+        });
+    }
+    let [was, is] = [was, is].map(|side| {
+        let entries = side.remember.iter().filter_map(|entry| Some((vouched_kind(entry.into)?, &entry.what)));
+        entries.collect::<BTreeMap<_, _>>()
+    });
+    for (kind, _) in is.iter().filter(|(kind, values)| was.get(*kind) != Some(values)) {
+        let how = if was.contains_key(kind) { "vouches for other" } else { "now vouches for" };
+        findings.push(Finding::new(Change::Looser, format!("it {how} values of the kind `{kind}`")));
+    }
+    for kind in was.keys().filter(|kind| !is.contains_key(*kind)) {
+        findings.push(Finding::new(
+            Change::Stricter,
+            format!("it no longer vouches for values of the kind `{kind}`"),
+        ));
+    }
     findings
 }
 
