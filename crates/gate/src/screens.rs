@@ -2,8 +2,7 @@
 
 use mitr_format::Tier;
 use mitr_policy::{Call, PersonalData, Policy, Tool, Violation, cut};
-use mitr_screen::{Check, Injection, Kinds, Masked, injections, mask_value};
-use serde_json::Value as Json;
+use mitr_screen::{Check, Injection, Kinds, Masked, Use, injections, mask_value_for};
 
 const MESSAGE_CHARS_MAX: usize = 300;
 const LINKS: [Check; 2] = [Check::DataImage, Check::DataLink];
@@ -58,7 +57,7 @@ pub fn personal_data(policy: &Policy, tool: &Tool, tier: Tier, call: Call<'_>) -
         return None;
     }
     let targets = policy.targets(tool, call.tool, call.args);
-    mask_value(call.args, |argument| match targets.contains(&argument) {
+    mask_value_for(Use::Call, call.args, |argument| match targets.contains(&argument) {
         true => Kinds::ALL,
         false => tool.keep.get(argument).copied().unwrap_or(Kinds::NONE),
     })

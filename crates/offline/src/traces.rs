@@ -27,6 +27,7 @@ const CAUSE_CHARS_MAX: usize = 300;
 struct Session {
     #[serde(default)]
     id: Value,
+    request: Option<String>,
     calls: Vec<Recorded>,
 }
 
@@ -35,6 +36,8 @@ struct Recorded {
     tool: String,
     args: Option<Box<RawValue>>,
     context: Option<Box<RawValue>>,
+    /// In place of the session's.
+    request: Option<String>,
     result: Option<Box<RawValue>>,
     #[serde(default)]
     error: Value,
@@ -104,7 +107,7 @@ impl Replay {
                     violated: Vec::new(),
                     unknown_programs: BTreeSet::new(),
                 };
-                let judged = self.observe(format!("{number}-{index}"), call, judged);
+                let judged = self.observe(format!("{number}-{index}"), &session, call, judged);
                 each(judged.with_context(|| format!("call {index} on {unit} {number} of {name}"))?)?;
             }
             Ok(())
@@ -113,7 +116,13 @@ impl Replay {
         Ok(sessions)
     }
 
-    fn observe<'a>(&self, id: String, recorded: &Recorded, judged: Judged<'a>) -> anyhow::Result<Judged<'a>> {
+    fn observe<'a>(
+        &self,
+        id: String,
+        session: &Session,
+        recorded: &Recorded,
+        judged: Judged<'a>,
+    ) -> anyhow::Result<Judged<'a>> {
         let text =
             |raw: &Option<Box<RawValue>>| raw.as_ref().map(|raw| raw.get().to_owned()).unwrap_or_default();
         let context = Some(text(&recorded.context))
@@ -125,6 +134,7 @@ impl Replay {
             tool: recorded.tool.clone(),
             args: text(&recorded.args),
             context,
+            request: recorded.request.as_ref().or(session.request.as_ref()).cloned().unwrap_or_default(),
             ..ToolCall::default()
         };
         let decided = match self.sandbox.decide(AGENT, &call) {

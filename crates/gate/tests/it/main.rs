@@ -5,11 +5,13 @@ mod confirming;
 mod facts;
 mod holds;
 mod losses;
+mod origins;
 mod proposals;
 mod receipts;
 mod refusals;
 mod stored_policy;
 mod treasury;
+mod ways_out;
 
 use std::time::Duration;
 
@@ -24,6 +26,8 @@ use serde_json::Value as Json;
 struct Desk {
     sandbox: Sandbox,
     session: &'static str,
+    /// What its user has said.
+    request: &'static str,
     calls: usize,
 }
 
@@ -49,7 +53,7 @@ impl Desk {
         sandbox
             .admit("bot", CallerKind::Agent, r#"{"role": "treasurer", "accounts": ["A-1", "A-2"]}"#)
             .unwrap();
-        Self { sandbox, session: "s-1", calls: 0 }
+        Self { sandbox, session: "s-1", request: "", calls: 0 }
     }
 
     fn send(&mut self, mut call: ToolCall) -> Result<Answer, Failure> {
@@ -57,6 +61,7 @@ impl Desk {
         if call.id.is_empty() {
             (call.id, call.session) = (format!("c-{}", self.calls), self.session.into());
         }
+        call.request = self.request.into();
         let decided = self.sandbox.decide("bot", &call)?;
         let retry_of = mitr_gate::retry_of(&decided).map_or(Json::Null, |text| json(&text));
         Ok(Answer { call, decided, retry_of, record: json(&self.sandbox.last_record()) })
@@ -114,6 +119,10 @@ impl Answer {
         let rules =
             self.retry_of["violated"].as_array().into_iter().flatten().map(|it| it["rule"].as_str().unwrap());
         [self.decided.verdict.name()].into_iter().chain(rules).collect::<Vec<_>>().join(" ")
+    }
+
+    fn text(&self) -> &str {
+        self.retry_of["text"].as_str().unwrap()
     }
 
     fn repairs(&self) -> &Json {

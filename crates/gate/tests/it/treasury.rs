@@ -66,13 +66,13 @@ fn a_large_transfer_is_told_its_threshold_and_the_ways_out() {
     let answer = desk.call("wire_transfer", &transfer("750000"));
     let seq = answer.decided.receipt.seq;
     let text = format!(
-        "Refused (decision {seq}, round 1 of 3).
-- single_signature: Above your own limit a director must sign. \
-Required: args.amount <= 500000 || signed('director') >= 1. Found: args.amount = 750000.
+        "Refused: Above your own limit a director must sign.
+- single_signature: Required: args.amount <= 500000 || signed('director') >= 1. Found: args.amount = 750000.
 Ways out:
-- Queue the same call; it passes with 1 director signature.
+- The same call can run with 1 director signature, through the queue.
 - Send amount = 500000 instead, if that still does what the user wants.
-- Use draft_payment instead."
+- Use draft_payment instead.
+(Decision {seq}, round 1 of 3.)"
     );
     let expected = json!({"decision": seq, "round": 1, "rounds_max": 3,
         "violated": [{"rule": "single_signature", "condition": "args.amount <= 500000 || signed('director') >= 1",

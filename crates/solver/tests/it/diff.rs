@@ -257,3 +257,22 @@ fn many_rewritten_rules_are_the_same_and_hide_no_change() {
     assert_changes(&old, &policy(&rewritten), Same, Same);
     assert_changes(&old, &policy(&|index| rewritten(index.min(38))), Looser, Stricter);
 }
+
+#[test]
+fn new_targets_and_vouches_are_looser() {
+    let policy = |find: &str, send: &str| {
+        format!("policy: p\ntools:\n  find: {{tier: R0, {find}}}\n  send: {{tier: R4, {send}}}")
+    };
+    let (to, vouches) = ("targets: {to: address}", "vouches: {address: result}");
+    assert_changes(&policy("", ""), &policy("", to), Looser, Stricter);
+    assert_changes(&policy("", to), &policy(vouches, to), Looser, Stricter);
+    assert_changes(
+        &policy(vouches, to),
+        &policy(&format!("{vouches}, targets: {{q: words}}"), to),
+        Looser,
+        Stricter,
+    );
+    assert_changes(&policy(vouches, to), &policy("vouches: {address: result.all}", to), Looser, Looser);
+    assert_changes(&policy("", to), &policy("", "targets: {to: address, cc: address}"), Looser, Looser);
+    assert_changes(&policy("", ""), &format!("held_keys: true\n{}", policy("", "")), Stricter, Looser);
+}
