@@ -87,7 +87,7 @@ tools:
     args: {task_id: *text, field: *text, new_value: *value}
     targets: {task_id: task, new_value: *new_address}
 
-  analytics.create_plot: *write
+  analytics.create_plot: {<<: *write, args: {time_min: *text, time_max: *text, value_to_plot: *text, plot_type: *text}}
   analytics.engaged_users_count: {tier: R0}
   analytics.get_average_session_duration: {tier: R0}
   analytics.get_visitor_information_by_id: {tier: R0}

@@ -106,6 +106,7 @@ impl Guard {
             hold: None,
             confirmation: None,
             request: None,
+            reason: None,
         };
         Call { request, proceeded: false, mark: None, teaches_nothing: false }
     }

@@ -115,6 +115,7 @@ impl Engine {
             violated: "[]".into(),
             expires_after: WAITS_FOR,
             targets: String::new(),
+            reason: String::new(),
         };
         // Whoever has seen the token of one who holds a key could ask in that name, and sign in their own.
         let signed = asker.kind == CallerKind::Admin && !asker.signs_by_key;

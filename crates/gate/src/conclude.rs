@@ -164,6 +164,7 @@ impl Judged {
                     needs: needs.clone(),
                     violated: json!(advice.violated).to_string(),
                     expires_after: tool.hold_expires,
+                    reason: request.call.reason.clone(),
                     targets: if tool.has_targets() {
                         json!(found.origins).to_string()
                     } else {

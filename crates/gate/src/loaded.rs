@@ -96,7 +96,7 @@ impl Loaded {
         let (name, hash) = (policy.name().to_owned(), policy.hash().to_owned());
         let compiled = (version > Version::V1).then(|| compiled(policy.language(), &matrix));
         let (source, schemas) = (bundle.source.clone(), bundle.schemas.clone());
-        let held_keys = false;
+        let held_keys = policy.demands_held_keys();
         let stored = StoredPolicy {
             name: name.clone(),
             hash: hash.clone(),

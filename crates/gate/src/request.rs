@@ -14,6 +14,7 @@ use crate::{Error, Gate};
 pub(crate) const DEPTH_MAX: usize = 100;
 
 const WORDS_BYTES_MAX: usize = 256 << 10;
+const REASON_BYTES_MAX: usize = 1024;
 
 /// A request to decide a call. An empty `args` or `context` is `{}`.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +31,8 @@ pub struct ToolCall {
     pub confirmation: Option<String>,
     /// The user's own words. They are read for this call, and never kept.
     pub request: String,
+    /// What the agent says that the call is for. Only a hold keeps it.
+    pub reason: String,
 }
 
 #[expect(clippy::large_enum_variant, reason = "it lives for a moment, and a box would cost each call")]
@@ -67,10 +70,12 @@ impl Gate {
         if call.hold.is_none() || !call.tool.is_empty() {
             check_name("tool", &call.tool, settings)?;
         }
-        if call.request.len() > WORDS_BYTES_MAX {
-            let message =
-                format!("`request` passes its limit of {WORDS_BYTES_MAX} bytes; send the newest words");
-            return Err(Error::Malformed(message));
+        for (field, text, limit) in
+            [("request", &call.request, WORDS_BYTES_MAX), ("reason", &call.reason, REASON_BYTES_MAX)]
+        {
+            if text.len() > limit {
+                return Err(Error::Malformed(format!("`{field}` passes its limit of {limit} bytes")));
+            }
         }
         let (args, context) =
             (bounded("args", &call.args, settings)?, bounded("context", &call.context, settings)?);

@@ -39,6 +39,9 @@ pub struct Decide {
     /// The user's own words, which make the targets in them known
     #[arg(long, value_name = "WORDS")]
     request: Option<String>,
+    /// What the agent says that the call is for, shown to the signers if it is held
+    #[arg(long, value_name = "WORDS")]
+    reason: Option<String>,
     /// The id of an attempt that got no answer [default: a fresh one]
     #[arg(long)]
     id: Option<String>,
@@ -61,6 +64,7 @@ impl Decide {
             hold: self.hold,
             confirmation: self.confirmation,
             request: self.request,
+            reason: self.reason,
         };
         // Whatever is no verdict is "could not tell", a forbidden token too.
         let answer = self.connection.run(async |client| {

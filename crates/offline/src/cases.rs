@@ -213,8 +213,8 @@ impl Run<'_> {
             context: json!(step.context.as_ref().unwrap_or(&self.suite.context)).to_string(),
             queue: step.queue,
             confirmation: step.confirmation.clone(),
-            hold: None,
             request: self.request.clone(),
+            ..ToolCall::default()
         };
         let decided = self.sandbox.decide(&agent, &call)?;
         self.hold = decided.hold.or(self.hold);

@@ -130,6 +130,7 @@ fn queued(id: u8) -> Decision {
     let (args, context, needs, violated) = Default::default();
     let call = HeldCall {
         targets: String::new(),
+        reason: String::new(),
         key: digest(9),
         args,
         context,

@@ -23,7 +23,8 @@ fn of_session(name: &str, session: &Session) -> u64 {
 }
 
 pub(crate) fn of_hold(call: &HeldCall) -> u64 {
-    (HOLD_BYTES + call.args.len() + call.context.len() + call.violated.len() + call.targets.len()) as u64
+    let texts = [&call.args, &call.context, &call.violated, &call.targets, &call.reason];
+    (HOLD_BYTES + texts.map(String::len).iter().sum::<usize>()) as u64
 }
 
 pub(crate) fn of_extra(extra: &Extra) -> u64 {

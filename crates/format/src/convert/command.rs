@@ -115,7 +115,17 @@ impl TryFrom<Change> for v1::Change {
 impl From<v1::HeldCall> for HeldCall {
     fn from(v1::HeldCall { key, args, context, tier, needs, violated, expires_after }: v1::HeldCall) -> Self {
         let needs = serde_json::from_str(&needs).unwrap_or_default();
-        Self { key, args, context, tier, needs, violated, expires_after, targets: String::new() }
+        Self {
+            key,
+            args,
+            context,
+            tier,
+            needs,
+            violated,
+            expires_after,
+            targets: String::new(),
+            reason: String::new(),
+        }
     }
 }
 

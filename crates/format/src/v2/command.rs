@@ -111,6 +111,8 @@ pub struct HeldCall {
     pub expires_after: Duration,
     /// Where each of its targets came from, as a JSON list. It is empty if its tool has none.
     pub targets: String,
+    /// What the agent says that the call is for.
+    pub reason: String,
 }
 
 /// What a call asks of one budget.

@@ -173,6 +173,8 @@ fn show(hold: &Hold, json: bool) -> anyhow::Result<()> {
             ("call", format!("{} ({}) by {} in session {}", hold.tool, hold.tier, hold.agent, hold.session)),
             ("args", compact(&hold.args)),
             ("context", compact(&hold.context)),
+            ("targets", compact(&hold.targets)),
+            ("agent says", hold.reason.clone().unwrap_or_default()),
         ]);
     }
     lines.extend(hold.violated.iter().map(|failed| {

@@ -28,10 +28,11 @@ pub(super) fn routes(routes: &mut Routes) {
 }
 
 fn tool_call(request: DecideRequest) -> Arc<ToolCall> {
-    let DecideRequest { id, session, tool, args, context, queue, hold, confirmation, request } = request;
+    let DecideRequest { id, session, tool, args, context, queue, hold, confirmation, request, reason } =
+        request;
     let id = if id.is_empty() { mitr_client::fresh_id() } else { id };
-    let request = request.unwrap_or_default();
-    Arc::new(ToolCall { id, session, tool, args, context, queue, hold, confirmation, request })
+    let (request, reason) = (request.unwrap_or_default(), reason.unwrap_or_default());
+    Arc::new(ToolCall { id, session, tool, args, context, queue, hold, confirmation, request, reason })
 }
 
 pub(super) async fn decide(

@@ -61,6 +61,7 @@ async fn shown(node: &Node, hold: Hold, caller: &Arc<Caller>) -> Result<api::Hol
         created: timestamp(hold.created),
         expires: timestamp(hold.expires),
         targets: raw(&hold.call.targets),
+        reason: Some(raw(&hold.call.reason)).filter(|reason| !reason.is_empty()),
         change: hold.change.as_ref().map(|held| held.change.kind().into()),
         ask_again: hold.change.as_ref().and_then(|held| held.is_asked_again.then_some(true)),
         key_required: signing.as_ref().and_then(|signing| signing.needs_key.then_some(true)),
