@@ -74,6 +74,22 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "One call in a hundred takes over a second at {{ $labels.instance }}."}
 
+      - alert: MitrCertificateExpires
+        expr: mitr_certificate_left_seconds < 14 * 24 * 3600
+        labels: {severity: warning}
+        annotations: {summary: "The {{ $labels.port }} certificate of {{ $labels.instance }} has under two weeks left."}
+
+      - alert: MitrCertificateRefused
+        expr: mitr_certificate_refused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} cannot use the files of its {{ $labels.port }} certificate."}
+
+      - alert: MitrNoticesLate
+        expr: max by (job) (mitr_notice_delay_seconds) > 600
+        labels: {severity: warning}
+        annotations: {summary: "A webhook has taken no notice for ten minutes."}
+
       - alert: MitrAgentsHalted
         expr: sum by (job) (increase(mitr_decisions_total{verdict="halt"}[10m])) > 0
         labels: {severity: info}

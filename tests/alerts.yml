@@ -62,3 +62,19 @@ tests:
         exp_samples:
           - {labels: '{alertname="MitrClockInDoubt"}', value: 1}
           - {labels: '{alertname="MitrCapNearlyFull"}', value: 1}
+
+  - name: one certificate of two is near its end and its renewal is refused, and a webhook fails
+    interval: 1m
+    input_series:
+      - {series: 'mitr_certificate_left_seconds{job="mitr", instance="n1", port="client"}', values: 86400-60x15}
+      - {series: 'mitr_certificate_left_seconds{job="mitr", instance="n1", port="peer"}', values: 9000000-60x15}
+      - {series: 'mitr_certificate_refused{job="mitr", instance="n1", port="client"}', values: 1x15}
+      - {series: 'mitr_certificate_refused{job="mitr", instance="n1", port="peer"}', values: 0x15}
+      - {series: 'mitr_notice_delay_seconds{job="mitr", instance="n1"}', values: 0+60x15}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="MitrCertificateExpires"}', value: 1}
+          - {labels: '{alertname="MitrCertificateRefused"}', value: 1}
+          - {labels: '{alertname="MitrNoticesLate"}', value: 1}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use mitr_format::{NodeId, node_id};
@@ -20,6 +20,9 @@ pub(crate) struct Config {
     /// For clients.
     pub listen: SocketAddr,
     pub tls: bool,
+    /// What clients are shown in place of `node.pem`, and its key. Relative paths start at the node's folder.
+    pub tls_certificate: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
     /// Allows `tls = false` beyond loopback.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub danger_plaintext: bool,
@@ -69,6 +72,11 @@ impl Config {
                 config.tls || config.listen.ip().is_loopback() || config.danger_plaintext,
                 "tokens would cross the network in the clear; set tls = true, or danger_plaintext = true"
             );
+            ensure!(
+                config.tls_certificate.is_some() == config.tls_key.is_some(),
+                "tls_certificate and tls_key go together"
+            );
+            ensure!(config.tls || config.tls_key.is_none(), "tls_certificate needs tls = true");
             Ok(config)
         };
         read().with_context(|| format!("cannot use {}", path.display()))

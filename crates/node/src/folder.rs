@@ -5,9 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use ed25519_dalek::SigningKey;
 use mitr_disk::Location;
-use mitr_raft::Tls;
 use mitr_replica::Files;
 
 /// Larger than what a node writes in starting.
@@ -16,12 +14,11 @@ const ROOM_PROBE_BYTES: usize = 2 << 20;
 #[derive(Clone)]
 pub(crate) struct Folder(pub PathBuf);
 
-#[derive(Clone)]
-pub(crate) struct Secrets {
-    pub tls: Tls,
-    pub signing_key: SigningKey,
-    /// Keys the fingerprints, the journal's hashed values and the tokens.
-    pub cluster_key: [u8; 32],
+/// What a node shows its peers, and whom it trusts.
+pub(crate) struct PeerFiles {
+    pub authorities: PathBuf,
+    pub certificate: PathBuf,
+    pub key: PathBuf,
 }
 
 impl Folder {
@@ -51,25 +48,19 @@ impl Folder {
         fs::remove_file(path)
     }
 
-    pub fn secrets(&self) -> anyhow::Result<Secrets> {
-        let text = |name| read_text(&self.0.join(name));
-        Ok(Secrets {
-            tls: Tls {
-                ca_pem: text("ca.pem")?,
-                certificate_pem: text("node.pem")?,
-                key_pem: text("node.key")?,
-            },
-            signing_key: SigningKey::from_bytes(&read_key(&self.0.join("signing.key"))?),
-            cluster_key: read_key(&self.0.join("cluster.key"))?,
-        })
+    pub fn peer_files(&self) -> PeerFiles {
+        let [authorities, certificate, key] =
+            ["ca.pem", "node.pem", "node.key"].map(|name| self.0.join(name));
+        PeerFiles { authorities, certificate, key }
     }
 
-    pub fn write_secrets(&self, secrets: &Secrets) -> anyhow::Result<()> {
-        write_text(&self.0.join("ca.pem"), &secrets.tls.ca_pem)?;
-        write_text(&self.0.join("node.pem"), &secrets.tls.certificate_pem)?;
-        write_text(&self.0.join("node.key"), &secrets.tls.key_pem)?;
-        write_key(&self.0.join("signing.key"), secrets.signing_key.as_bytes())?;
-        write_key(&self.0.join("cluster.key"), &secrets.cluster_key)
+    /// The key that signs checkpoints.
+    pub fn signing_key(&self) -> PathBuf {
+        self.0.join("signing.key")
+    }
+
+    pub fn cluster_key(&self) -> PathBuf {
+        self.0.join("cluster.key")
     }
 }
 

@@ -3,6 +3,7 @@
 mod admission;
 mod api;
 mod audit;
+mod certificates;
 mod config;
 mod connections;
 mod console;
@@ -11,8 +12,10 @@ mod folder;
 mod listener;
 mod metrics;
 mod node;
+mod notices;
 mod probes;
 mod run;
+mod secrets;
 pub mod setup;
 mod shares;
 mod workers;

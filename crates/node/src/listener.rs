@@ -12,6 +12,7 @@ use mitr_engine::{Engine, Outage};
 use parking_lot::RwLock;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
@@ -36,7 +37,7 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub fn start(listener: TcpListener, tls: Option<TlsAcceptor>) -> Arc<Listener> {
+    pub fn start(listener: TcpListener, tls: Option<watch::Receiver<TlsAcceptor>>) -> Arc<Listener> {
         let starting =
             api::closed_router(Error::new(Class::Unavailable, "starting", "this node is starting"));
         let this = Arc::new(Listener {
@@ -58,11 +59,12 @@ impl Listener {
         Outage { code, cause }
     }
 
-    async fn accept(self: Arc<Listener>, listener: TcpListener, tls: Option<TlsAcceptor>) {
+    async fn accept(self: Arc<Listener>, listener: TcpListener, tls: Option<watch::Receiver<TlsAcceptor>>) {
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    self.connections.serve(|place| self.clone().greet(stream, tls.clone(), place)).await
+                    let tls = tls.as_ref().map(|tls| tls.borrow().clone());
+                    self.connections.serve(|place| self.clone().greet(stream, tls, place)).await
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a client");

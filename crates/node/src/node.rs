@@ -12,15 +12,15 @@ use crate::admission::Admission;
 use crate::config::Config;
 use crate::connections::Connections;
 use crate::error::{Class, Error, unavailable};
-use crate::folder::Secrets;
 use crate::probes::Probes;
+use crate::secrets::Secrets;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One run of a node, from opening its storage until it stops or its disk fails.
 pub(crate) struct Node {
     pub config: Config,
-    pub secrets: Secrets,
+    pub secrets: Arc<Secrets>,
     pub replica: Replica,
     pub engine: Arc<Engine>,
     pub index: Arc<Index>,

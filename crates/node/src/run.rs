@@ -19,16 +19,16 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
 
 use crate::admission::Admission;
 use crate::config::Config;
-use crate::folder::{Folder, Secrets};
+use crate::folder::Folder;
 use crate::listener::Listener;
 use crate::node::Node;
 use crate::probes::Probes;
+use crate::secrets::Secrets;
 use crate::workers::{self, Workers};
-use crate::{api, audit};
+use crate::{api, audit, notices};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const STEP_DOWN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -60,9 +60,8 @@ struct Life {
     options: Options,
     folder: Folder,
     config: Config,
-    secrets: Secrets,
+    secrets: Arc<Secrets>,
     listener: TcpListener,
-    tls: Option<TlsAcceptor>,
     stop: watch::Receiver<bool>,
 }
 
@@ -75,8 +74,8 @@ pub fn serve(path: &Path, options: Options) -> anyhow::Result<()> {
         path.display(),
         End::REPLACE
     );
-    let (config, _lock, secrets) = (Config::read(&folder.config())?, folder.lock()?, folder.secrets()?);
-    let tls = secrets.tls.acceptor().context("cannot use node.pem and node.key")?;
+    let (config, _lock) = (Config::read(&folder.config())?, folder.lock()?);
+    let secrets = Arc::new(Secrets::read(&folder, &config)?);
     let listener =
         TcpListener::bind(config.listen).with_context(|| format!("cannot listen on {}", config.listen))?;
     listener.set_nonblocking(true)?;
@@ -86,7 +85,7 @@ pub fn serve(path: &Path, options: Options) -> anyhow::Result<()> {
         tracing::warn!(%z3, "this Z3 is older than the z3 crate asks for; the release archive has a current one");
     }
     let (stopper, stop) = watch::channel(false);
-    let life = Life { options, folder, tls: config.tls.then_some(tls), config, secrets, listener, stop };
+    let life = Life { options, folder, config, secrets, listener, stop };
     Builder::new_current_thread().enable_all().thread_stack_size(workers::STACK_BYTES).build()?.block_on(
         async {
             let (mut terminate, mut interrupt) =
@@ -139,7 +138,8 @@ impl Life {
 
     async fn run(&self, last: Option<End>, started: &mut Weak<Peers>) -> Result<(), End> {
         let port = tokio::net::TcpListener::from_std(self.listener.try_clone()?)?;
-        let (listener, mut stop) = (Listener::start(port, self.tls.clone()), self.stop.clone());
+        let (listener, mut stop) =
+            (Listener::start(port, self.secrets.certificates.clients.clone()), self.stop.clone());
         let node = tokio::select! {
             node = self.start(last, &listener, started) => node?,
             _ = stop.wait_for(|stop| *stop) => return Ok(()),
@@ -147,12 +147,13 @@ impl Life {
         let address = self.config.peer_listen;
         let port = tokio::net::TcpListener::bind(address).await;
         let port = port.with_context(|| format!("cannot listen on {address}")).map_err(End::Fatal)?;
-        let (asked, grpc) = (node.clone(), Grpc(self.secrets.tls.clone()));
+        let (asked, grpc) = (node.clone(), self.grpc());
         let service =
             node.replica.service(Arc::new(move |it| audit::question::answer(asked.clone(), it).boxed()));
         let peer_server = tokio::spawn(async move { grpc.serve(port, service).await });
         tokio::spawn(chores(node.clone()));
         tokio::spawn(audit::run(node.clone()));
+        tokio::spawn(notices::run(node.clone(), self.folder.files().journal().path().into()));
         listener.open(api::router(&node), &node.engine);
 
         let mut wrong = node.wrong.subscribe();
@@ -202,8 +203,7 @@ impl Life {
             let version_max = if self.options.pin { state.version() } else { Version::LATEST };
             Identity { version_max: version_max.number(), ..identity }
         };
-        let opened =
-            Opened::read(&self.folder.files(), identity, Arc::new(Grpc(self.secrets.tls.clone()))).await?;
+        let opened = Opened::read(&self.folder.files(), identity, Arc::new(self.grpc())).await?;
         *started = Arc::downgrade(&opened.peers);
         opened.mend(|why| drop(listener.close("storage", why))).await?;
         let index =
@@ -239,6 +239,10 @@ impl Life {
                 return;
             }
         }
+    }
+
+    fn grpc(&self) -> Grpc {
+        Grpc(self.secrets.certificates.peers.clone())
     }
 
     fn identity(&self) -> anyhow::Result<Identity> {

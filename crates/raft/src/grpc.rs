@@ -7,19 +7,19 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::{BoxFuture, ready};
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
-use mitr_format::{NodeId, node_name};
+use mitr_format::NodeId;
+use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::server::ParsedCertificate;
 use tokio::net::TcpListener;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Server};
+use tonic::transport::{Channel, Endpoint, Server};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::handshakes::Tls;
+use crate::handshakes::accept_peers;
 use crate::service::Service;
 use crate::surroundings::{Connection, Frames, Surroundings};
+use crate::tls::{Tls, bears_name};
 use crate::wire::peer_client::PeerClient;
 use crate::wire::peer_server::{Peer, PeerServer};
 use crate::wire::{FRAME_BYTES_MAX, Frame};
@@ -28,25 +28,26 @@ const WINDOW_BYTES: u32 = 8 << 20;
 /// Long, since a ping waits behind a slow link's data. Lost greetings find a dead link much sooner.
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
-pub struct Grpc(pub Tls);
+/// Its certificates may be replaced while it runs.
+pub struct Grpc(pub watch::Receiver<Arc<Tls>>);
+
+/// A connection that is made anew when the certificates change. Calls under way finish on the old one.
+struct Renewed {
+    endpoint: Endpoint,
+    peer: NodeId,
+    current: Mutex<(watch::Receiver<Arc<Tls>>, Option<PeerClient<Channel>>)>,
+}
 
 impl Surroundings for Grpc {
-    /// The peer's certificate must bear its name, wherever it is found.
     fn connect(&self, peer: NodeId, address: &str) -> Result<Arc<dyn Connection>, String> {
-        let tls = ClientTlsConfig::new()
-            .ca_certificate(Certificate::from_pem(&self.0.ca_pem))
-            .identity(Identity::from_pem(&self.0.certificate_pem, &self.0.key_pem))
-            .domain_name(node_name(peer));
-        let channel = Endpoint::from_shared(format!("https://{address}"))
-            .and_then(|endpoint| endpoint.tls_config(tls))
+        let endpoint = Endpoint::from_shared(format!("https://{address}"))
             .map_err(|error| error.to_string())?
             .connect_timeout(Duration::from_secs(2))
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
             .http2_keep_alive_interval(KEEP_ALIVE)
-            .keep_alive_timeout(KEEP_ALIVE)
-            .connect_lazy();
-        Ok(Arc::new(PeerClient::new(channel).max_decoding_message_size(FRAME_BYTES_MAX)))
+            .keep_alive_timeout(KEEP_ALIVE);
+        Ok(Arc::new(Renewed { endpoint, peer, current: Mutex::new((self.0.clone(), None)) }))
     }
 
     fn wall_clock(&self) -> i64 {
@@ -67,28 +68,52 @@ impl Surroundings for Grpc {
     }
 }
 
-impl Connection for PeerClient<Channel> {
+impl Renewed {
+    /// The client, and what tells when it is out of date.
+    fn client(&self) -> Result<(PeerClient<Channel>, watch::Receiver<Arc<Tls>>), Status> {
+        let (tls, client) = &mut *self.current.lock();
+        client.take_if(|_| tls.has_changed().unwrap_or(false));
+        let client = match client {
+            Some(client) => client,
+            None => {
+                let endpoint = self.endpoint.clone().tls_config(tls.borrow_and_update().towards(self.peer));
+                let channel = endpoint.map_err(|error| Status::from_error(error.into()))?.connect_lazy();
+                client.insert(PeerClient::new(channel).max_decoding_message_size(FRAME_BYTES_MAX))
+            }
+        };
+        Ok((client.clone(), tls.clone()))
+    }
+}
+
+impl Connection for Renewed {
     fn call(&self, frame: Frame) -> BoxFuture<'static, Result<Frame, Status>> {
-        let mut client = self.clone();
-        async move { Ok(PeerClient::call(&mut client, frame).await?.into_inner()) }.boxed()
+        let client = self.client();
+        async move { Ok(client?.0.call(frame).await?.into_inner()) }.boxed()
     }
 
     fn append(
         &self,
         frames: Frames,
     ) -> BoxFuture<'static, Result<BoxStream<'static, Result<Frame, Status>>, Status>> {
-        let mut client = self.clone();
-        async move { Ok(PeerClient::append(&mut client, frames).boxed().await?.into_inner().boxed()) }.boxed()
+        let client = self.client();
+        let append = async move {
+            let (mut client, mut tls) = client?;
+            // It would last as long as the leader. Raft opens another.
+            let renewed = async move { drop(tls.changed().await) };
+            let answers = client.append(frames).boxed().await?.into_inner();
+            Ok(answers.take_until(renewed).boxed())
+        };
+        append.boxed()
     }
 
     fn snapshot(&self, frames: Frames) -> BoxFuture<'static, Result<Frame, Status>> {
-        let mut client = self.clone();
-        async move { Ok(PeerClient::snapshot(&mut client, frames).boxed().await?.into_inner()) }.boxed()
+        let client = self.client();
+        async move { Ok(client?.0.snapshot(frames).boxed().await?.into_inner()) }.boxed()
     }
 }
 
 impl Grpc {
-    /// Serves those whose certificates the cluster's own authority signed.
+    /// Serves those whose certificates the cluster's own authorities signed.
     pub async fn serve(&self, listener: TcpListener, service: Service) -> io::Result<()> {
         let (accepted, incoming) = mpsc::channel(1);
         let server = Server::builder()
@@ -105,14 +130,9 @@ impl Grpc {
             );
         tokio::select! {
             ended = server => ended.map_err(io::Error::other),
-            ended = self.0.accept_peers(listener, accepted) => ended,
+            ended = accept_peers(&self.0, listener, accepted) => ended,
         }
     }
-}
-
-fn bears_name(certificate: &CertificateDer<'_>, id: NodeId) -> Option<()> {
-    let name = ServerName::try_from(node_name(id)).ok()?;
-    rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate).ok()?, &name).ok()
 }
 
 /// A stream that breaks off just ends. A snapshot's checksum shows that.
@@ -126,7 +146,8 @@ impl Peer for Service {
 
     async fn call(&self, request: Request<Frame>) -> Result<Response<Frame>, Status> {
         let chain = request.peer_certs();
-        let is_named = move |id| chain.and_then(|chain| bears_name(chain.first()?, id)).is_some();
+        let is_named =
+            move |id| chain.is_some_and(|chain| chain.first().is_some_and(|it| bears_name(it, id)));
         self.answer(request.into_inner(), is_named).await.map(Response::new)
     }
 

@@ -2,89 +2,103 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
+use tonic::transport::server::Connected;
+
+use crate::tls::Tls;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// The oldest gives way to one more.
 const UNDER_WAY_MAX: usize = 64;
 
-#[derive(Clone)]
-pub struct Tls {
-    pub ca_pem: String,
-    pub certificate_pem: String,
-    pub key_pem: String,
+/// Passes on the connections whose certificates one of the cluster's own authorities signed.
+pub(crate) async fn accept_peers(
+    tls: &watch::Receiver<Arc<Tls>>,
+    listener: TcpListener,
+    accepted: mpsc::Sender<io::Result<Trusted>>,
+) -> io::Result<()> {
+    let mut under_way = VecDeque::<JoinHandle<()>>::new();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        under_way.retain(|handshake| !handshake.is_finished());
+        if under_way.len() >= UNDER_WAY_MAX
+            && let Some(oldest) = under_way.pop_front()
+        {
+            oldest.abort();
+            let _ = oldest.await;
+        }
+        let (mut tls, accepted) = (tls.clone(), accepted.clone());
+        let handshake = tls.borrow_and_update().acceptor.accept(stream);
+        under_way.push_back(tokio::spawn(async move {
+            if let Ok(Ok(stream)) = timeout(TIMEOUT, handshake).await {
+                let _ = accepted.send(Ok(Trusted { stream, tls })).await;
+            }
+        }));
+    }
 }
 
-impl Tls {
-    /// For clients, who show no certificate.
-    pub fn acceptor(&self) -> io::Result<TlsAcceptor> {
-        self.acceptor_for(false)
-    }
+/// A peer's connection. Nothing more is read from it once its authority is retired.
+pub(crate) struct Trusted {
+    stream: TlsStream<TcpStream>,
+    tls: watch::Receiver<Arc<Tls>>,
+}
 
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but it is what tonic uses between peers"
-    )]
-    fn acceptor_for(&self, peers: bool) -> io::Result<TlsAcceptor> {
-        let build = || -> Result<_, Box<dyn std::error::Error + Send + Sync>> {
-            let provider = Arc::new(rustls::crypto::ring::default_provider());
-            let verifier = if peers {
-                let mut roots = RootCertStore::empty();
-                roots.add(CertificateDer::from_pem_slice(self.ca_pem.as_bytes())?)?;
-                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?
-            } else {
-                WebPkiClientVerifier::no_client_auth()
-            };
-            let chain =
-                CertificateDer::pem_slice_iter(self.certificate_pem.as_bytes()).collect::<Result<_, _>>()?;
-            let mut config = ServerConfig::builder_with_provider(provider)
-                .with_safe_default_protocol_versions()?
-                .with_client_cert_verifier(verifier)
-                .with_single_cert(chain, PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes())?)?;
-            config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-            Ok(Arc::new(config).into())
-        };
-        build().map_err(io::Error::other)
-    }
-
-    /// Passes on the connections whose certificates the cluster's own authority signed.
-    pub(crate) async fn accept_peers(
-        &self,
-        listener: TcpListener,
-        accepted: mpsc::Sender<io::Result<TlsStream<TcpStream>>>,
-    ) -> io::Result<()> {
-        let (acceptor, mut under_way) = (self.acceptor_for(true)?, VecDeque::<JoinHandle<()>>::new());
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let _ = stream.set_nodelay(true);
-            under_way.retain(|handshake| !handshake.is_finished());
-            if under_way.len() >= UNDER_WAY_MAX
-                && let Some(oldest) = under_way.pop_front()
-            {
-                oldest.abort();
-                let _ = oldest.await;
-            }
-            let (handshake, accepted) = (acceptor.accept(stream), accepted.clone());
-            under_way.push_back(tokio::spawn(async move {
-                if let Ok(Ok(stream)) = timeout(TIMEOUT, handshake).await {
-                    let _ = accepted.send(Ok(stream)).await;
-                }
-            }));
+impl AsyncRead for Trusted {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let Trusted { stream, tls } = self.get_mut();
+        if tls.has_changed().unwrap_or(false) {
+            let trusted =
+                tls.borrow_and_update().trusts(stream.get_ref().1.peer_certificates().unwrap_or(&[]));
+            trusted.inspect_err(|_| tls.mark_changed()).map_err(io::Error::other)?;
         }
+        Pin::new(stream).poll_read(cx, into)
+    }
+}
+
+impl AsyncWrite for Trusted {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        parts: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(cx, parts)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
+
+impl Connected for Trusted {
+    type ConnectInfo = <TlsStream<TcpStream> as Connected>::ConnectInfo;
+
+    fn connect_info(&self) -> Self::ConnectInfo {
+        self.stream.connect_info()
     }
 }

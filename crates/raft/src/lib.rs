@@ -22,18 +22,19 @@ mod stored;
 mod surroundings;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod types;
 mod wire;
 
 pub use clock::{Doubt, TimeBounds};
 pub use cluster::{Cluster, Membership, Timing};
 pub use grpc::Grpc;
-pub use handshakes::Tls;
 pub use machine::{Capture, Machine};
 pub use peers::{Heard, Identity, Peers, Roster};
 pub use proposer::Committed;
 pub use service::{Answerer, Service};
 pub use storage::Storage;
 pub use surroundings::{Connection, Frames, Surroundings};
+pub use tls::{BadTls, Pair, Tls};
 pub use types::Unavailable;
 pub use wire::Frame;

@@ -1,5 +1,6 @@
 //! Making and running nodes.
 
+pub mod certificate;
 pub mod demo;
 pub mod dev;
 pub mod init;

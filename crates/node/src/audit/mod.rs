@@ -4,6 +4,7 @@ mod anchors;
 mod calendar;
 pub(crate) mod checkpoints;
 mod compare;
+pub(crate) mod keys;
 pub(crate) mod question;
 pub(crate) mod seals;
 
@@ -18,6 +19,7 @@ pub(crate) async fn run(node: Arc<Node>) {
         node.probes.read(),
         compare::probe(node),
         compare::run(node),
+        keys::run(node),
         seals::run(node),
         anchors::run(node)
     );

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+use super::keys;
 use crate::node::Node;
 use crate::probes::Position;
 
@@ -17,21 +18,24 @@ pub(super) const SIGNING_TIME: Duration = Duration::from_secs(4);
 
 /// New ones go at the end.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Question {
+pub(crate) enum Question {
     /// Answered with a signature, unless the replica has another root.
     Sign(Checkpoint),
     /// Answered with the replica's reading at this probe, if it took one.
     Reading(Position),
+    /// Answered with a [`keys::Rotation`]. From version 2.
+    NextKey,
 }
 
 pub(crate) async fn answer(node: Arc<Node>, question: Bytes) -> Result<Bytes, String> {
     match postcard::from_bytes(&question).map_err(|error| error.to_string())? {
         Question::Sign(checkpoint) => encode(&sign(&node, checkpoint).await?),
         Question::Reading(position) => encode(&node.probes.reading(position).await),
+        Question::NextKey => encode(&keys::prepare(node).await.map_err(|error| error.message)?),
     }
 }
 
-pub(super) async fn ask<T: DeserializeOwned>(
+pub(crate) async fn ask<T: DeserializeOwned>(
     node: &Arc<Node>,
     name: &str,
     question: &Question,
@@ -50,7 +54,7 @@ fn encode(message: &impl Serialize) -> Result<Bytes, String> {
 }
 
 /// Signs a root only if this replica computes the same.
-async fn sign(node: &Node, checkpoint: Checkpoint) -> Result<Signature, String> {
+async fn sign(node: &Arc<Node>, checkpoint: Checkpoint) -> Result<Signature, String> {
     let (size, mut head) = (checkpoint.size, node.replica.store.head.subscribe());
     // If the records do not come, the index says so.
     let _ = timeout(SIGNING_TIME, head.wait_for(|head| head.records >= size)).await;
@@ -58,5 +62,5 @@ async fn sign(node: &Node, checkpoint: Checkpoint) -> Result<Signature, String> 
     if root != checkpoint.root || node.engine.state().cluster().origin != checkpoint.origin {
         return Err("it has another root".into());
     }
-    Ok(checkpoint.sign(&node.config.name, &node.secrets.signing_key))
+    keys::sign(node, &checkpoint).await.map_err(|error| error.message)
 }

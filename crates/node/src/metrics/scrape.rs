@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use mitr_format::Time;
 use mitr_ledger::Record;
+use mitr_notices::Trouble;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, text};
 use prometheus_client::metrics::MetricType;
@@ -15,21 +17,25 @@ use prometheus_client::registry::Registry;
 use tokio::time::timeout;
 
 use super::counts;
+use crate::certificates::Port;
 use crate::node::Node;
+use crate::notices::Part;
 
 const INDEX_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// With no node, the process serves no calls, and only its counts are known.
 pub(crate) async fn scrape(node: Option<Arc<Node>>) -> Response {
     let mut gauges = vec![("serving", "Whether this node takes calls.", flag(node.is_some()))];
-    let mut caps = Vec::new();
+    let mut families = Vec::new();
     if let Some(node) = node {
-        caps = cap_use(&node).await;
+        let help = "How full each cap is for its fullest holder, from 0 to 1.";
+        families.push(Family { name: "cap_use", help, label: "limit", values: cap_use(&node).await });
+        families.extend(certificate_families(&node));
         gauges.extend(node_gauges(&node));
         gauges.extend(evidence_gauges(&node).await.unwrap_or_default());
     }
     let (mut registry, mut body) = (Registry::with_prefix("mitr"), String::new());
-    registry.register_collector(Box::new(Scrape(gauges, caps)));
+    registry.register_collector(Box::new(Scrape(gauges, families)));
     // Writing to a `String` cannot fail.
     let _ = text::encode(&mut body, &registry);
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body).into_response()
@@ -37,6 +43,15 @@ pub(crate) async fn scrape(node: Option<Arc<Node>>) -> Response {
 
 /// A name, its help, and its value.
 type Gauge = (&'static str, &'static str, f64);
+
+/// A gauge with one label.
+#[derive(Debug)]
+struct Family {
+    name: &'static str,
+    help: &'static str,
+    label: &'static str,
+    values: Vec<(&'static str, f64)>,
+}
 
 fn flag(is_set: bool) -> f64 {
     u8::from(is_set).into()
@@ -56,6 +71,7 @@ fn node_gauges(node: &Node) -> Vec<Gauge> {
     let oldest_hold = open_holds().next().map_or(0.0, |hold| age(now, hold.created.0));
     let (open_holds, freezes) = (open_holds().count(), state.freezes().count());
     let version = state.version().number();
+    let failing = Part::Trouble.all::<Trouble>(&state).into_values().map(|trouble| trouble.since).min();
     drop(state);
     vec![
         ("is_leader", "Whether this node leads.", flag(node.is_leader())),
@@ -73,12 +89,33 @@ fn node_gauges(node: &Node) -> Vec<Gauge> {
         ("lag_records", "Records that a peer has and this node lacks.", lag as f64),
         ("open_holds", "Calls in the queue.", open_holds as f64),
         ("oldest_hold_age_seconds", "How long the oldest of them has waited.", oldest_hold),
+        (
+            "notice_delay_seconds",
+            "For how long a webhook has taken no notice that it was sent.",
+            failing.map_or(0.0, |since| age(now, since.0)),
+        ),
         ("freezes", "Freezes in force.", freezes as f64),
         (
             "calendars",
             "OpenTimestamps calendars that this node is set to use.",
             node.config.calendars.len() as f64,
         ),
+    ]
+}
+
+fn certificate_families(node: &Node) -> [Family; 2] {
+    let (ports, now) = (&node.secrets.certificates.ports, jiff::Timestamp::now().as_second());
+    let family = |name, help, value: &dyn Fn(&Port) -> f64| {
+        let values = ports.iter().map(|port| (port.name, value(port))).collect();
+        Family { name, help, label: "port", values }
+    };
+    [
+        family("certificate_left_seconds", "The time until the certificate in use expires.", &|port| {
+            (port.expires.load(Relaxed) - now) as f64
+        }),
+        family("certificate_refused", "Whether the certificate's files cannot be used.", &|port| {
+            flag(port.refuses_files.load(Relaxed))
+        }),
     ]
 }
 
@@ -120,15 +157,16 @@ async fn evidence_gauges(node: &Arc<Node>) -> Option<Vec<Gauge>> {
 }
 
 #[derive(Debug)]
-struct Scrape(Vec<Gauge>, Vec<(&'static str, f64)>);
+struct Scrape(Vec<Gauge>, Vec<Family>);
 
 impl Collector for Scrape {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         counts::encode(&mut out)?;
-        let help = "How full each cap is for its fullest holder, from 0 to 1.";
-        let mut family = out.encode_descriptor("cap_use", help, None, MetricType::Gauge)?;
-        for (name, share) in &self.1 {
-            family.encode_family(&[("limit", *name)])?.encode_gauge(share)?;
+        for Family { name, help, label, values } in &self.1 {
+            let mut family = out.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            for (labelled, value) in values {
+                family.encode_family(&[(*label, *labelled)])?.encode_gauge(value)?;
+            }
         }
         self.0.iter().try_for_each(|(name, help, value)| {
             out.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(value)

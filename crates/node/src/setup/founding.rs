@@ -19,7 +19,7 @@ use mitr_state::State;
 use super::authority::Authority;
 use super::place::{Layout, Place, Site};
 use crate::config::Config;
-use crate::folder::{Folder, Secrets, read_key, write_key, write_text};
+use crate::folder::{Folder, read_key, write_key, write_text};
 
 /// A cluster whose folders are written.
 pub struct Founded {
@@ -70,7 +70,7 @@ impl Founding {
         Location::real(folder)
             .create_folder()
             .with_context(|| format!("cannot make {}", folder.display()))?;
-        let authority = Authority::create(folder)?;
+        let authority = Authority::create(folder, "")?;
         write_key(&folder.join("cluster.key"), &self.key)?;
         let mut members = BTreeMap::new();
         for ((id, place), node) in (1..).zip(&places).zip(&nodes) {
@@ -122,12 +122,12 @@ fn write_node(
     cluster_key: [u8; 32],
 ) -> anyhow::Result<[u8; 32]> {
     node.files().0.create_folder()?;
-    let (tls, signing_key) =
-        (authority.issue(&config.name, place.host())?, SigningKey::from_bytes(&rand::random()));
-    let secrets = Secrets { tls, signing_key, cluster_key };
-    node.write_secrets(&secrets)?;
+    authority.issue(node, &config.name, &[place.host()], None)?;
+    let signing_key = SigningKey::from_bytes(&rand::random());
+    write_key(&node.signing_key(), signing_key.as_bytes())?;
+    write_key(&node.cluster_key(), &cluster_key)?;
     write_text(&node.config(), &toml::to_string(config)?)?;
-    Ok(secrets.signing_key.verifying_key().to_bytes())
+    Ok(signing_key.verifying_key().to_bytes())
 }
 
 /// The first node's client port, and whether the cluster has hosts.

@@ -8,6 +8,7 @@ mod backup;
 mod founding;
 mod place;
 
+pub use self::authority::{add_authority, issue_certificate, retire_authorities};
 pub use self::backup::{Backup, restore};
 pub use self::founding::{Founded, first_place, init, local_url, write_joiner};
 pub use self::place::{Layout, Place, Site};

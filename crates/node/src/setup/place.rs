@@ -127,6 +127,8 @@ impl Place {
             cluster: cluster.into(),
             listen: SocketAddr::new(ip, self.port),
             tls: self.host.is_some(),
+            tls_certificate: None,
+            tls_key: None,
             danger_plaintext: false,
             peer_listen: SocketAddr::new(ip, self.peer_port()?),
             peer_address: self.peer_address()?,

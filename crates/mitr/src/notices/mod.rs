@@ -1,0 +1,4 @@
+//! Telling people of holds.
+
+pub mod exec;
+pub mod webhook;
