@@ -245,3 +245,19 @@ def test_a_lone_node_that_is_killed_in_a_rotation_signs_on(make_cluster, tmp_pat
     all_verifiers_hold(cluster, tmp_path)
     wait_for(lambda: not following.exists())
     assert current.read_text() == new != old
+
+
+def test_a_key_whose_rotation_waits_is_used_once_it_is_approved(make_cluster, tmp_path):
+    cluster = make_cluster(POLICY, nodes=1)
+    node, token = cluster.nodes[0], cluster.token("payer")
+    second, old = cluster.token("second", "admin"), (node.folder / "signing.key").read_text()
+    cluster.admin.post("/v1/settings", {"values": {"admins_required": 2}}).ok()
+    assert cluster.admin.post("/v1/cluster/rotate-key", {"name": "n1"}).code == "waits"
+    node.terminate()
+    (waiting,) = node.start().wait_ready().api(second).get("/v1/holds").ok()["holds"]
+    cluster.admin.post("/v1/journal/checkpoint").ok()
+    assert (node.folder / "signing.key").read_text() == old
+    node.api(second).post(f"/v1/holds/{waiting['id']}/sign").ok()
+    wait_for(lambda: (node.folder / "signing.key").read_text() != old)
+    hold(node.api(token))
+    all_verifiers_hold(cluster, tmp_path)

@@ -70,7 +70,7 @@ impl Record<'_> {
             ("change", "ask") => (self.text("by"), None, None, self.get("change")),
             _ => return None,
         };
-        Some(Held { hold, caller, session, tool, change, expires })
+        Some(Held { hold, caller, session, tool, change, fingerprint: self.text("fingerprint"), expires })
     }
 }
 
@@ -137,6 +137,10 @@ impl Follower {
         let (by, order) = (Some(author.as_str()), Order { scope: record.scope(), by: author.clone() });
         let mut events = Vec::from_iter(self.close(record.get("approved"), Ending::Allowed, None));
         if let Some(held) = record.opens() {
+            if held.change.is_some() {
+                events
+                    .extend(self.void(|old| old.change.is_some() && old.fingerprint == held.fingerprint, by));
+            }
             events.push(Event::Held(held.clone()));
             self.keep(held);
         }

@@ -46,6 +46,8 @@ pub struct Held {
     pub tool: Option<String>,
     /// The kind of record that a change would write.
     pub change: Option<String>,
+    #[serde(skip)]
+    pub fingerprint: String,
     #[serde(serialize_with = "as_text")]
     pub expires: Time,
 }
@@ -57,7 +59,7 @@ pub enum Ending {
     Rejected,
     Revoked,
     Expired,
-    /// Its caller was revoked, or the cluster restored.
+    /// Its caller was revoked, or the cluster restored. Or it is an outdated change that was asked for again.
     Voided,
 }
 

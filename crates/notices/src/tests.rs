@@ -4,7 +4,7 @@ use mitr_format::Time;
 use mitr_ledger::line;
 use serde_json::{Value, json};
 
-use crate::notice::{Notice, timestamp};
+use crate::notice::{Ending, Event, Notice, timestamp};
 use crate::{Backoff, Cursor, Follower, chat, parse_console, parse_url, post};
 
 const SECOND: i64 = 1_000_000;
@@ -89,6 +89,16 @@ fn a_follower_that_takes_over_anywhere_gives_the_same_notices() {
     }
     let ids: std::collections::HashSet<_> = all.iter().map(|notice| notice.id("c")).collect();
     assert_eq!(ids.len(), all.len());
+}
+
+#[test]
+fn a_change_that_is_asked_for_again_voids_its_first_hold() {
+    let ask = |it| {
+        ("change", json!({"event": "ask", "change": "policy", "fingerprint": it, "expires": 9 * SECOND}))
+    };
+    let (notices, cursor) = follow(&journal(&["a", "b", "a"].map(ask)), &Cursor::default(), 2).unwrap();
+    assert!(matches!(notices[2].event, Event::Closed { outcome: Ending::Voided, .. }));
+    assert_eq!(cursor.open, [1, 2]);
 }
 
 #[test]

@@ -99,7 +99,11 @@ impl Connection for Renewed {
         let append = async move {
             let (mut client, mut tls) = client?;
             // It would last as long as the leader. Raft opens another.
-            let renewed = async move { drop(tls.changed().await) };
+            let renewed = async move {
+                if tls.changed().await.is_err() {
+                    std::future::pending().await
+                }
+            };
             let answers = client.append(frames).boxed().await?.into_inner();
             Ok(answers.take_until(renewed).boxed())
         };
