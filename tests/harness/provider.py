@@ -26,7 +26,7 @@ class Provider(contextlib.ExitStack):
     def __init__(self):
         super().__init__()
         self.enter_context(mock.patch.dict(os.environ, AUTHLIB_INSECURE_TRANSPORT="1"))
-        self._challenges = {}
+        self._challenges, self._http = {}, self.enter_context(httpx.Client(trust_env=False, timeout=30))
         app = oidc_provider_mock.app(require_nonce=True)
         # Its debugger would run code for a browser.
         app.wsgi_app, app.debug = app.wsgi_app.app, False
@@ -40,12 +40,12 @@ class Provider(contextlib.ExitStack):
         self.url = f"http://127.0.0.1:{port}"
 
     def person(self, subject, **claims):
-        httpx.put(f"{self.url}/users/{subject}", json=claims, trust_env=False, timeout=30).raise_for_status()
+        self._http.put(f"{self.url}/users/{subject}", json=claims).raise_for_status()
 
     def authorize(self, url, subject=None):
         """Does what a person does on the provider's page, and returns where the browser is sent. `None` denies."""
         form = {"sub": subject} if subject else {"action": "deny"}
-        return httpx.post(url, data=form, trust_env=False, timeout=30).headers["location"]
+        return self._http.post(url, data=form).headers["location"]
 
     def _check_verifier(self):
         if flask.request.path == "/oauth2/token":

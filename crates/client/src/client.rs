@@ -1,4 +1,5 @@
 use std::any::Any;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -28,8 +29,30 @@ const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_millis(50);
 pub struct Client {
     nodes: Arc<[Node]>,
     current: Arc<AtomicUsize>,
-    authorization: MetadataValue<Ascii>,
+    token: Token,
     timeout: Duration,
+}
+
+#[derive(Clone)]
+enum Token {
+    Fixed(MetadataValue<Ascii>),
+    File(Arc<Path>),
+}
+
+impl Token {
+    fn fixed(token: &str) -> Result<Token, Error> {
+        bearer(token).map(Token::Fixed)
+    }
+
+    fn header(&self) -> Result<MetadataValue<Ascii>, Error> {
+        match self {
+            Token::Fixed(header) => Ok(header.clone()),
+            Token::File(path) => bearer(&std::fs::read_to_string(path).map_err(|why| {
+                ErrorKind::Malformed
+                    .error("token", format!("cannot read the token in {}: {why}", path.display()))
+            })?),
+        }
+    }
 }
 
 struct Node {
@@ -50,17 +73,23 @@ impl Client {
         if nodes.is_empty() {
             return Err(ErrorKind::Malformed.error("url", "no node's URL is given; set MITR_URL"));
         }
-        Ok(Client { nodes, current: Arc::default(), authorization: bearer(token)?, timeout: DEFAULT_TIMEOUT })
+        Ok(Client { nodes, current: Arc::default(), token: Token::fixed(token)?, timeout: DEFAULT_TIMEOUT })
     }
 
     /// The same connection, for another caller.
     pub fn with_token(&self, token: &str) -> Result<Client, Error> {
-        Ok(Client { authorization: bearer(token)?, ..self.clone() })
+        Ok(Client { token: Token::fixed(token)?, ..self.clone() })
+    }
+
+    /// The same connection, with a token that is read from this file for each request, as something else renews it.
+    pub fn with_token_file(&self, path: impl AsRef<Path>) -> Result<Client, Error> {
+        let token = Token::File(path.as_ref().into());
+        token.header().map(|_| Client { token, ..self.clone() })
     }
 
     /// Whether this is the token that it sends.
     pub fn has_token(&self, token: &str) -> bool {
-        bearer(token).is_ok_and(|bearer| bearer == self.authorization)
+        matches!((bearer(token), self.token.header()), (Ok(given), Ok(own)) if given == own)
     }
 
     /// The same connection, with this much time for a request and all its retries. The default is 10 s.
@@ -94,7 +123,7 @@ impl Client {
                 break;
             }
             let answer =
-                timeout_at(deadline.min(now + try_time), node.call(self.request(request.clone()))).await;
+                timeout_at(deadline.min(now + try_time), node.call(self.request(request.clone())?)).await;
             match answer
                 .unwrap_or_else(|_| Err(ErrorKind::Unavailable.error("unreachable", "no answer in time")))
                 .and_then(|answer| only_for(&request, answer))
@@ -123,14 +152,14 @@ impl Client {
         let node = self.nodes.get(self.current.load(Ordering::Relaxed));
         let mut grpc = node.ok_or_else(|| Status::unavailable("no node"))?.ready().await?;
         let path = PathAndQuery::from_static(DECIDE_STREAM_PATH);
-        let events = grpc.streaming(self.request(requests), path, ProstCodec::default()).await?;
+        let events = grpc.streaming(self.request(requests)?, path, ProstCodec::default()).await?;
         Ok(events.into_inner().map_err(Error::from))
     }
 
-    fn request<T>(&self, message: T) -> Request<T> {
+    fn request<T>(&self, message: T) -> Result<Request<T>, Error> {
         let mut request = Request::new(message);
-        request.metadata_mut().insert("authorization", self.authorization.clone());
-        request
+        request.metadata_mut().insert("authorization", self.token.header()?);
+        Ok(request)
     }
 }
 

@@ -7,6 +7,8 @@ use anyhow::Context;
 use clap::Args;
 use mitr_client::Client;
 
+use crate::identity::sessions;
+
 /// For requests that compile a policy or copy the state.
 pub const LONG_TIMEOUT: Duration = Duration::from_secs(180);
 
@@ -16,7 +18,7 @@ pub struct Connection {
     /// The nodes' URLs, split by commas
     #[arg(long, env = "MITR_URL", value_delimiter = ',', global = true)]
     pub url: Vec<String>,
-    /// The caller's token
+    /// The caller's token, or file:PATH for one that is renewed on disk. Without it, the session of `mitr login`
     #[arg(long, env = "MITR_TOKEN", hide_env_values = true, global = true)]
     pub token: Option<String>,
     /// The cluster's ca.pem, for https URLs
@@ -28,8 +30,12 @@ impl Connection {
     /// Call it inside a runtime.
     pub fn client(&self) -> anyhow::Result<Client> {
         let client = self.client_without_token()?;
-        anyhow::ensure!(self.token.is_some(), "no token is given; set MITR_TOKEN");
-        Ok(client)
+        if self.token.is_some() {
+            return Ok(client);
+        }
+        let session =
+            sessions::find(&self.url).context("no token is given; set MITR_TOKEN, or run `mitr login`")?;
+        Ok(client.with_token(&session)?)
     }
 
     /// Like [`Connection::client`], but the token may be missing.
@@ -37,7 +43,10 @@ impl Connection {
         let read =
             |path: &PathBuf| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
         let ca = self.ca.as_ref().map(read).transpose()?;
-        Ok(Client::new(&self.url, self.token(), ca.as_deref())?)
+        Ok(match self.token().strip_prefix("file:") {
+            Some(path) => Client::new(&self.url, "", ca.as_deref())?.with_token_file(path)?,
+            None => Client::new(&self.url, self.token(), ca.as_deref())?,
+        })
     }
 
     pub fn token(&self) -> &str {

@@ -5,6 +5,7 @@ mod admin;
 mod bench;
 mod connection;
 mod decide;
+mod identity;
 mod journal;
 mod node;
 mod output;
@@ -50,6 +51,12 @@ enum Command {
     Token(admin::token::Token),
     /// Make, enrol and revoke the keys that sign holds
     Key(admin::key::Key),
+    /// Trust an OpenID provider or another issuer of JWTs
+    Issuer(identity::issuer::Issuer),
+    /// Sign in through your company's provider
+    Login(identity::login::Login),
+    /// End the session that `mitr login` began
+    Logout(identity::login::Logout),
     /// Ask the gate about one call
     Decide(decide::Decide),
     /// Tell the gate what a call gave
@@ -103,6 +110,9 @@ fn main() -> ExitCode {
         Command::Serve(command) => command.run(),
         Command::Token(command) => command.run(),
         Command::Key(command) => command.run(),
+        Command::Issuer(command) => command.run(),
+        Command::Login(command) => command.run(),
+        Command::Logout(command) => command.run(),
         Command::Decide(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Queue(command) => command.run(),

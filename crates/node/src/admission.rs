@@ -11,12 +11,14 @@ use tokio::time::sleep;
 
 use crate::config::Config;
 use crate::error::Error;
-use crate::shares::{Bound, Holder, too_many};
+use crate::shares::{Bound, Holder, Share, too_many};
 
 /// Requests that are no decision or report. They have their own bound, so a freeze gets through a flood.
 const OTHERS_IN_FLIGHT_MAX: u64 = 4096;
 /// So many of those may be waiting on holds, which takes up to a minute each.
 const HOLD_WAITS_MAX: u64 = OTHERS_IN_FLIGHT_MAX / 2;
+/// Requests that wait for the leader or an issuer before anyone is known to answer for them.
+const STRANGERS_MAX: u64 = 1024;
 const STREAMS_MAX: u64 = 4096;
 const BODY_BYTES_IN_FLIGHT_MAX: u64 = 512 << 20;
 /// A request of this size waits for its caller's turn.
@@ -30,6 +32,7 @@ pub(crate) struct Admission {
     pub hold_waits: Arc<Bound>,
     pub streams: Arc<Bound>,
     pub body_bytes: Arc<Bound>,
+    strangers: Arc<Bound>,
     hasher: RandomState,
     rate_max: u32,
     /// When each caller will be back within its rate.
@@ -46,6 +49,7 @@ impl Admission {
             hold_waits: Bound::new("hold_waits_max", HOLD_WAITS_MAX),
             streams: Bound::new("streams_max", STREAMS_MAX),
             body_bytes: Bound::new("body_bytes_in_flight_max", BODY_BYTES_IN_FLIGHT_MAX),
+            strangers: Bound::new("strangers_in_flight_max", STRANGERS_MAX),
             hasher: RandomState::new(),
             rate_max: config.caller_rate_max(),
             paced_until: Mutex::default(),
@@ -59,8 +63,13 @@ impl Admission {
         self.hasher.hash_one(token)
     }
 
-    pub fn bounds(&self) -> [&Bound; 5] {
-        [&self.calls, &self.others, &self.hold_waits, &self.streams, &self.body_bytes]
+    /// A place for a request with no known caller. One `group` cannot crowd out another.
+    pub fn stranger(&self, group: &str) -> Result<Share, Error> {
+        self.strangers.take(self.holder(group.as_bytes()), 1)
+    }
+
+    pub fn bounds(&self) -> [&Bound; 6] {
+        [&self.calls, &self.others, &self.hold_waits, &self.streams, &self.body_bytes, &self.strangers]
     }
 
     pub fn pace(&self, holder: Holder) -> Result<(), Error> {

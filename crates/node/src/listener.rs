@@ -8,7 +8,7 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
-use mitr_engine::{Engine, Outage};
+use mitr_engine::Outage;
 use parking_lot::RwLock;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -19,6 +19,7 @@ use tower::ServiceExt;
 
 use crate::connections::{Connections, Place};
 use crate::error::{Class, Error};
+use crate::node::Node;
 use crate::{api, console};
 
 /// A connection that has sent nothing by then is closed.
@@ -31,8 +32,8 @@ const STREAMS_MAX: u32 = 8192;
 const CONNECTION_WINDOW_BYTES: u32 = 32 << 20;
 
 pub(crate) struct Listener {
-    /// With the engine that knows the tokens, while the node serves.
-    routes: RwLock<(Router, Weak<Engine>)>,
+    /// With the node that knows the tokens, while the node serves.
+    routes: RwLock<(Router, Weak<Node>)>,
     pub connections: Arc<Connections>,
 }
 
@@ -48,8 +49,8 @@ impl Listener {
         this
     }
 
-    pub fn open(&self, router: Router, engine: &Arc<Engine>) {
-        *self.routes.write() = (router, Arc::downgrade(engine));
+    pub fn open(&self, router: Router, node: &Arc<Node>) {
+        *self.routes.write() = (router, Arc::downgrade(node));
     }
 
     /// Answers 503 from now on. Requests under way go on.
@@ -96,8 +97,8 @@ impl Listener {
     ) {
         let claimed = OnceLock::new();
         let service = service_fn(move |request: http::Request<Incoming>| {
-            let (router, engine) = &*self.routes.read();
-            let caller = || engine.upgrade()?.caller_with(api::wire::bearer(request.headers()).ok()?);
+            let (router, node) = &*self.routes.read();
+            let caller = || api::known_caller(&*node.upgrade()?, api::wire::bearer(request.headers()).ok()?);
             if let Some(caller) = claimed.get().is_none().then(caller).flatten() {
                 claimed.get_or_init(|| place.claim(caller.token_sha256));
             }

@@ -26,6 +26,7 @@ pub(crate) struct Node {
     pub index: Arc<Index>,
     /// Read it through [`Node::with_history`].
     pub history: Mutex<History>,
+    pub providers: mitr_identity::Providers,
     pub probes: Arc<Probes>,
     pub admission: Arc<Admission>,
     pub connections: Arc<Connections>,

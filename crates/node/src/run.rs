@@ -154,7 +154,8 @@ impl Life {
         tokio::spawn(chores(node.clone()));
         tokio::spawn(audit::run(node.clone()));
         tokio::spawn(notices::run(node.clone(), self.folder.files().journal().path().into()));
-        listener.open(api::router(&node), &node.engine);
+        tokio::spawn(api::follow_issuers(node.clone()));
+        listener.open(api::router(&node), &node);
 
         let mut wrong = node.wrong.subscribe();
         let end = tokio::select! {
@@ -223,9 +224,9 @@ impl Life {
             index,
             history,
             probes,
+            providers: mitr_identity::Providers::new(self.folder.0.join("issuers")),
             admission,
             connections,
-            providers: mitr_identity::Providers::new(self.folder.0.join("issuers")),
             wrong,
         }))
     }

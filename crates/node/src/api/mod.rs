@@ -4,6 +4,7 @@ mod callers;
 mod calls;
 mod cluster;
 mod holds;
+mod identity;
 mod journal;
 mod openapi;
 mod overview;
@@ -26,6 +27,8 @@ use axum::routing::get;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 
+pub(crate) use self::identity::credentials::known_caller;
+pub(crate) use self::identity::issuers::follow_issuers;
 use self::routes::Routes;
 use self::wire::refuse;
 use crate::error::{Class, Error};
@@ -37,6 +40,8 @@ pub(crate) fn router(node: &Arc<Node>) -> Router {
     stream::routes(&mut routes);
     holds::routes(&mut routes);
     callers::routes(&mut routes);
+    identity::issuers::routes(&mut routes);
+    identity::sign_in::routes(&mut routes);
     policy::routes(&mut routes);
     stops::routes(&mut routes);
     settings::routes(&mut routes);

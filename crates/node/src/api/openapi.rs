@@ -45,7 +45,9 @@ pub(super) fn document(served: &Kinds) -> Value {
                 let (Some(kinds), &[method, path, about]) = (kinds, &*words) else { continue };
                 let kinds = kinds.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(", ");
                 let mut operation = inputs(method, path, schemas.get(short(rpc.input_type())));
-                operation.extend(outline(service.name(), rpc, format!("{about}\n\nTokens: {kinds}.")));
+                let tokens = if kinds.is_empty() { "none is needed" } else { &kinds };
+                operation.extend(outline(service.name(), rpc, format!("{about}\n\nTokens: {tokens}.")));
+                operation.extend(kinds.is_empty().then(|| ("security".into(), json!([]))));
                 paths.entry(path.into()).or_default().insert(method.to_lowercase(), operation.into());
             }
         }

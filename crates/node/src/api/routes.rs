@@ -5,14 +5,15 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::response::Response;
-use axum::routing::{MethodFilter, on, post};
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use futures_util::future::{BoxFuture, ready};
+use futures_util::{FutureExt, TryFutureExt};
 use http::HeaderMap;
 use mitr_client::Rpc;
 use mitr_format::{Caller, CallerKind, Limit};
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::identity::credentials;
 use super::wire::{self, BodyLimit, refuse};
 use crate::admission::LARGE_BYTES;
 use crate::error::{Class, Error, malformed};
@@ -21,6 +22,7 @@ use crate::shares::{Bound, Holder, Share};
 
 /// Room for a request's other fields.
 const ENVELOPE_BYTES: u64 = 64 << 10;
+const OPEN_BODY: BodyLimit = BodyLimit { name: "sign_in_bytes", value: 16 << 10, bytes: 16 << 10 };
 
 #[derive(Default)]
 pub(crate) struct Routes {
@@ -99,25 +101,59 @@ impl Routes {
         self.serve(R::PATH, Route { route: R::ROUTE, entry, parse: Arc::new(parse) });
     }
 
+    /// Serves an RPC to anyone, with no token. It takes no parameters, only a small body.
+    pub fn add_open<R: Rpc, A>(&mut self, handler: fn(Arc<Node>, R) -> A)
+    where
+        A: Future<Output = Result<R::Response, Error>> + Send + 'static,
+    {
+        let answer = move |node: Arc<Node>, body: Vec<u8>, grpc: bool| async move {
+            let _place = node.admission.stranger(R::PATH)?;
+            match grpc {
+                true => Ok(wire::to_grpc(&handler(node, wire::from_grpc(&body)?).await?)),
+                false => wire::to_http(&handler(node, wire::from_http(&body, "")?).await?),
+            }
+        };
+        self.mount(R::PATH, R::ROUTE, &[], |grpc, method| {
+            on(method, move |State(node): State<Arc<Node>>, mut request: Request| async move {
+                let mut bytes = node.admission.body_bytes.empty_share(node.admission.holder(&[]));
+                let body = ready(wire::read_body(request.body_mut(), OPEN_BODY, &mut bytes).await);
+                match body.and_then(|body| answer(node, body, grpc)).await {
+                    Ok(response) => response,
+                    Err(error) => Box::pin(refuse(request, error)).await,
+                }
+            })
+        });
+    }
+
     /// No type of an RPC gets this far, so it is compiled once rather than for each.
     fn serve(&mut self, grpc_path: &'static str, route: Route) {
-        let serve = |grpc: bool| {
+        self.mount(grpc_path, route.route, route.entry.kinds, |grpc, method| {
             let route = route.clone();
-            move |State(node): State<Arc<Node>>, mut request: Request| async move {
+            on(method, move |State(node): State<Arc<Node>>, mut request: Request| async move {
                 match answer(node, route, grpc, &mut request).await {
                     Ok(response) => response,
                     Err(error) => Box::pin(refuse(request, error)).await,
                 }
-            }
-        };
-        let (method, path) = match route.route.strip_prefix("GET ") {
+            })
+        });
+    }
+
+    /// `serve` is told whether it is for gRPC.
+    fn mount(
+        &mut self,
+        grpc_path: &'static str,
+        route: &'static str,
+        kinds: &'static [CallerKind],
+        serve: impl Fn(bool, MethodFilter) -> MethodRouter<Arc<Node>>,
+    ) {
+        let (method, path) = match route.strip_prefix("GET ") {
             Some(path) => (MethodFilter::GET, path),
-            None => (MethodFilter::POST, route.route.trim_start_matches("POST ")),
+            None => (MethodFilter::POST, route.trim_start_matches("POST ")),
         };
-        self.kinds.insert(grpc_path, route.entry.kinds);
+        self.kinds.insert(grpc_path, kinds);
         self.router = std::mem::take(&mut self.router)
-            .route(path, on(method, serve(false)))
-            .route(grpc_path, post(serve(true)));
+            .route(path, serve(false, method))
+            .route(grpc_path, serve(true, MethodFilter::POST));
     }
 }
 
@@ -176,6 +212,12 @@ pub(super) async fn authenticate(
     bound: &Arc<Bound>,
 ) -> Result<(Arc<Caller>, Holder, Share), Error> {
     let token = wire::bearer(headers)?;
+    if credentials::is_vouched(node, token) {
+        let (caller, holder, place) =
+            Box::pin(credentials::authenticate(node, token, entry.fresh, bound)).await?;
+        node.engine.admit(&caller, entry.kinds)?;
+        return node.admission.pace(holder).map(|()| (caller, holder, place));
+    }
     let holder = node.admission.holder(token.as_bytes());
     let place = bound.take(holder, 1)?;
     let caller = node.engine.authenticate(token, entry.kinds, entry.fresh).await?;
@@ -190,7 +232,7 @@ pub(super) async fn turn(node: &Node, holder: Holder) -> Result<Option<OwnedSema
 /// Leaves a trace of a refusal by one of this node's bounds.
 pub(super) fn trace(node: &Node, headers: &HeaderMap, error: &Error) {
     let token = wire::bearer(headers).ok().filter(|_| error.class == Class::TooMany);
-    if let Some(caller) = token.and_then(|token| node.engine.caller_with(token)) {
+    if let Some(caller) = token.and_then(|token| credentials::known_caller(node, token)) {
         node.engine.trace_refusal(&caller, error.code).map(tokio::spawn);
     }
 }

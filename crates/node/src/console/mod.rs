@@ -22,6 +22,7 @@ macro_rules! assets {
     ($($kind:literal: $($name:literal)*;)*) => {
         &[
             ("/", "text/html", include_str!("assets/index.html")),
+            ("/console/signin.js", "text/javascript", include_str!("signin.js")),
             $($((concat!("/console/", $name), $kind, include_str!(concat!("assets/", $name))),)*)*
         ]
     };
