@@ -1,30 +1,24 @@
 """The console, in real Chromium. To look at every page, run this file with `--basetemp DIR` and open DIR's pictures."""
 
 import http.client
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
+from evidence.browser import SCREENS, card, chromium, confirm, device, press, sign_in
 from evidence.calendar import Calendar
 from harness import Raw
 from harness.office import POLICY, Office, payment
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-SCREENS = {"wide": {"width": 1200, "height": 800}, "narrow": {"width": 360, "height": 740}}
-# Every name but loopback's fails to resolve, so the browser can call nobody.
-ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script>'
-
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        options = {"executable_path": shutil.which("chromium"), "args": [ONLY_LOOPBACK, "--no-proxy-server"]}
-        yield playwright.chromium.launch(**options)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +28,7 @@ def office(make_module_cluster):
 
 @pytest.fixture
 def visit(browser):
-    """Signs in on a new device. A script error, an alert or a breach of the page's policy fails the test."""
-    faults, context = [], browser.new_context()
-    context.on("weberror", lambda error: faults.append(error.error))
-    context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    context.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    """Signs in on a new device."""
 
     def visit(office, kind, place="", screen="narrow"):
         page = context.new_page()
@@ -47,26 +37,8 @@ def visit(browser):
         sign_in(page, office.tokens.get(kind, kind))
         return page
 
-    yield visit
-    context.close()
-    assert faults == []
-
-
-def sign_in(page, token):
-    page.get_by_label("Token").fill(token)
-    press(page, "Sign in")
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def confirm(page, name):
-    press(page.get_by_role("dialog"), name)
-
-
-def card(page, title):
-    return page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
+    with device(browser) as context:
+        yield visit
 
 
 def test_a_director_signs_on_a_phone_and_the_agents_call_then_runs(office, visit):
@@ -105,10 +77,10 @@ def test_a_rejection_closes_the_hold_with_its_reason(office, visit):
 @pytest.mark.parametrize(
     "kind, pages, buttons",
     [
-        ("signer", [], ["Reject", "Sign"]),
+        ("signer", ["Queue", "Signed", "Keys"], ["Reject", "Sign"]),
         ("agent", [], ["Revoke"]),
         ("auditor", ["Overview", "Queue", "Decisions", "Cluster"], []),
-        ("admin", ["Overview", "Queue", "Decisions", "Cluster"], ["Reject"]),
+        ("admin", ["Overview", "Queue", "Decisions", "Cluster", "Keys"], ["Reject"]),
     ],
 )
 def test_a_reader_sees_only_what_its_kind_may(office, visit, kind, pages, buttons):

@@ -30,6 +30,15 @@ def root(leaves):
     return hashlib.sha256(b"\1" + root(leaves[:split]) + root(leaves[split:])).digest()
 
 
+def inclusion(leaves, at):
+    if len(leaves) == 1:
+        return []
+    split = 1 << (len(leaves) - 1).bit_length() - 1
+    if at < split:
+        return [*inclusion(leaves[:split], at), root(leaves[split:]).hex()]
+    return [*inclusion(leaves[split:], at - split), root(leaves[:split]).hex()]
+
+
 class Forgery:
     """Lines with both chains right. It starts as a copy of `lines`."""
 
@@ -67,3 +76,17 @@ def signed_anew(records, names=("n1", "n2")):
         else:
             forgery.add(with_own_keys(record) if "members" in record else record)
     return forgery.sign(names).lines
+
+
+def extracted_anew(records, is_chosen, names):
+    """An extract of the chosen records, from a cluster that the forger owns."""
+    lines = signed_anew(records, names)[:-1]
+    chosen = [seq for seq, record in enumerate(records) if seq == 0 or is_chosen(record)]
+    count = sum(records[seq]["kind"] == "decision" for seq in chosen)
+    listed = hashlib.sha256(b"".join(root([lines[seq]]) for seq in chosen)).hexdigest()
+    export = {"v": 1, "seq": 0, "ts": records[-1]["ts"], "kind": "export", "by": "forger", "filter": {}}
+    *lines, last = Forgery(lines).add(export | {"size": len(lines), "count": count, "list": listed}).sign(names).lines
+    entries = [
+        b'{"proof":%b,"record":%b}' % (compact(inclusion(lines, seq)), lines[seq]) for seq in [*chosen, len(lines) - 1]
+    ]
+    return [compact({"extract": 1, "checkpoint": json.loads(last)["note"]}), *entries]

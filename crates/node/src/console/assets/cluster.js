@@ -21,6 +21,7 @@ function members(status) {
   return [
     !hasQuorum && h("p.notice.deny", "No quorum: until a majority has a leader, this node lets no call run."),
     table(["Node", "State", "Records"], status.members.map(row)),
+    status.exposed?.length > 0 && h("p.faint", "Whoever made their token has seen it, and they have neither rotated it nor enrolled a key: ", h("bdi", status.exposed.join(", "))),
     h("p.faint", `Term ${status.term} · policy `, h("code", status.policy.slice(0, 12)), ` · mitr ${status.version}`),
   ];
 }

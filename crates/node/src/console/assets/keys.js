@@ -7,10 +7,10 @@ import { time } from "./values.js";
 
 const EVERY_MS = 5000;
 
-export function keys({ me, signal }) {
+export function keys({ me, query, signal }) {
   const [notice, region] = [h("div", { role: "status" }), h("div")];
   const revoke = ({ id }) => confirm(
-    { title: "Revoke this key?", verb: "Revoke", tone: "danger", act: () => post("keys/revoke", { key: id }).then(refresh) },
+    { title: "Revoke this key?", verb: "Revoke", tone: "danger", act: () => post("keys/revoke", { id }).then(refresh) },
     h("p.faint", "Its signatures on calls that have not run yet stop counting."),
   );
   const row = (key) => h(
@@ -24,8 +24,9 @@ export function keys({ me, signal }) {
   );
   const add = async (own) => {
     try {
-      await enrol(me, own);
-      fill(notice, h("p.notice.allow", "Your passkey is enrolled."));
+      const { hold } = await enrol(me, own);
+      const waiting = hold && h("p.notice.hold", "Your passkey works once the administrators have signed ", h("a", { href: `#/queue/${hold}` }, hold), ".");
+      fill(notice, waiting ?? h("p.notice.allow", "Your passkey is enrolled."));
     } catch (error) {
       fill(notice, h("p.notice.deny", error.message));
     }
@@ -33,9 +34,10 @@ export function keys({ me, signal }) {
   };
   const render = (own) => [
     card("Enrolled", own.length ? h("ul.checks", own.map(row)) : empty("You have no key yet.")),
-    h("p.faint", obstacle() ?? "A passkey stays with you. Nobody who has seen your token can sign with it."),
+    h("p.faint", obstacle() ?? "Once you have a key, only your keys can sign in your name. Your token alone cannot."),
     h("div.actions", !obstacle() && h("button.primary", { onclick: () => add(own) }, "Add a passkey")),
   ];
   const refresh = follow(region, { signal, everyMs: EVERY_MS }, () => keysOf(me), render);
-  return h("div.narrow", h("h1", "Your keys"), notice, region);
+  const back = /^h-\d+$/.test(query.hold) && h("a.back", { href: `#/queue/${query.hold}` }, `← Back to ${query.hold}`);
+  return h("div.narrow", back, h("h1", "Your keys"), notice, region);
 }

@@ -5,8 +5,11 @@ import { cluster } from "./cluster.js";
 import { decision } from "./decision.js";
 import { decisions } from "./decisions.js";
 import { field, fill, form, h } from "./dom.js";
+import { keys } from "./keys.js";
 import { overview } from "./overview.js";
 import { hold, queue } from "./queue.js";
+import { signed } from "./signer.js";
+import { endSession, finishSignIn, issuerButtons } from "./signin.js";
 
 const READERS = ["admin", "auditor"];
 const PAGES = [
@@ -14,6 +17,8 @@ const PAGES = [
   { name: "queue", title: "Queue", kinds: [...READERS, "signer", "agent"], all: queue, one: hold },
   { name: "decisions", title: "Decisions", kinds: READERS, all: decisions, one: decision },
   { name: "cluster", title: "Cluster", kinds: [...READERS, "unknown"], all: cluster },
+  { name: "signed", title: "Signed", kinds: ["signer"], all: signed },
+  { name: "keys", title: "Keys", kinds: ["signer", "admin"], all: keys },
 ];
 
 const [header, main] = ["header", "main"].map((tag) => document.querySelector(tag));
@@ -46,7 +51,7 @@ function route() {
     brand(),
     pages.length > 1 && h("nav", pages.map(link)),
     h("span.me", h("bdi", me.name), h("small", role || (me.kind === "unknown" ? "reload to try again" : me.kind))),
-    h("button.quiet", { onclick: () => signOut() }, "Sign out"),
+    h("button.quiet", { onclick: () => endSession(token.read()).then(() => signOut()) }, "Sign out"),
   );
   const view = (id && page.name === name && page.one) || page.all;
   fill(main, view({ me, id, query: Object.fromEntries(new URLSearchParams(query)), signal: turn(page.title) }));
@@ -73,11 +78,14 @@ function signIn(reason) {
     }
   };
   const input = h("input", { name: "token", type: "password", autocomplete: "current-password", required: true });
+  const issuers = h("div.issuers");
+  issuerButtons((error) => fill(problem, error.message)).then((buttons) => fill(issuers, buttons));
   fill(header, brand());
   fill(main, form(
     "card.entry",
     submit,
     h("h1", "Sign in"),
+    issuers,
     h("p.faint", "Paste the token that your administrator gave you."),
     field("Token", input),
     h("label.check", h("input", { name: "lasting", type: "checkbox" }), "Stay signed in on this device"),
@@ -88,8 +96,10 @@ function signIn(reason) {
 }
 
 addEventListener("hashchange", route);
-addEventListener("tokenrefused", () => signOut("The token is unknown or revoked."));
+addEventListener("tokenrefused", () => signOut("The token is unknown or revoked, or has expired."));
 try {
+  const session = await finishSignIn();
+  if (session) token.keep(session, false);
   me = token.read() && (await whoIs(token.read()));
   me ? route() : signIn();
 } catch (error) {
