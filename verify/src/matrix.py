@@ -1,6 +1,7 @@
 """Evaluating a policy's matrix on a decision's facts, in three values. Unknown is `None`."""
 
 import fractions
+import math
 import re
 from typing import Any, Optional
 
@@ -30,6 +31,15 @@ def read_value(value: object) -> Value:
 
 def in_range(number: fractions.Fraction) -> Optional[int]:
     return int(number) if number.denominator == 1 and abs(number) < BOUND else None
+
+
+def rounded(number: int, places: int, rounding: str) -> Optional[int]:
+    require(places in range(19), "a rounding in it is malformed")
+    step = 10 ** (18 - places)
+    steps = fractions.Fraction(number, step)
+    nearest = math.trunc(steps + fractions.Fraction(1 if number > 0 else -1, 2))
+    ways = {"down": math.floor(steps), "up": math.ceil(steps), "toward_zero": math.trunc(steps), "nearest": nearest}
+    return in_range(fractions.Fraction(ways[rounding] * step))
 
 
 def glob_matches(glob: str, name: str) -> bool:
@@ -110,9 +120,11 @@ class Call:
 
     def strict(self, name: str, operand: Any) -> Value:
         """The terms that any unknown operand makes unknown."""
-        if name == "not":
+        if name in ("not", "abs"):
             operands = [operand]
-        elif name == "mul":
+        elif name == "round":
+            operands = [operand[2]]
+        elif name in ("mul", "div", "rem"):
             operands = [{"const": operand[0]}, operand[1]]
         else:
             operands = operand[1] if name in ("lookup", "member") else operand
@@ -121,11 +133,21 @@ class Call:
             return None
         if name == "not":
             return not values[0]
+        if name == "abs":
+            return abs(values[0])
+        if name == "round":
+            return rounded(values[0], operand[0], operand[1])
         if name in ("lookup", "member"):
             table = self.tables[operand[0]]
             return table.get(values) if name == "lookup" else values in table
         a, b = values
         if name in ("eq", "lt", "le"):
             return a == b if name == "eq" else a < b if name == "lt" else a <= b
+        if name in ("div", "rem") and a == 0:
+            return None
+        if name == "div":
+            return in_range(fractions.Fraction(math.trunc(fractions.Fraction(b * SCALE, a))))
+        if name == "rem":
+            return b - a * math.trunc(fractions.Fraction(b, a))
         units = {"add": (a + b) * SCALE, "sub": (a - b) * SCALE, "mul": a * b}[name]
         return in_range(fractions.Fraction(units, SCALE))

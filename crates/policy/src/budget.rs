@@ -27,7 +27,10 @@ pub enum Window {
     Minute,
     Hour,
     Day,
+    /// From Monday, as in ISO 8601.
+    Week,
     Month,
+    Year,
     Session,
     Forever,
     Rolling(Duration),
@@ -51,11 +54,13 @@ impl Charge<'_> {
 }
 
 impl Window {
-    pub(crate) const NAMED: [(&'static str, Self); 6] = [
+    pub(crate) const NAMED: [(&'static str, Self); 8] = [
         ("minute", Self::Minute),
         ("hour", Self::Hour),
         ("day", Self::Day),
+        ("week", Self::Week),
         ("month", Self::Month),
+        ("year", Self::Year),
         ("session", Self::Session),
         ("forever", Self::Forever),
     ];
@@ -72,7 +77,12 @@ impl Window {
                 return Some((start, start.checked_add(SignedDuration::from_secs(length)).ok()?));
             }
             Self::Day => (local.date(), 1.day()),
+            Self::Week => (
+                local.date().checked_sub(i64::from(local.weekday().to_monday_zero_offset()).days()).ok()?,
+                7.days(),
+            ),
             Self::Month => (local.date().first_of_month(), 1.month()),
+            Self::Year => (local.date().first_of_year(), 1.year()),
             Self::Session | Self::Forever | Self::Rolling(_) => return None,
         };
         let start = zone.to_timestamp(first.into()).ok()?;

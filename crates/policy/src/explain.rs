@@ -241,7 +241,7 @@ impl Filled<'_, '_, '_> {
         }
         match self.0.known(expr)? {
             Val::Map(_) => None,
-            value @ (Val::Number(_) | Val::Duration(_)) => Some(show(&value, ITEMS_MAX)),
+            value @ (Val::Number(_) | Val::Double(_) | Val::Duration(_)) => Some(show(&value, ITEMS_MAX)),
             value => is_lookup.then(|| show(&value, ITEMS_MAX)),
         }
     }

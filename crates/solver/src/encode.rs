@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use mitr_policy::matrix::{Matrix, Number, Sort, Table, Term, ToolMatrix, Value};
+use mitr_policy::matrix::{Matrix, Number, Rounding, Sort, Table, Term, ToolMatrix, Value};
 use z3::ast::{Bool, Int};
 
 use crate::columns::Columns;
@@ -112,6 +112,13 @@ impl<'a> Encoder<'a> {
             Term::Add(a, b) => S(self.scalar(a).combine(&self.scalar(b), |a, b| a + b)),
             Term::Sub(a, b) => S(self.scalar(a).combine(&self.scalar(b), |a, b| a - b)),
             Term::Mul(factor, a) => S(self.scalar(a).scaled_by(*factor)),
+            Term::Div(divisor, a) => S(self.scalar(a).quotient(*divisor, Number::PLACES, Rounding::TowardZero)),
+            Term::Rem(divisor, a) => S(self.scalar(a).remainder(*divisor)),
+            Term::Abs(a) => S(self.scalar(a).size()),
+            Term::Round(places, rounding, a) => S(match &**a {
+                Term::Div(divisor, a) => self.scalar(a).quotient(*divisor, *places, *rounding),
+                _ => self.scalar(a).quotient(Number::ONE, *places, *rounding),
+            }),
             Term::Lookup(table, keys) => self.lookup(*table, keys).0,
             Term::Member(table, keys) => {
                 let (value, keys_known) = self.lookup(*table, keys);

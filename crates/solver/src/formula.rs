@@ -1,6 +1,6 @@
 //! Three-valued truths and exact decimals, as formulas of linear integer arithmetic.
 
-use mitr_policy::matrix::{Number, Sort, Value};
+use mitr_policy::matrix::{Number, Rounding, Sort, Value};
 use z3::ast::{Bool, Dynamic, Int};
 
 /// What a fact or a term comes to.
@@ -236,6 +236,57 @@ impl Scalar {
         Self { known, count, unit: self.unit / cancelled, constant: None }.unknown_out_of_range()
     }
 
+    /// The quotient, cut after 18 places and then rounded to `places`.
+    ///
+    /// The two steps are one division here, since Z3 is slow on the large numbers that lie between them.
+    pub(crate) fn quotient(&self, divisor: Number, places: u32, rounding: Rounding) -> Self {
+        let (numerator, denominator) = divisor.ratio();
+        let Some(step) = Number::PLACES.checked_sub(places).filter(|_| numerator != 0).map(|rest| 10_i128.pow(rest))
+        else {
+            return Self::unknown();
+        };
+        // The size of the scaled quotient is that of `count`, times `top`, over `bottom`.
+        let common = gcd(self.unit * denominator, numerator);
+        let (top, bottom) = (self.unit * denominator / common, numerator.abs() / common);
+        let count = times(numerator.signum(), &self.count);
+        if bottom == 1 && top % step == 0 {
+            let unit = gcd(top, Number::SCALE);
+            return self.with(times(top / unit, &count), unit).unknown_out_of_range();
+        }
+        let Some(each) = bottom.checked_mul(step) else {
+            return self.quotient(divisor, Number::PLACES, rounding).quotient(Number::ONE, places, rounding);
+        };
+        let common = gcd(top, each);
+        let [above, below] = match rounding {
+            Rounding::Down => [0, step - 1],
+            Rounding::Up => [step - 1, 0],
+            Rounding::TowardZero => [0, 0],
+            Rounding::Nearest => [step / 2; 2],
+        }
+        .map(|ahead| integer(ahead * bottom / common));
+        let ahead = if above == below { above } else { count.ge(0).ite(&above, &below) };
+        let steps = symmetric(&count, |size| (times(top / common, size) + &ahead).div(integer(each / common)));
+        self.with(steps, step).unknown_out_of_range()
+    }
+
+    pub(crate) fn remainder(&self, divisor: Number) -> Self {
+        if divisor == Number::ZERO {
+            return Self::unknown();
+        }
+        let unit = gcd(self.unit, divisor.scaled());
+        let modulus = integer(divisor.scaled().abs() / unit);
+        self.with(symmetric(&self.count_in(unit), |size| size.modulo(&modulus)), unit)
+    }
+
+    /// The absolute value.
+    pub(crate) fn size(&self) -> Self {
+        self.with(with_sign(&self.count, &self.count), self.unit)
+    }
+
+    fn with(&self, count: Int, unit: i128) -> Self {
+        Self { known: self.known.clone(), count, unit, constant: None }
+    }
+
     pub(crate) fn is_in_range(&self) -> Bool {
         let largest = (Number::BOUND - 1) / self.unit;
         both(&self.count.ge(integer(-largest)), &self.count.le(integer(largest)))
@@ -267,6 +318,16 @@ pub(crate) fn integer(value: i128) -> Int {
 
 fn times(factor: i128, term: &Int) -> Int {
     if factor == 1 { term.clone() } else { integer(factor) * term }
+}
+
+/// The function of the term's size, with the term's sign.
+fn symmetric(term: &Int, function: impl Fn(&Int) -> Int) -> Int {
+    with_sign(term, &function(&with_sign(term, term)))
+}
+
+/// The value, negated where `sign` is negative.
+fn with_sign(sign: &Int, value: &Int) -> Int {
+    sign.ge(0).ite(value, &value.unary_minus())
 }
 
 pub(crate) fn gcd(a: i128, b: i128) -> i128 {

@@ -82,6 +82,8 @@ fn bare(matrix: &Matrix, term: &Term) -> String {
 }
 
 fn operand(matrix: &Matrix, term: &Term) -> String {
-    let is_tight = term.operands().is_empty() || matches!(term, Term::Not(_) | Term::Lookup(..));
+    let is_tight = term.operands().is_empty()
+        || matches!(term, Term::Not(_) | Term::Lookup(..))
+        || term.affixes().1.ends_with(')');
     if is_tight { bare(matrix, term) } else { format!("({})", bare(matrix, term)) }
 }

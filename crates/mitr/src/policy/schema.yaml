@@ -44,7 +44,7 @@ properties:
       properties:
         tools: *names
         per: {type: [array, string, "null"], description: "Expressions that key it. [] is the whole fleet."}
-        window: {anyOf: [{enum: [minute, hour, day, month, session, forever]}, &span {$ref: "#/definitions/span"}]}
+        window: {anyOf: [{enum: [minute, hour, day, week, month, year, session, forever]}, &span {$ref: "#/definitions/span"}]}
         spend: *expression
         limit: *expression
         refund_failures:

@@ -6,7 +6,7 @@ use mitr_format::Tier;
 use serde_json::Value as Json;
 
 use super::{Sketch, text_matching};
-use crate::expr::{Eval, Expr, Function, Kind, Loop, LoopKind, Name, Op, Type, Val};
+use crate::expr::{Eval, Expr, Function, Kind, Loop, LoopKind, Name, Op, Part, Type, Val};
 use crate::lower::{Recipe, Scalar};
 use crate::matrix::Number;
 use crate::{Policy, Tool};
@@ -153,6 +153,9 @@ impl ExampleSearch<'_> {
             }
             (Op::Add, ..) => self.value(&binary(Op::Sub, &result, &same))?,
             (Op::Sub, ..) => self.value(&binary(if is_left { Op::Add } else { Op::Sub }, &same, &result))?,
+            (Op::Div, ..) if is_left => self.value(&binary(Op::Mul, &result, &same))?,
+            (Op::Div, ..) => self.value(&binary(Op::Div, &same, &result))?,
+            (Op::Rem, ..) if is_left => wanted.clone(),
             _ => self.make(fixed, Val::Number(Number::ONE)).map(|()| wanted.clone())?,
         };
         self.make(moved, value)
@@ -215,20 +218,48 @@ impl ExampleSearch<'_> {
                 words?.join(if function == F::Argv { " " } else { part })
             }
             (F::Number, Val::Number(number)) => number.to_string(),
+            (F::Int | F::Double, Val::Number(number)) if first.ty == Type::Text => number.to_string(),
+            (F::Int, Val::Number(seconds)) if first.ty == Type::Time => {
+                return self.make(first, Val::Time(*seconds));
+            }
+            (F::Json, _) => self.json(&wanted)?.to_string(),
+            (F::Substring, Val::Text(text)) => {
+                let start = self.value(rest.first()?)?.as_number()?.to_i64()?;
+                "x".repeat(usize::try_from(start).ok().filter(|start| *start < ITEMS_MAX)?) + text
+            }
+            (F::AddMonths | F::AddYears, _) => {
+                let back = binary(Op::Sub, &position(0), rest.first()?);
+                let operands = [Expr::constant(wanted), back].into_iter().chain(rest.get(1).cloned());
+                let earlier = self.value(&Expr::new(Kind::Call(function, operands.collect()), Type::Time))?;
+                return self.make(first, earlier);
+            }
             (F::String, Val::Text(text)) if first.ty == Type::Number => {
                 return self.make(first, Val::Number(Number::parse(text)?));
             }
-            (F::GetHours | F::GetDayOfWeek, _) => {
+            (F::Get(part), _) => {
                 self.known(first)?;
                 let now = self.value(&Expr::new(Kind::Call(function, operands.to_vec()), Type::Number));
                 let Some(Val::Number(now)) = now else { return None };
-                let seconds = (count? - now.to_i64()?).checked_mul(if function == F::GetHours {
-                    3600
-                } else {
-                    86_400
+                let steps = Expr::constant(Val::Number(count?.checked_sub(now.to_i64()?)?.into()));
+                let add = |function| {
+                    Expr::new(Kind::Call(function, vec![first.clone(), steps.clone()]), Type::Time)
+                };
+                let by = |seconds: Number| {
+                    let span = Expr {
+                        ty: Type::Duration,
+                        ..binary(Op::Mul, &steps, &Expr::constant(Val::Duration(seconds)))
+                    };
+                    binary(Op::Add, first, &span)
+                };
+                let later = self.value(&match part {
+                    Part::FullYear => add(F::AddYears),
+                    Part::Month => add(F::AddMonths),
+                    Part::Date | Part::DayOfMonth | Part::DayOfWeek | Part::DayOfYear => by(86_400.into()),
+                    Part::Hours => by(3600.into()),
+                    Part::Minutes => by(60.into()),
+                    Part::Seconds => by(Number::ONE),
+                    Part::Milliseconds => by(Number::ONE.checked_div(1000.into())?),
                 })?;
-                let later =
-                    self.value(&binary(Op::Add, first, &Expr::constant(Val::Duration(seconds.into()))))?;
                 return self.make(first, later);
             }
             (F::Timestamp | F::Date | F::Duration, _) if !matches!(first.ty, Type::Time | Type::Duration) => {
@@ -321,6 +352,7 @@ impl ExampleSearch<'_> {
                 ));
                 is_it.then(|| self.make(key, Val::text(name))).flatten()
             }),
+            (_, Some(Val::Text(name))) => self.make(target, Val::map([(name.shared(), wanted)])),
             (_, Some(Val::Number(index))) => {
                 let size = usize::try_from(index.to_i64()?).ok().filter(|index| *index < ITEMS_MAX)? + 1;
                 self.make(target, Val::list(vec![wanted; size]))

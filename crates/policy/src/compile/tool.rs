@@ -10,8 +10,8 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::document::{BudgetText, Named, RememberText, RuleText, ToolText};
 use crate::expr::{Checker, Expr, Function, Kind, Op, Place, Scope, Syntax, Type, Val};
 use crate::findings::Findings;
-use crate::lower::{Lowering, Pool, Recipe, Scalar, number};
-use crate::matrix::{self, Guarantee, RuleKind, Sort, Source, Term, TierCase, ToolMatrix, Value};
+use crate::lower::{Lowering, Pool, Recipe, number};
+use crate::matrix::{self, Guarantee, Rounding, RuleKind, Sort, Source, Term, TierCase, ToolMatrix, Value};
 use crate::policy::Rule;
 use crate::remember::Remember;
 use crate::{Budget, Shape, Tool};
@@ -250,7 +250,7 @@ impl<'a> Builder<'a> {
         let refund_failures = fixed_refund != Some(false);
         let (lowering, index) = (&mut self.lowering, self.budgets.len());
         let applies = condition.map(|condition| lowering.truth(condition));
-        let (spend, limit) = (lowering.term(&spent, Scalar::Number), lowering.term(&most, Scalar::Number));
+        let (spend, limit) = (lowering.amount(&spent, Rounding::Up), lowering.amount(&most, Rounding::Down));
         let used =
             lowering.fact(&format!("used({name})"), Sort::Number, Source::BudgetUsed(name.clone()), || {
                 Recipe::Used(index)

@@ -169,7 +169,7 @@ impl Reader<'_> {
             }
             Body::Scalar { text, .. } => {
                 let value = Val::copied(&node.to_json());
-                if matches!(value, Val::Unknown) {
+                if matches!(value, Val::OutOfRange(_)) {
                     let help =
                         "a number has at most 20 digits before the point and 18 after; put a code in quotes";
                     self.fail::<()>(node.span, format!("`{text}` is no number in range"), help);
@@ -269,7 +269,11 @@ impl Reader<'_> {
             Body::Scalar { text, .. } if text.starts_with(|first: char| !first.is_alphabetic()) => {
                 self.span_of_time(node).map(Window::Rolling)
             }
-            _ => self.choice(node, "window", &Window::NAMED),
+            _ => self.choice(node, "window", &Window::NAMED).inspect(|window| {
+                if matches!(window, Window::Week | Window::Year) {
+                    self.findings.features.note(node.span, format!("the window `{window}`"));
+                }
+            }),
         }
     }
 

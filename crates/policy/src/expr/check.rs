@@ -176,6 +176,18 @@ impl<'a> Checker<'a> {
             };
             return self.fail(span, format!("`{}` cannot take {} and {}", op.text(), a.ty, b.ty), help);
         };
+        if matches!(op, Op::Div | Op::Rem) {
+            self.findings.features.note(span, format!("the operator `{}`", op.text()));
+            if matches!(b.as_const(), Some(Val::Number(by) | Val::Duration(by)) if *by == 0.into()) {
+                return self.fail(
+                    span,
+                    "this divides by zero, so it is always unknown",
+                    "correct the divisor",
+                );
+            }
+        } else if op == Op::Mul && ty == Type::Duration {
+            self.findings.features.note(span, "a duration times a number");
+        }
         Expr::new(Kind::Binary(op, a.into(), b.into()), ty)
     }
 
@@ -368,6 +380,8 @@ impl<'a> Checker<'a> {
         }
         let eval = Eval::new(Call::of("", Call::NOTHING), self.scope.zone);
         match eval.known(&expr) {
+            // The lowering tells a double by the expression that makes it.
+            Some(Val::Double(_)) => expr,
             Some(value) => {
                 self.findings.count_bytes(span, value.bytes());
                 Expr::constant(value)
@@ -385,6 +399,8 @@ impl<'a> Checker<'a> {
                     Kind::Call(function, _) if function.reads_zone() => {
                         "write a time such as `2025-01-31` or `2025-01-31T09:00:00Z`"
                     }
+                    Kind::Call(super::Function::Json, _) => "write well-formed JSON, with no repeated key",
+                    Kind::Call(super::Function::Substring, _) => "positions go from 0 to the text's size",
                     _ => "check its operands; a number has at most 20 digits before the point and 18 after",
                 };
                 self.fail(span, "this is always unknown", help)

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::calendar::fixed_zone;
 use super::check::{Variable, list, unknown};
 use super::parser::Form;
 use super::shell::effects_type;
 use super::{
-    Checker, Compiled, Expr, Function, Kind, Loop, LoopKind, RESERVED_NAMES, Syntax, Type, Val, zone_named,
+    Checker, Compiled, Expr, Function, Kind, Loop, LoopKind, RESERVED_NAMES, Syntax, Type, Val, numbers,
+    zone_named,
 };
 use crate::diagnostic::{Diagnostic, Span};
 
@@ -80,7 +82,7 @@ impl<'a> Checker<'a> {
         if function == Function::Signed && !self.reads_session() {
             return self.misplaced("signed", span);
         }
-        if matches!(function, Function::Absolute | Function::Touches | Function::Shell) {
+        if !function.is_in_version_1() {
             self.findings.features.note(span, format!("the function `{}`", function.name()));
         }
         if function == Function::Shell && !self.scope.has_programs {
@@ -92,19 +94,37 @@ impl<'a> Checker<'a> {
         if matches!(function, Function::Min | Function::Max) && operands.len() > 1 {
             operands = vec![list(operands)];
         }
-        if let (Function::GetHours | Function::GetDayOfWeek, [_, zone]) = (function, operands.as_slice())
-            && let Some(name) = zone.as_text().filter(|name| zone_named(name).is_none())
-        {
-            return self.fail(
-                span,
-                format!("unknown time zone `{name}`"),
-                "write an IANA name, such as `Europe/Moscow`",
-            );
+        match (function, operands.as_slice()) {
+            (Function::Get(_), [_, zone]) | (Function::AddMonths | Function::AddYears, [_, _, zone]) => {
+                match zone.as_text().filter(|name| zone_named(name).is_none()) {
+                    Some(name) if fixed_zone(name).is_none() => {
+                        let help =
+                            "write an IANA name, such as `Europe/Moscow`, or an offset, such as `+03:00`";
+                        return self.fail(span, format!("unknown time zone `{name}`"), help);
+                    }
+                    Some(_) => self.findings.features.note(span, "an offset as a time zone"),
+                    None => {}
+                }
+            }
+            (Function::Get(_), [of]) if of.ty == Type::Duration => {
+                self.findings.features.note(span, format!("`{}` of a duration", function.name()));
+            }
+            (Function::Round(_), [_, count])
+                if count.ty == Type::Number
+                    && count.as_const().is_some_and(|it| numbers::places(it).is_none()) =>
+            {
+                return self.fail(
+                    span,
+                    "this is always unknown",
+                    "round to a whole number of places, from 0 to 18",
+                );
+            }
+            _ => {}
         }
         let types: Vec<_> = operands.iter().map(|operand| &operand.ty).collect();
         match result_type(function, &types) {
             Some(ty) => Expr::new(Kind::Call(function, operands), ty),
-            None => self.misused(function.name(), span, usage(function)),
+            None => self.misused(function.name(), span, &usage(function)),
         }
     }
 
@@ -230,20 +250,35 @@ fn result_type(function: Function, operands: &[&Type]) -> Option<Type> {
         },
         (F::StartsWith | F::EndsWith | F::Contains | F::Within, [Text | Any, Text | Any]) => Bool,
         (F::Split, [Text | Any, Text | Any]) | (F::Argv, [Text | Any]) => Type::list(Text),
-        (F::LowerAscii | F::Trim | F::Host, [Text | Any])
+        (F::LowerAscii | F::UpperAscii | F::Trim | F::Host, [Text | Any])
         | (F::String, [Any | Bool | Number | Text | Time | Duration]) => Text,
         (F::Absolute, [Text | Any, Text | Any, Text | Any]) => Text,
         (F::Touches, [Text | Any, patterns]) if patterns.can_be(&Type::list(Text)) => Bool,
         (F::Shell, [Text | Any, Text | Any, Text | Any, Text | Any]) => effects_type(),
         (F::Timestamp | F::Date, [Text | Time | Any]) => Time,
         (F::Duration, [Text | Duration | Any]) => Duration,
-        (F::GetHours | F::GetDayOfWeek, [Time | Any] | [Time | Any, Text | Any]) => Number,
+        (F::Get(_), [Time | Any] | [Time | Any, Text | Any])
+        | (F::Round(_), [Number | Any] | [Number | Any, Number | Any])
+        | (F::Int, [Number | Text | Time | Any])
+        | (F::Double, [Number | Text | Any]) => Number,
+        (F::Get(part), [Duration]) if part.of_duration(0.into()).is_some() => Number,
+        (F::AddMonths | F::AddYears, [Time | Any, Number | Any] | [Time | Any, Number | Any, Text | Any]) => {
+            Time
+        }
+        (F::Abs, [same @ (Number | Duration | Any)]) => Type::clone(same),
+        (F::Json, [Text | Any]) => Any,
+        (
+            F::Replace,
+            [Text | Any, Text | Any, Text | Any] | [Text | Any, Text | Any, Text | Any, Number | Any],
+        )
+        | (F::Substring, [Text | Any, Number | Any] | [Text | Any, Number | Any, Number | Any]) => Text,
         _ => return None,
     })
 }
 
-fn usage(function: Function) -> &'static str {
-    match function {
+fn usage(function: Function) -> String {
+    let name = function.name();
+    let usage = match function {
         Function::Signed => "signed()` or `signed('role')",
         Function::Known => "known(x)",
         Function::Size => "size(text, list or map)",
@@ -264,13 +299,22 @@ fn usage(function: Function) -> &'static str {
         Function::Timestamp => "timestamp(text)",
         Function::Duration => "duration('24h')",
         Function::Date => "date(time)",
-        Function::GetHours => "time.getHours()",
-        Function::GetDayOfWeek => "time.getDayOfWeek()",
+        Function::Get(_) => return format!("time.{name}()"),
+        Function::AddMonths | Function::AddYears => return format!("time.{name}(count)"),
+        Function::Round(_) => return format!("{name}(number)` or `{name}(number, places)"),
+        Function::Abs => "abs(number or duration)",
+        Function::Int => "int(number, text or time)",
+        Function::Double => "double(number or text)",
+        Function::Json => "json(text)",
+        Function::Replace => "text.replace(old, new)",
+        Function::Substring => "text.substring(start)` or `text.substring(start, end)",
+        Function::UpperAscii => "text.upperAscii()",
         Function::Within => "within(path, folder)",
         Function::Host => "host(url)",
         Function::Argv => "argv(command)",
         Function::Absolute => "absolute(path, cwd, home)",
         Function::Touches => "touches(path, patterns)",
         Function::Shell => "shell(command, cwd, project, home)",
-    }
+    };
+    usage.to_owned()
 }

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use super::recall::{Place, Recalled};
 use super::shell::Commands;
-use super::{Expr, Kind, Loop, LoopKind, Map, Name, Op, Text, Val, time};
+use super::{Expr, Kind, Loop, LoopKind, Map, Name, Op, Text, Type, Val, numbers, time};
 use crate::memory::Memory;
 use crate::programs::Programs;
 use crate::words::Words;
@@ -112,6 +112,10 @@ impl<'a, 'z> Eval<'a, 'z> {
                 self.known(if self.truth(condition)? { then } else { otherwise })
             }
             Kind::Binary(Op::In, item, within) => self.contains(within, item).map(Val::Bool),
+            // In version 1, a duration that the type check did not see makes a product unknown. So it stays.
+            Kind::Binary(op @ (Op::Mul | Op::Div | Op::Rem), a, b) => self
+                .binary(*op, &self.known(a)?, &self.known(b)?)
+                .filter(|value| matches!(value, Val::Duration(_)) == (expr.ty == Type::Duration)),
             Kind::Binary(op, a, b) => self.binary(*op, &self.known(a)?, &self.known(b)?),
             Kind::List(items) => Some(Val::list(self.all_known(items)?)),
             Kind::Map(operands) => {
@@ -151,25 +155,22 @@ impl<'a, 'z> Eval<'a, 'z> {
     fn is_present(&self, operand: &Expr) -> Option<bool> {
         match self.compute(operand)? {
             Val::Missing => Some(false),
-            Val::Unknown if !matches!(operand.kind, Kind::Select { .. }) => None,
+            Val::Unknown | Val::OutOfRange(_) if !matches!(operand.kind, Kind::Select { .. }) => None,
             _ => Some(true),
         }
     }
 
-    /// `Some(Val::Unknown)` is an entry that is there but cannot be read; `None` is any other failure.
+    /// An entry that is there but cannot be read is out of range; `None` is any other failure.
     fn select(&self, target: &Expr, key: &Expr) -> Option<Val<'a>> {
         if let Kind::Collection(name) = &target.kind {
             return self.recall_key(name, key);
         }
         match self.compute(target)? {
             Val::Map(map) => match key.as_text() {
-                Some(field) => Some(map.get(field)),
-                None => Some(map.get(&self.key(&self.known(key)?)?)),
+                Some(field) => entry(&map, field),
+                None => entry(&map, &self.key(&self.known(key)?)?),
             },
-            Val::List(list) => {
-                let Val::Number(index) = self.known(key)? else { return None };
-                Some(list.get(index.to_i64()?.try_into().ok()?))
-            }
+            Val::List(list) => Some(list.get(self.known(key)?.as_number()?.to_i64()?.try_into().ok()?)),
             Val::Missing if target.is_optional() => Some(Val::Missing),
             _ => None,
         }
@@ -181,7 +182,7 @@ impl<'a, 'z> Eval<'a, 'z> {
         }
         let item = self.known(item)?;
         match self.compute(within)? {
-            Val::Map(map) => Some(!matches!(map.get(&self.key(&item)?), Val::Missing)),
+            Val::Map(map) => Some(!matches!(entry(&map, &self.key(&item)?)?, Val::Missing)),
             Val::List(list) => self.junction(true, list.iter().map(|other| self.equal(&item, &other))),
             _ => None,
         }
@@ -204,26 +205,15 @@ impl<'a, 'z> Eval<'a, 'z> {
         if matches!(op, Op::Eq | Op::Ne) {
             return Some(Val::Bool(self.equal(a, b)? == (op == Op::Eq)));
         }
-        self.spend(a.weight() + b.weight())?;
+        self.spend(a.weight() + b.weight() + if op == Op::Div { numbers::STEPS } else { 0 })?;
         match (op, a, b) {
             (Op::Lt, ..) => Some(Val::Bool(a.order(b)?.is_lt())),
             (Op::Le, ..) => Some(Val::Bool(a.order(b)?.is_le())),
             (Op::Gt, ..) => Some(Val::Bool(a.order(b)?.is_gt())),
             (Op::Ge, ..) => Some(Val::Bool(a.order(b)?.is_ge())),
-            (Op::Add, Val::Number(a), Val::Number(b)) => a.checked_add(*b).map(Val::Number),
-            (Op::Sub, Val::Number(a), Val::Number(b)) => a.checked_sub(*b).map(Val::Number),
-            (Op::Mul, Val::Number(a), Val::Number(b)) => a.checked_mul(*b).map(Val::Number),
-            (Op::Add, Val::Time(a), Val::Duration(b)) | (Op::Add, Val::Duration(a), Val::Time(b)) => {
-                a.checked_add(*b).map(Val::Time)
-            }
-            (Op::Sub, Val::Time(a), Val::Duration(b)) => a.checked_sub(*b).map(Val::Time),
-            (Op::Add, Val::Duration(a), Val::Duration(b)) => a.checked_add(*b).map(Val::Duration),
-            (Op::Sub, Val::Time(a), Val::Time(b)) | (Op::Sub, Val::Duration(a), Val::Duration(b)) => {
-                a.checked_sub(*b).map(Val::Duration)
-            }
             (Op::Add, Val::Text(a), Val::Text(b)) => Some(Val::text(&[&**a, &**b].concat())),
             (Op::Add, Val::List(a), Val::List(b)) => Some(Val::list(a.iter().chain(b.iter()))),
-            _ => None,
+            _ => numbers::arithmetic(op, a, b),
         }
     }
 
@@ -231,7 +221,7 @@ impl<'a, 'z> Eval<'a, 'z> {
     fn equal(&self, a: &Val<'a>, b: &Val<'a>) -> Option<bool> {
         self.spend(a.weight().min(b.weight()))?;
         match (a, b) {
-            (Val::Unknown, _) | (_, Val::Unknown) => None,
+            (Val::Unknown | Val::OutOfRange(_), _) | (_, Val::Unknown | Val::OutOfRange(_)) => None,
             (Val::Missing, other) | (other, Val::Missing) => Some(matches!(other, Val::Missing)),
             (Val::Bool(a), Val::Bool(b)) => Some(a == b),
             (Val::List(a), Val::List(b)) if a.len() != b.len() => Some(false),
@@ -325,10 +315,11 @@ impl<'a, 'z> Eval<'a, 'z> {
     pub(crate) fn json(&self, value: &Val<'a>, as_sent: bool) -> Option<Json> {
         self.spend(value.weight())?;
         Some(match value {
-            Val::Unknown => return None,
+            Val::Unknown | Val::OutOfRange(_) => return None,
             Val::Missing => Json::Null,
             Val::Bool(value) => Json::Bool(*value),
             Val::Number(number) => Json::Number(number.to_string().parse().ok()?),
+            Val::Double(double) => Json::Number(double.to_string().parse().ok()?),
             Val::Time(seconds) => time::timestamp(*seconds)?.to_string().into(),
             Val::Duration(seconds) => time::show_duration(*seconds).into(),
             Val::Text(text) => (&**text).into(),
@@ -355,4 +346,8 @@ impl<'a, 'z> Eval<'a, 'z> {
         }
         self.spend(weight(&json)).map(|()| json)
     }
+}
+
+fn entry<'a>(map: &Map<'a>, key: &str) -> Option<Val<'a>> {
+    (!map.has_in_another_case(key)).then(|| map.get(key))
 }

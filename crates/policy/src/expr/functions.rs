@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
 use regex::RegexBuilder;
 
-use super::{Compiled, Eval, Expr, List, Val, places, time};
+use super::{Compiled, Eval, Expr, List, Op, Part, Val, numbers, places, time};
 use crate::glob;
-use crate::matrix::Number;
+use crate::matrix::{Number, Rounding};
 
 /// What compiling a pattern that was not known at load costs, in steps.
 const PATTERN_STEPS: u64 = 20_000;
@@ -36,8 +35,17 @@ pub(crate) enum Function {
     Timestamp,
     Duration,
     Date,
-    GetHours,
-    GetDayOfWeek,
+    Get(Part),
+    AddMonths,
+    AddYears,
+    Abs,
+    Round(Rounding),
+    Int,
+    Double,
+    Json,
+    Replace,
+    Substring,
+    UpperAscii,
     Within,
     Host,
     Argv,
@@ -49,7 +57,7 @@ pub(crate) enum Function {
 }
 
 impl Function {
-    pub(super) const NAMED: [(&'static str, Self); 28] = [
+    pub(super) const NAMED: [(&'static str, Self); 49] = [
         ("signed", Self::Signed),
         ("known", Self::Known),
         ("size", Self::Size),
@@ -70,8 +78,29 @@ impl Function {
         ("timestamp", Self::Timestamp),
         ("duration", Self::Duration),
         ("date", Self::Date),
-        ("getHours", Self::GetHours),
-        ("getDayOfWeek", Self::GetDayOfWeek),
+        ("getHours", Self::Get(Part::Hours)),
+        ("getDayOfWeek", Self::Get(Part::DayOfWeek)),
+        ("getFullYear", Self::Get(Part::FullYear)),
+        ("getMonth", Self::Get(Part::Month)),
+        ("getDate", Self::Get(Part::Date)),
+        ("getDayOfMonth", Self::Get(Part::DayOfMonth)),
+        ("getDayOfYear", Self::Get(Part::DayOfYear)),
+        ("getMinutes", Self::Get(Part::Minutes)),
+        ("getSeconds", Self::Get(Part::Seconds)),
+        ("getMilliseconds", Self::Get(Part::Milliseconds)),
+        ("addMonths", Self::AddMonths),
+        ("addYears", Self::AddYears),
+        ("abs", Self::Abs),
+        ("int", Self::Int),
+        ("double", Self::Double),
+        ("json", Self::Json),
+        ("replace", Self::Replace),
+        ("substring", Self::Substring),
+        ("upperAscii", Self::UpperAscii),
+        ("round", Self::Round(Rounding::Nearest)),
+        ("ceil", Self::Round(Rounding::Up)),
+        ("floor", Self::Round(Rounding::Down)),
+        ("trunc", Self::Round(Rounding::TowardZero)),
         ("within", Self::Within),
         ("host", Self::Host),
         ("argv", Self::Argv),
@@ -85,12 +114,31 @@ impl Function {
     }
 
     pub(crate) fn reads_zone(self) -> bool {
-        matches!(self, Self::Timestamp | Self::Date | Self::GetHours | Self::GetDayOfWeek)
+        matches!(self, Self::Timestamp | Self::Date | Self::Get(_) | Self::AddMonths | Self::AddYears)
+    }
+
+    pub(super) fn is_in_version_1(self) -> bool {
+        use Function::*;
+        match self {
+            Get(part) => matches!(part, Part::Hours | Part::DayOfWeek),
+            Absolute | Touches | Shell | AddMonths | AddYears | Abs | Round(_) | Int | Double | Json
+            | Replace | Substring | UpperAscii => false,
+            _ => true,
+        }
     }
 }
 
 impl<'a> Eval<'a, '_> {
     pub(super) fn apply(&self, function: Function, operands: &[Expr]) -> Option<Val<'a>> {
+        if matches!(function, Function::Abs | Function::Round(_) | Function::Int | Function::Double) {
+            let values: Vec<_> = operands.iter().map(|operand| self.value(operand)).collect();
+            let weight = |value: &Val<'_>| match value {
+                Val::Text(text) | Val::OutOfRange(text) => text.len() as u64,
+                other => other.weight(),
+            };
+            self.spend(numbers::STEPS + values.iter().map(weight).sum::<u64>())?;
+            return numbers::apply(function, &values);
+        }
         let values = self.all_known(operands)?;
         let count = |count: usize| Some(Val::Number((count as i64).into()));
         if let (Function::Size, [Val::List(list)]) = (function, values.as_slice()) {
@@ -110,15 +158,20 @@ impl<'a> Eval<'a, '_> {
             (Function::Size, [Val::Map(map)]) => count(self.entries(map)?.len()),
             (Function::String, [Val::List(_) | Val::Map(_)]) => None,
             (Function::String, [scalar]) => Some(Val::text(&self.key(scalar)?)),
-            (Function::Number, [same @ Val::Number(_)])
+            (Function::Number, [same @ (Val::Number(_) | Val::Double(_))])
             | (Function::Timestamp, [same @ Val::Time(_)])
             | (Function::Duration, [same @ Val::Duration(_)]) => Some(same.clone()),
-            (Function::Date, [time]) => {
-                Some(Val::Time(time::seconds(self.zoned(time, &[])?.start_of_day().ok()?.timestamp())))
+            (Function::Date | Function::Get(_) | Function::AddMonths | Function::AddYears, values) => {
+                self.calendar(function, operands, values)
             }
-            (Function::GetHours, [time, zone @ ..]) => count(self.zoned(time, zone)?.hour() as usize),
-            (Function::GetDayOfWeek, [time, zone @ ..]) => {
-                count(self.zoned(time, zone)?.weekday().to_sunday_zero_offset() as usize)
+            (Function::Json, [Val::Text(text)]) => {
+                self.parse_json(text, operands.iter().all(|operand| operand.as_const().is_some()))
+            }
+            (Function::Replace, [Val::Text(text), Val::Text(old), Val::Text(new), count @ ..]) => {
+                self.replace(text, old, new, count.first())
+            }
+            (Function::Substring, [Val::Text(text), start, end @ ..]) => {
+                self.substring(text, start, end.first())
             }
             (Function::Absolute, [Val::Text(path), Val::Text(cwd), Val::Text(home)]) => {
                 self.spend((path.len() + cwd.len() + home.len()) as u64 / 8)?;
@@ -142,10 +195,13 @@ impl<'a> Eval<'a, '_> {
             Function::Sum => {
                 list.iter().enumerate().try_fold(Val::Number(Number::ZERO), |sum, (index, item)| {
                     match (sum, item) {
-                        (Val::Number(a), Val::Number(b)) => a.checked_add(b).map(Val::Number),
-                        (Val::Duration(a), Val::Duration(b)) => a.checked_add(b).map(Val::Duration),
                         (_, first @ Val::Duration(_)) if index == 0 => Some(first),
-                        _ => None,
+                        (_, Val::Time(_)) => None,
+                        (sum, item) => {
+                            // The list's own weight has paid one step for each item.
+                            self.spend(sum.weight().max(item.weight()) - 1)?;
+                            numbers::arithmetic(Op::Add, &sum, &item)
+                        }
                     }
                 })
             }
@@ -196,6 +252,7 @@ impl<'a> Eval<'a, '_> {
         self.spend(text.len() as u64 / 8)?;
         match function {
             Function::LowerAscii => Some(Val::text(&text.to_ascii_lowercase())),
+            Function::UpperAscii => Some(Val::text(&text.to_ascii_uppercase())),
             Function::Trim => Some(Val::text(text.trim())),
             Function::Number => Number::parse(text).map(Val::Number),
             Function::Timestamp => time::parse_time(text, self.zone).map(time::seconds).map(Val::Time),
@@ -225,18 +282,6 @@ impl<'a> Eval<'a, '_> {
             _ => return None,
         };
         Some(Val::Bool(holds))
-    }
-
-    fn zoned(&self, time: &Val<'a>, zone: &[Val<'a>]) -> Option<ZonedDateTime> {
-        let time = match time {
-            Val::Time(seconds) => time::timestamp(*seconds)?,
-            Val::Text(text) => time::parse_time(text, self.zone)?,
-            _ => return None,
-        };
-        Some(time.to_zoned_datetime(match zone.first() {
-            Some(name) => self.spend(100).and_then(|()| zone_named(name.as_text()?))?,
-            None => self.zone.clone(),
-        }))
     }
 
     pub(super) fn matches(&self, text: &Expr, pattern: &Expr, compiled: &Compiled) -> Option<bool> {

@@ -13,9 +13,9 @@ pub(super) enum Token {
 }
 
 /// Longer symbols come first, so that the first match is the longest.
-const SYMBOLS: [&str; 22] = [
-    "&&", "||", "==", "!=", "<=", ">=", "<", ">", "!", "+", "-", "*", "?", ":", ".", ",", "(", ")", "[", "]",
-    "{", "}",
+const SYMBOLS: [&str; 24] = [
+    "&&", "||", "==", "!=", "<=", ">=", "<", ">", "!", "+", "-", "*", "/", "%", "?", ":", ".", ",", "(", ")",
+    "[", "]", "{", "}",
 ];
 
 /// `raw` is the YAML scalar as written, at `start` in the policy; `text` is its value.
@@ -85,7 +85,6 @@ fn token(rest: &str) -> Result<(Token, usize), Mistake> {
         '=' => "write `==` to compare",
         '&' => "write `&&`",
         '|' => "write `||`",
-        '/' | '%' => "there is no division, since numbers are exact; multiply the other side",
         _ => "remove it, or put it inside a quoted text",
     };
     Err(Mistake(first.len_utf8(), format!("unexpected `{first}`"), help))

@@ -1,17 +1,21 @@
 //! Expressions: their syntax, their checked form, and their native evaluation.
 
+mod calendar;
 mod check;
 mod check_call;
+mod decimal;
 mod eval;
 mod functions;
 mod known;
 mod lexer;
+pub(crate) mod numbers;
 mod parser;
 mod pattern;
 mod places;
 mod print;
 mod recall;
 mod shell;
+mod texts;
 pub(crate) mod time;
 mod types;
 mod value;
@@ -19,6 +23,7 @@ mod value;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub(crate) use calendar::Part;
 pub(crate) use check::{Checker, Place, RESERVED_NAMES, Scope};
 pub(crate) use eval::Eval;
 pub(crate) use functions::{Function, zone_named};
@@ -95,6 +100,8 @@ pub(crate) enum Op {
     Add,
     Sub,
     Mul,
+    Div,
+    Rem,
 }
 
 #[derive(Clone)]
@@ -150,11 +157,13 @@ impl Op {
             Self::Add => "+",
             Self::Sub => "-",
             Self::Mul => "*",
+            Self::Div => "/",
+            Self::Rem => "%",
         }
     }
 
     pub(crate) fn is_arithmetic(self) -> bool {
-        matches!(self, Self::Add | Self::Sub | Self::Mul)
+        matches!(self, Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Rem)
     }
 }
 

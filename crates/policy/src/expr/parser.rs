@@ -94,8 +94,11 @@ impl Syntax {
     }
 }
 
-const LEVELS: [&[Op]; 3] =
-    [&[Op::Eq, Op::Ne, Op::Lt, Op::Le, Op::Gt, Op::Ge, Op::In], &[Op::Add, Op::Sub], &[Op::Mul]];
+const LEVELS: [&[Op]; 3] = [
+    &[Op::Eq, Op::Ne, Op::Lt, Op::Le, Op::Gt, Op::Ge, Op::In],
+    &[Op::Add, Op::Sub],
+    &[Op::Mul, Op::Div, Op::Rem],
+];
 
 struct Parser {
     /// The next token is the last.

@@ -35,10 +35,11 @@ pub(crate) fn show(value: &Val<'_>, items_max: usize) -> String {
     let join =
         |items: Vec<String>, count: usize| items.join(", ") + if count > items_max { ", …" } else { "" };
     match value {
-        Val::Unknown => "unknown".to_owned(),
+        Val::Unknown | Val::OutOfRange(_) => "unknown".to_owned(),
         Val::Missing => "null".to_owned(),
         Val::Bool(value) => value.to_string(),
         Val::Number(number) => number.to_string(),
+        Val::Double(double) => double.to_string(),
         Val::Time(seconds) => match time::timestamp(*seconds) {
             Some(time) => format!("timestamp('{time}')"),
             None => format!("timestamp({seconds})"),
@@ -104,7 +105,7 @@ impl Printer<'_> {
             }
             Kind::Binary(op, a, b) => {
                 let (level, left, right) = match op {
-                    Op::Mul => (Level::Product, Level::Product, Level::Unary),
+                    Op::Mul | Op::Div | Op::Rem => (Level::Product, Level::Product, Level::Unary),
                     Op::Add | Op::Sub => (Level::Sum, Level::Sum, Level::Product),
                     _ => (Level::Relation, Level::Sum, Level::Sum),
                 };
@@ -196,7 +197,11 @@ fn is_method(function: Function) -> bool {
             | Split
             | LowerAscii
             | Trim
-            | GetHours
-            | GetDayOfWeek
+            | UpperAscii
+            | Replace
+            | Substring
+            | Get(_)
+            | AddMonths
+            | AddYears
     )
 }

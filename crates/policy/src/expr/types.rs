@@ -43,9 +43,9 @@ impl Type {
 
     pub(crate) fn of(value: &Val<'_>) -> Self {
         match value {
-            Val::Unknown | Val::Missing => Self::Any,
+            Val::Unknown | Val::OutOfRange(_) | Val::Missing => Self::Any,
             Val::Bool(_) => Self::Bool,
-            Val::Number(_) => Self::Number,
+            Val::Number(_) | Val::Double(_) => Self::Number,
             Val::Time(_) => Self::Time,
             Val::Duration(_) => Self::Duration,
             Val::Text(_) => Self::Text,
@@ -110,8 +110,14 @@ impl Type {
             (Op::In, _, List(element)) => a.can_be(element).then_some(Bool),
             (Op::In, _, Map(_) | Any) => Some(Bool),
             (Op::In, ..) => None,
-            (_, Number, Number | Any) | (_, Any, Number) | (Op::Mul, Any, Any) => Some(Number),
-            (Op::Mul, ..) => None,
+            (_, Number, Number | Any) | (_, Any, Number) | (Op::Mul | Op::Div | Op::Rem, Any, Any) => {
+                Some(Number)
+            }
+            (Op::Div, Duration | Any, Duration) => Some(Number),
+            (Op::Mul | Op::Div, Duration, Number | Any)
+            | (Op::Mul, Number | Any, Duration)
+            | (Op::Rem, Duration | Any, Duration | Any) => Some(Duration),
+            (Op::Mul | Op::Div | Op::Rem, ..) => None,
             (Op::Add, Text, Text | Any) | (Op::Add, Any, Text) => Some(Text),
             (Op::Add, List(_), List(_)) => Some(a.clone().join(b.clone())),
             (Op::Add, List(_), Any) | (Op::Add, Any, List(_)) => Some(Self::list(Any)),

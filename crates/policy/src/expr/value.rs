@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
+use super::decimal::Decimal;
+use super::texts::Parsed;
 use crate::matrix::Number;
 
 #[derive(Clone)]
@@ -16,6 +18,10 @@ pub(crate) enum Val<'a> {
     Missing,
     Bool(bool),
     Number(Number),
+    /// A number that may have more than 18 places.
+    Double(Arc<Decimal>),
+    /// A number as it was sent, which no [`Number`] holds. It is unknown, except to `double()` and to rounding.
+    OutOfRange(Text<'a>),
     /// Seconds since 1970.
     Time(Number),
     /// Seconds.
@@ -42,6 +48,7 @@ pub(crate) enum Map<'a> {
     Json(&'a serde_json::Map<String, Json>),
     /// In the order of its keys.
     Shared(Arc<[(Arc<str>, Val<'a>)]>),
+    Parsed(Arc<Parsed<'a>>),
 }
 
 impl<'a> Val<'a> {
@@ -54,14 +61,15 @@ impl<'a> Val<'a> {
     }
 
     pub(crate) fn map(entries: impl IntoIterator<Item = (Arc<str>, Self)>) -> Self {
-        Self::Map(Map::Shared(BTreeMap::from_iter(entries).into_iter().collect()))
+        Self::Map(Map::of(entries))
     }
 
     pub(crate) fn borrowed(json: &'a Json) -> Self {
         match json {
             Json::Null => Self::Missing,
             Json::Bool(value) => Self::Bool(*value),
-            Json::Number(number) => Number::parse(number.as_str()).map_or(Self::Unknown, Self::Number),
+            Json::Number(number) => Number::parse(number.as_str())
+                .map_or(Self::OutOfRange(Text::Borrowed(number.as_str())), Self::Number),
             Json::String(text) => Self::Text(Text::Borrowed(text)),
             Json::Array(items) => Self::List(List::Json(items)),
             Json::Object(fields) => Self::Map(Map::Json(fields)),
@@ -72,7 +80,8 @@ impl<'a> Val<'a> {
         match json {
             Json::Null => Self::Missing,
             Json::Bool(value) => Self::Bool(*value),
-            Json::Number(number) => Number::parse(number.as_str()).map_or(Self::Unknown, Self::Number),
+            Json::Number(number) => Number::parse(number.as_str())
+                .map_or_else(|| Self::OutOfRange(Text::Shared(number.as_str().into())), Self::Number),
             Json::String(text) => Self::text(text),
             Json::Array(items) => Self::list(items.iter().map(Self::copied)),
             Json::Object(fields) => {
@@ -82,7 +91,7 @@ impl<'a> Val<'a> {
     }
 
     pub(crate) fn known(self) -> Option<Self> {
-        (!matches!(self, Self::Unknown | Self::Missing)).then_some(self)
+        (!matches!(self, Self::Unknown | Self::OutOfRange(_) | Self::Missing)).then_some(self)
     }
 
     pub(crate) fn as_bool(&self) -> Option<bool> {
@@ -100,7 +109,7 @@ impl<'a> Val<'a> {
             | (Val::Time(a), Val::Time(b))
             | (Val::Duration(a), Val::Duration(b)) => Some(a.cmp(b)),
             (Val::Text(a), Val::Text(b)) => Some(str::cmp(a, b)),
-            _ => None,
+            _ => Some(self.as_double()?.order(&*other.as_double()?)),
         }
     }
 
@@ -108,7 +117,7 @@ impl<'a> Val<'a> {
     pub(crate) fn bytes(&self) -> usize {
         size_of::<Self>()
             + match self {
-                Self::Text(text) => text.len(),
+                Self::Text(text) | Self::OutOfRange(text) => text.len(),
                 Self::List(list) => list.iter().map(|item| item.bytes()).sum(),
                 Self::Map(map) => map
                     .entries()
@@ -125,8 +134,8 @@ impl<'a> Val<'a> {
         1 + match self {
             Self::Text(text) => text.len() / TEXT_BYTES_A_STEP,
             Self::List(list) => list.len(),
-            Self::Map(Map::Json(fields)) => fields.len(),
-            Self::Map(Map::Shared(entries)) => entries.len(),
+            Self::Map(map) => map.len(),
+            Self::Double(double) => double.weight(),
             _ => 0,
         } as u64
     }
@@ -174,8 +183,22 @@ impl<'a> List<'a> {
 }
 
 impl<'a> Map<'a> {
+    pub(super) fn of(entries: impl IntoIterator<Item = (Arc<str>, Val<'a>)>) -> Self {
+        Self::Shared(BTreeMap::from_iter(entries).into_iter().collect())
+    }
+
+    /// Null entries count too.
+    fn len(&self) -> usize {
+        match self {
+            Self::Json(fields) => fields.len(),
+            Self::Shared(entries) => entries.len(),
+            Self::Parsed(parsed) => parsed.map.len(),
+        }
+    }
+
     pub(crate) fn get(&self, key: &str) -> Val<'a> {
         match self {
+            Self::Parsed(parsed) => return parsed.map.get(key),
             Self::Json(fields) => crate::json::field(fields, key).map(Val::borrowed),
             Self::Shared(entries) => {
                 let found = entries.binary_search_by(|(own, _)| str::cmp(own, key));
@@ -188,6 +211,7 @@ impl<'a> Map<'a> {
     /// The entries that are not null, in the order of their keys, so that no rule sees how a call was spelt.
     pub(crate) fn entries(&self) -> Vec<(Text<'a>, Val<'a>)> {
         let mut entries: Vec<_> = match self {
+            Self::Parsed(parsed) => return parsed.map.entries(),
             Self::Json(fields) => {
                 fields.iter().map(|(key, value)| (Text::Borrowed(key), Val::borrowed(value))).collect()
             }

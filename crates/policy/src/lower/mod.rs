@@ -2,6 +2,7 @@
 //!
 //! A term has the value that native evaluation gives, on every call that passes its schemas.
 
+mod numbers;
 mod pool;
 mod table;
 
@@ -84,9 +85,10 @@ impl Scalar {
     pub(crate) fn plain(self, value: &Val<'_>) -> Option<Value> {
         match (self, value) {
             (Self::Bool, Val::Bool(value)) => Some(Value::Bool(*value)),
-            (Self::Number, Val::Number(number))
-            | (Self::Time, Val::Time(number))
-            | (Self::Duration, Val::Duration(number)) => Some(Value::Number(*number)),
+            (Self::Number, value) => value.as_number().map(Value::Number),
+            (Self::Time, Val::Time(number)) | (Self::Duration, Val::Duration(number)) => {
+                Some(Value::Number(*number))
+            }
             _ => None,
         }
     }
@@ -103,7 +105,10 @@ impl<'a> Lowering<'a> {
 
     /// The expression's value if it is of the wanted kind, and else unknown.
     pub(crate) fn term(&mut self, expr: &Expr, wanted: Scalar) -> Term {
-        let term = self.settled(expr, wanted).or_else(|| self.structural(expr, wanted));
+        let term = self.settled(expr, wanted).or_else(|| {
+            let has_doubles = expr.may_be_finer() || expr.operands().into_iter().any(Expr::may_be_finer);
+            if has_doubles { self.of_doubles(expr, wanted) } else { self.structural(expr, wanted) }
+        });
         term.unwrap_or_else(|| self.opaque(expr, wanted))
     }
 
@@ -124,7 +129,7 @@ impl<'a> Lowering<'a> {
         recipe: impl FnOnce() -> Recipe,
     ) -> usize {
         let identity = match &source {
-            Source::Path(path) => format!("path {:?} {:?}", path.root, path.keys),
+            Source::Path(path) => format!("path {:?} {:?} {:?}", path.root, path.keys, path.rounded),
             Source::Present(path) => format!("present {:?} {:?}", path.root, path.keys),
             Source::Opaque { text, .. } => format!("opaque {text}"),
             other => format!("{other:?}"),
@@ -201,6 +206,10 @@ impl<'a> Lowering<'a> {
                 let role = role.first().map_or(Some(None), |role| role.as_text().map(Some))?;
                 self.computed(expr, wanted, Source::Signed(role.map(str::to_owned)))
             }
+            (Kind::Call(Function::Abs, operands), Scalar::Number | Scalar::Duration) => {
+                Term::Abs(self.term(operands.first()?, wanted).into())
+            }
+            (Kind::Call(Function::Round(_) | Function::Int, _), Scalar::Number) => self.rounding(expr)?,
             (Kind::Select { .. }, Scalar::Bool | Scalar::Number | Scalar::Text) => match path_of(expr) {
                 Some((root, keys)) => self.computed(expr, wanted, Source::Path(self.path(root, keys))),
                 None => self.lookup(expr, wanted)?,
@@ -227,6 +236,7 @@ impl<'a> Lowering<'a> {
 
     fn arithmetic(&mut self, op: Op, a: &Expr, b: &Expr, wanted: Scalar) -> Option<Term> {
         let (left, right) = match wanted {
+            _ if matches!(op, Op::Mul | Op::Div | Op::Rem) => return self.scaling(op, a, b, wanted),
             Scalar::Number => (wanted, wanted),
             Scalar::Time | Scalar::Duration
                 if Type::binary(op, &a.ty, &b.ty).and_then(|ty| Scalar::of(&ty)) == Some(wanted) =>
@@ -235,13 +245,8 @@ impl<'a> Lowering<'a> {
             }
             _ => return None,
         };
-        Some(match (op, a.as_const(), b.as_const()) {
-            (Op::Mul, Some(Val::Number(factor)), _) => Term::Mul(*factor, self.term(b, right).into()),
-            (Op::Mul, _, Some(Val::Number(factor))) => Term::Mul(*factor, self.term(a, left).into()),
-            (Op::Add, ..) => Term::Add(self.term(a, left).into(), self.term(b, right).into()),
-            (Op::Sub, ..) => Term::Sub(self.term(a, left).into(), self.term(b, right).into()),
-            _ => return None,
-        })
+        let (a, b) = (self.term(a, left).into(), self.term(b, right).into());
+        Some(if op == Op::Add { Term::Add(a, b) } else { Term::Sub(a, b) })
     }
 
     /// `has(a.b.c)` is unknown if `a.b` is missing, unless a `?` allows that.
@@ -281,7 +286,7 @@ impl<'a> Lowering<'a> {
                 !["title", "description", "examples", "default"].contains(&keyword.as_str())
             });
         }
-        Path { root, keys, schema, required: found.is_some_and(|(_, required)| required) }
+        Path { root, keys, schema, required: found.is_some_and(|(_, required)| required), rounded: None }
     }
 
     fn opaque(&mut self, expr: &Expr, wanted: Scalar) -> Term {

@@ -67,6 +67,12 @@ impl<'a> Evaluator<'a> {
             Term::Add(a, b) => self.numbers(a, b).and_then(|(a, b)| a.checked_add(b)).into(),
             Term::Sub(a, b) => self.numbers(a, b).and_then(|(a, b)| a.checked_sub(b)).into(),
             Term::Mul(factor, a) => self.value(a).as_number().and_then(|a| a.checked_mul(*factor)).into(),
+            Term::Div(divisor, a) => self.value(a).as_number().and_then(|a| a.checked_div(*divisor)).into(),
+            Term::Rem(divisor, a) => self.value(a).as_number().and_then(|a| a.checked_rem(*divisor)).into(),
+            Term::Abs(a) => self.value(a).as_number().map(Number::abs).into(),
+            Term::Round(places, rounding, a) => {
+                self.value(a).as_number().and_then(|a| a.rounded(*places, *rounding)).into()
+            }
             Term::Lookup(table, keys) => self.row(*table, keys).flatten().unwrap_or(Value::Unknown),
             Term::Member(table, keys) => self.row(*table, keys).map(|row| row.is_some()).into(),
         }

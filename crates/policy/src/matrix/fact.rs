@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Sort;
+use super::{Rounding, Sort};
 
 /// One input. Within a tool, no two facts have the same sort and source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +56,9 @@ pub struct Path {
     pub schema: Option<serde_json::Value>,
     /// Whether every call that passes its schemas has a value here that is not null.
     pub required: bool,
+    /// How a number with more than 18 places is brought to 18. With `None` it is unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rounded: Option<Rounding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use evaluate::Evaluator;
 pub use fact::{Fact, Path, Root, Source};
 pub(crate) use number::Digits;
-pub use number::Number;
+pub use number::{Number, Rounding};
 pub use term::{Sort, Term, Value};
 
 /// The versions of the language, and so of the JSON form, that this release reads. Each has all of the one before.
@@ -101,7 +101,7 @@ pub struct Budget {
     pub applies: Term,
     /// The key's expressions, in the canonical text of opaque facts.
     pub per: Vec<String>,
-    /// `minute`, `hour`, `day`, `month`, `session`, `forever`, or a rolling span in seconds, such as `86400s`.
+    /// `minute`, `hour`, `day`, `week`, `month`, `year`, `session`, `forever`, or a rolling span in seconds, such as `86400s`.
     pub window: String,
     pub refund_failures: bool,
     /// The canonical text of `refund_failures`, if only some failures give the spend back.

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use num_bigint::BigInt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-const PLACES: u32 = 18;
+const PLACES: u32 = Number::PLACES;
 /// How many decimal digits a scaled value may have: 20 before the point and 18 after it.
 const DIGITS: i64 = 38;
 
@@ -12,7 +13,30 @@ const DIGITS: i64 = 38;
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Number(i128);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rounding {
+    Down,
+    Up,
+    TowardZero,
+    /// A half goes away from zero.
+    Nearest,
+}
+
+impl Rounding {
+    /// The function that rounds so.
+    pub fn function(self) -> &'static str {
+        match self {
+            Self::Down => "floor",
+            Self::Up => "ceil",
+            Self::TowardZero => "trunc",
+            Self::Nearest => "round",
+        }
+    }
+}
+
 impl Number {
+    pub const PLACES: u32 = 18;
     /// The scaled value of one.
     pub const SCALE: i128 = 10_i128.pow(PLACES);
     /// Every scaled value lies strictly between `-BOUND` and `BOUND`.
@@ -58,6 +82,32 @@ impl Number {
             return None;
         }
         Self::from_scaled((self.0 / denominator).checked_mul(numerator)?)
+    }
+
+    /// Cut after 18 places. `None` if the divisor is zero, or the quotient is out of range.
+    pub fn checked_div(self, other: Self) -> Option<Self> {
+        Self::from_scaled((BigInt::from(self.0) * Self::SCALE).checked_div(&other.0.into())?.try_into().ok()?)
+    }
+
+    /// With the sign of `self`. `None` if the divisor is zero.
+    pub fn checked_rem(self, other: Self) -> Option<Self> {
+        self.0.checked_rem(other.0).map(Self)
+    }
+
+    pub fn abs(self) -> Self {
+        Self(self.0.abs())
+    }
+
+    /// `None` if the result is out of range, or `places` is above 18.
+    pub fn rounded(self, places: u32, rounding: Rounding) -> Option<Self> {
+        let step = 10_i128.pow(PLACES.checked_sub(places)?);
+        let steps = match rounding {
+            Rounding::Down => self.0.div_euclid(step),
+            Rounding::Up => -(-self.0).div_euclid(step),
+            Rounding::TowardZero => self.0 / step,
+            Rounding::Nearest => (self.0 + self.0.signum() * (step / 2)) / step,
+        };
+        Self::from_scaled(steps * step)
     }
 
     /// The number as a fraction in lowest terms, with a positive denominator.

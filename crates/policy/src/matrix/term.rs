@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Number;
+use super::{Number, Rounding};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -105,6 +105,13 @@ pub enum Term {
     Sub(Box<Term>, Box<Term>),
     /// Unknown if the product is out of range or needs more than 18 places.
     Mul(Number, Box<Term>),
+    /// The operand divided by the constant, cut after 18 places. Unknown if that is out of range or the constant is zero.
+    Div(Number, Box<Term>),
+    /// What is left of the operand, with its sign, after whole multiples of the constant. Unknown if that is zero.
+    Rem(Number, Box<Term>),
+    Abs(Box<Term>),
+    /// To so many places. Unknown if the result is out of range.
+    Round(u32, Rounding, Box<Term>),
     /// A table's value at these keys; unknown outside its domain.
     Lookup(usize, Vec<Term>),
     /// Whether these keys are in a table's domain.
@@ -116,6 +123,10 @@ impl Term {
     pub fn affixes(&self) -> (String, String) {
         match self {
             Self::Mul(factor, _) => (format!("{factor} * "), String::new()),
+            Self::Div(divisor, _) => ("(".into(), format!(" / {divisor})")),
+            Self::Rem(divisor, _) => ("(".into(), format!(" % {divisor})")),
+            Self::Abs(_) => ("abs(".into(), ")".into()),
+            Self::Round(places, rounding, _) => (format!("{}(", rounding.function()), format!(", {places})")),
             _ => Default::default(),
         }
     }
@@ -124,7 +135,12 @@ impl Term {
     pub fn operands(&self) -> Vec<&Term> {
         match self {
             Self::Const(_) | Self::Unknown(_) | Self::Fact(_) | Self::Predicate(_) | Self::Tier => Vec::new(),
-            Self::Not(a) | Self::Mul(_, a) => vec![a],
+            Self::Not(a)
+            | Self::Mul(_, a)
+            | Self::Div(_, a)
+            | Self::Rem(_, a)
+            | Self::Abs(a)
+            | Self::Round(.., a) => vec![a],
             Self::Eq(a, b) | Self::Lt(a, b) | Self::Le(a, b) | Self::Add(a, b) | Self::Sub(a, b) => {
                 vec![a, b]
             }

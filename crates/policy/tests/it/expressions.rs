@@ -5,11 +5,12 @@ use serde_json::Value as Json;
 
 use crate::{compile, json, truth};
 
-const ARGS: &str = r#"{"five": 5.0, "tenth": 0.1, "huge": 1e30, "fine": 1e-19, "text": " Привет, World ", "nil": null, "yes": true,
+const ARGS: &str = r#"{"five": 5.0, "tenth": 0.1, "huge": 1e30, "fine": 1e-19, "cost": 2.1000000000000002e-05, "costs": [2.1000000000000002e-05, 1e-30, 1], "zero": 0,
+    "body": "{\"n\": 7, \"l\": [1e-20], \"Force\": true, \"a\": 1, \"A\": 2}", "zone": "+05:30", "text": " Привет, World ", "nil": null, "yes": true,
     "list": [3, 1, 2, 1], "mixed": [1, "a"], "empty": [], "nested": [[1, 2], 3, [[4]]], "map": {"b": 2, "a": 1, "c": null}}"#;
 
 /// Each line of `lines` must come to `expected`.
-fn check(expected: Option<bool>, lines: &str) {
+pub(crate) fn check(expected: Option<bool>, lines: &str) {
     let args = json(ARGS);
     let signers = [Some("director".to_owned()), None];
     let call = Call {

@@ -25,6 +25,9 @@ tools:
     optional: [n, s, b, any, other]
 ";
 
+const NUMBERS: &str = "null 0 1 2 2.5 -2.5 1e-18 9e19 1e30 1e-19 -5e-19 2.4999999999999999999 1.0000000000000000001 \
+    -0.9999999999999999999 99999999999999999999.9999999999999999999";
+
 fn of(options: &'static [&'static str]) -> BoxedStrategy<String> {
     select(options).prop_map(str::to_owned).boxed()
 }
@@ -69,7 +72,28 @@ fn condition(depth: u32) -> BoxedStrategy<String> {
     ]);
     let leaf = prop_oneof![3 => plain, 2 => form(keyed, vec![text.clone()])].boxed();
     let sums = form(&["(_ + _)", "(_ - _)", "(_ * _)", "(args.b ? _ : _)"], vec![leaf.clone(), leaf.clone()]);
-    let number = prop_oneof![2 => leaf, 1 => sums].boxed();
+    let sums = prop_oneof![2 => leaf, 1 => sums].boxed();
+    let functions = &[
+        "(_ / _)",
+        "(_ / 3)",
+        "(_ % -0.7)",
+        "(_ % _)",
+        "abs(_)",
+        "int(_)",
+        "round(_)",
+        "round(_, 18)",
+        "round(_, 17)",
+        "ceil(_, 1)",
+        "floor(_, 18)",
+        "double(_)",
+        "double(_)",
+        "(_ * 0.5)",
+        "(_ * -2)",
+        "(abs(duration('90s') * _) / duration('7s'))",
+        "((duration('1s') * _ / 3 % duration('0.3s')) / duration('1s'))",
+    ];
+    let once = prop_oneof![2 => sums.clone(), 3 => form(functions, vec![sums.clone(); 2])].boxed();
+    let number = prop_oneof![2 => sums, 1 => once.clone(), 2 => form(functions, vec![once; 2])].boxed();
     let atom = prop_oneof![
         2 => of(&["args.b", "args.any", "has(args.n)", "has(args.any.k)", "has(args.?any.k)", "has(args.any.k.?j)", "args.any.k == null", "tier >= 'R2'", "now - duration('1h') < now"]),
         4 => form(&["_ < _", "_ <= _", "_ > _", "_ >= _", "_ == _", "_ != _"], vec![number.clone(), number.clone()]),
@@ -86,7 +110,7 @@ fn condition(depth: u32) -> BoxedStrategy<String> {
 }
 
 fn arguments() -> impl Strategy<Value = Json> {
-    let number = || select(["null", "0", "1", "2", "2.5", "1e-18", "9e19", "1e30"].map(crate::json).to_vec());
+    let number = || select(NUMBERS.split(' ').map(crate::json).collect::<Vec<_>>());
     let text = || select(vec![json!(null), json!("a"), json!("b"), json!("c"), json!("x"), json!("1")]);
     let flag = || select(vec![json!(null), json!(true), json!(false)]);
     let scalar = || prop_oneof![number(), text(), flag()];
@@ -97,7 +121,7 @@ fn arguments() -> impl Strategy<Value = Json> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn the_matrix_agrees_with_native_evaluation(rule in condition(2), calls in prop::collection::vec(arguments(), 20)) {

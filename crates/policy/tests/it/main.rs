@@ -4,6 +4,7 @@ mod coding_pack;
 mod diagnostics;
 mod expressions;
 mod files;
+mod functions;
 mod lowering;
 mod memory;
 mod patterns;

@@ -179,6 +179,9 @@ impl<'a> Space<'a> {
             Source::Confirmed => Encoded::Truth(Truth::certain(&self.confirmed)),
             Source::Tainted => Encoded::Truth(Truth::certain(&self.tainted)),
             Source::Flagged => Encoded::Truth(Truth::certain(&self.flagged)),
+            Source::Path(path @ Path { rounded: Some(rounding), .. }) => {
+                self.walk(path).0.read_rounded(*rounding)
+            }
             Source::Path(path) => self.walk(path).0.read(fact.sort),
             Source::Present(path) => {
                 let (node, is_readable) = self.walk(path);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
-use mitr_policy::matrix::{Number, Root, Sort};
+use mitr_policy::matrix::{Number, Root, Rounding, Sort};
 use serde_json::Value as Json;
 use z3::ast::{Bool, Int};
 
@@ -210,6 +210,26 @@ impl Node<'_> {
 
     pub(super) fn size(&mut self) -> Int {
         self.size.get_or_insert_with(|| Int::fresh_const("size")).clone()
+    }
+
+    /// The number here, brought to 18 places. Where it can have more, its unit is one.
+    pub(super) fn read_rounded(&self, rounding: Rounding) -> Encoded {
+        let raised = |when: &Bool| match when.as_bool() {
+            Some(false) => self.number.clone(),
+            _ => Scalar {
+                count: when.ite(&(&self.number.count + 1), &self.number.count),
+                ..self.number.clone()
+            },
+        };
+        let is_raised = match rounding {
+            Rounding::Down => Bool::from_bool(false),
+            Rounding::Up => Bool::from_bool(true),
+            Rounding::TowardZero => self.number.count.lt(0),
+            Rounding::Nearest => Bool::fresh_const("nearer"),
+        };
+        let known =
+            all([self.is(Kind::Number), self.number.is_in_range(), raised(&self.is_finer).is_in_range()]);
+        Encoded::Scalar(Scalar { known, ..raised(&both(&self.is_finer, &is_raised)) })
     }
 
     /// What a rule reads here.

@@ -164,7 +164,9 @@ impl FailedCase<'_> {
                 Term::Const(_) | Term::Fact(_) | Term::Lookup(..) => {
                     numbers.extend(evaluator.value(term).as_number())
                 }
-                Term::Mul(factor, _) => numbers.push(*factor),
+                Term::Mul(constant, _) | Term::Div(constant, _) | Term::Rem(constant, _) => {
+                    numbers.push(*constant)
+                }
                 _ => {}
             }
             pending.extend(term.operands());

@@ -135,7 +135,7 @@ fn the_evaluator_and_z3_always_agree() {
     let mut prover = Prover::new(100 * DEFAULT_TIMEOUT);
     let mut counts = BTreeMap::<_, u32>::new();
     for seed in seeds(200) {
-        let mut generator = Generator::new(seed, 6, seed % 3 == 2);
+        let mut generator = Generator::mixed(seed, 6, seed % 3 == 2);
         let draft = generator.draft();
         let policy = compile(&draft.yaml());
         let tool = policy.tool(TOOL).unwrap();
@@ -257,7 +257,7 @@ fn every_queue_repair_passes_once_signed_and_fewer_signatures_do_not() {
 fn cvc5_agrees_with_the_exported_formulas() {
     let (mut script, mut expected) = (String::new(), Vec::new());
     for seed in seeds(40) {
-        let mut generator = Generator::new(seed, 6, seed % 3 == 2);
+        let mut generator = Generator::mixed(seed, 6, seed % 3 == 2);
         // A redacted number is recorded only by the results of its predicates.
         let redact = if seed % 2 == 0 { "    redact: [price, extra]\n    adjust:" } else { "    adjust:" };
         let mut bench = Bench::new(seed, generator.draft(), |source| source.replace("    adjust:", redact));

@@ -11,7 +11,7 @@ fn between(old: &str, new: &str) -> Diff {
 
 /// Also checks the way back, and that each is the same as itself.
 #[track_caller]
-fn assert_changes(old: &str, new: &str, there: Change, back: Change) {
+pub(crate) fn assert_changes(old: &str, new: &str, there: Change, back: Change) {
     for (old, new, expected) in [(old, new, there), (new, old, back), (old, old, Same), (new, new, Same)] {
         let found = between(old, new);
         assert_eq!(found.change, expected, "{found}\n{old}\n{new}");

@@ -35,7 +35,7 @@ fn is_opaque(seed: u64) -> bool {
 fn guarantees_agree_with_trying_every_call() {
     let mut counts = BTreeMap::<_, u32>::new();
     for seed in seeds(240) {
-        let mut generator = Generator::new(seed, 3, is_opaque(seed));
+        let mut generator = Generator::mixed(seed, 3, is_opaque(seed));
         let mut draft = generator.draft();
         draft.never = Some(generator.never(&draft));
         let (source, policy) = (draft.yaml(), compile(&draft.yaml()));
@@ -59,7 +59,7 @@ fn guarantees_agree_with_trying_every_call() {
 fn diff_agrees_with_trying_every_call() {
     let mut counts = BTreeMap::<_, u32>::new();
     for seed in seeds(240) {
-        let mut generator = Generator::new(seed, 3, is_opaque(seed));
+        let mut generator = Generator::mixed(seed, 3, is_opaque(seed));
         let draft = generator.draft();
         let edited = generator.edited(&draft);
         let (old, new) = (compile(&draft.yaml()), compile(&edited.yaml()));
@@ -92,7 +92,7 @@ fn diff_agrees_with_trying_every_call() {
 #[test]
 fn a_policy_rewritten_to_an_equal_form_is_the_same() {
     for seed in seeds(150) {
-        let draft = Generator::new(seed, 5, false).draft();
+        let draft = Generator::mixed(seed, 5, false).draft();
         let (old, new) = (draft.yaml(), draft.rewritten().yaml());
         let found = diff(&compile(&old), &compile(&new));
         assert_eq!(found.change, Change::Same, "seed {seed}: {found}\n{old}\n{new}");
@@ -103,7 +103,7 @@ fn a_policy_rewritten_to_an_equal_form_is_the_same() {
 fn warnings_of_idle_rules_agree_with_trying_every_call() {
     let mut counts = [0; 3];
     for seed in seeds(150) {
-        let draft: Draft = Generator::new(seed, 3, false).draft();
+        let draft: Draft = Generator::mixed(seed, 3, false).draft();
         let policy = compile(&draft.yaml());
         let tool = policy.tool(TOOL).unwrap();
         let names: Vec<_> = policy.matrix_of(tool).rules.iter().map(|rule| rule.name.as_str()).collect();

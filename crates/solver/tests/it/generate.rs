@@ -20,6 +20,20 @@ const TABLES: &str = "tables:
   odd: [-9, -7, -5, -3, -1, 1, 3, 5, 7, 9]
 ";
 
+/// Z3 sees into these. A quotient times a fraction is a free value to it, so each quotient is rounded.
+const LINEAR: [&str; 9] = [
+    "floor(_ / -3, 2)",
+    "round(_ / 3, 1)",
+    "int(_ / -1.5)",
+    "((_ - 3) % 2)",
+    "(_ % -1.5)",
+    "abs(_ - 3)",
+    "round(_ - 2.5)",
+    "ceil(_ * 0.3)",
+    "floor(_ - 0.5)",
+];
+const NOT_LINEAR: [&str; 3] = ["(6 / _)", "(5 % (args.count - _))", "(double(_) * 0.5)"];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Input {
     /// `args.count`, a whole number.
@@ -45,6 +59,8 @@ pub enum Expr {
     Not(Box<Expr>),
     Binary(Box<Expr>, &'static str, Box<Expr>),
     If(Box<[Expr; 3]>),
+    /// A form, with `_` for its operand.
+    Apply(&'static str, Box<Expr>),
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +81,8 @@ pub struct Generator {
     pub inputs: Vec<Input>,
     /// Whether expressions may leave linear arithmetic.
     pub opaque: bool,
+    /// Whether they may divide and round.
+    pub divides: bool,
 }
 
 impl Generator {
@@ -75,7 +93,12 @@ impl Generator {
         inputs.shuffle(&mut rng);
         inputs.truncate(input_count - 1);
         inputs.push(Count);
-        Self { rng, inputs, opaque }
+        Self { rng, inputs, opaque, divides: false }
+    }
+
+    /// Every other seed divides and rounds.
+    pub fn mixed(seed: u64, input_count: usize, opaque: bool) -> Self {
+        Self { divides: seed % 2 == 1, ..Self::new(seed, input_count, opaque) }
     }
 
     pub fn draft(&mut self) -> Draft {
@@ -172,6 +195,12 @@ impl Generator {
     }
 
     fn number(&mut self, depth: u32, signatures: bool) -> Expr {
+        if self.divides && self.rng.random_bool(0.5) {
+            let forms: Vec<_> = LINEAR.iter().chain(NOT_LINEAR.iter().filter(|_| self.opaque)).collect();
+            let form = forms.choose(&mut self.rng).unwrap();
+            let operand = if depth == 0 { self.variable(signatures) } else { self.number(0, signatures) };
+            return Expr::Apply(form, operand.into());
+        }
         match self.rng.random_range(if depth == 0 { 5..10 } else { 0..10 }) {
             0 => binary(self.number(depth - 1, signatures), "+", self.number(0, signatures)),
             1 => binary(self.number(depth - 1, signatures), "-", self.constant()),
@@ -216,6 +245,7 @@ impl Generator {
             Expr::Binary(a, operator, b) => binary(self.nudged(a), operator, self.nudged(b)),
             Expr::Not(a) => Expr::Not(Box::new(self.nudged(a))),
             Expr::If(parts) => Expr::If(Box::new(parts.each_ref().map(|part| self.nudged(part)))),
+            Expr::Apply(form, a) => Expr::Apply(form, self.nudged(a).into()),
             Expr::Leaf(_) => expr.clone(),
         }
     }
@@ -359,6 +389,7 @@ impl Expr {
                 Self::If(Box::new([not(condition), otherwise, then]))
             }
             Self::Not(a) => not(a.rewritten()),
+            Self::Apply(form, a) => Self::Apply(form, a.rewritten().into()),
             Self::Leaf(_) | Self::Number(_) => self.clone(),
         }
     }
@@ -370,6 +401,7 @@ impl std::fmt::Display for Expr {
             Self::Leaf(text) => write!(f, "({text})"),
             Self::Number(value) => write!(f, "({value})"),
             Self::Not(a) => write!(f, "(!{a})"),
+            Self::Apply(form, a) => f.write_str(&form.replace('_', &a.to_string())),
             Self::Binary(a, operator, b) => write!(f, "({a} {operator} {b})"),
             Self::If(parts) => write!(f, "({} ? {} : {})", parts[0], parts[1], parts[2]),
         }

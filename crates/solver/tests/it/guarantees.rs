@@ -3,16 +3,16 @@ use serde_json::{Value as Json, json};
 
 use crate::{compile, treasury, with_tool};
 
-fn policy(args: &str, rule: &str, never: &str) -> String {
+pub(crate) fn policy(args: &str, rule: &str, never: &str) -> String {
     with_tool(&format!("tier: R3, args: {{{args}}}, rules: {{only: \"{rule}\"}}"))
         + &format!("guarantees:\n  promise: {{tool: act, never: \"{never}\"}}\n")
 }
 
-fn outcome(source: &str) -> Outcome {
+pub(crate) fn outcome(source: &str) -> Outcome {
     guarantees(&compile(source)).remove(0).outcome
 }
 
-fn example(source: &str) -> Json {
+pub(crate) fn example(source: &str) -> Json {
     match outcome(source) {
         Outcome::Refuted { example } => serde_json::to_value(example).unwrap(),
         other => panic!("{other}\n{source}"),

@@ -13,6 +13,7 @@ mod diff;
 mod exhaustive;
 mod generate;
 mod guarantees;
+mod numbers;
 mod schemas;
 mod tables;
 mod warnings;

@@ -118,7 +118,12 @@ fn budgets(old: &Side<'_>, new: &Side<'_>) -> Vec<Finding> {
             |change, what: &str| findings.push(Finding::new(change, format!("budget `{}` {what}", is.name)));
         if was.per != is.per || was.window != is.window {
             note(Change::Looser, "has other keys or another window, so its use starts again from zero");
-        } else if zones_differ && matches!(budget.window, Window::Hour | Window::Day | Window::Month) {
+        } else if zones_differ
+            && matches!(
+                budget.window,
+                Window::Hour | Window::Day | Window::Week | Window::Month | Window::Year
+            )
+        {
             note(Change::Looser, "is in another time zone, which can cut one window short");
         }
         match (was.refund_failures, is.refund_failures) {

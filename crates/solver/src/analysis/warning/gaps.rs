@@ -47,16 +47,16 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
             |message, help| warnings.push(Diagnostic::warning(tool.rule_span(index), message, help));
         let mut limited = Vec::new();
         upper_limits(side.matrix, &rule.term, true, &mut limited);
-        for amount in limited
-            .into_iter()
-            .filter(|fact| !is_budgeted(side.matrix, fact) && named.insert(fact.name.as_str()))
+        for amount in
+            limited.into_iter().filter(|fact| !is_budgeted(side.matrix, fact) && named.insert(written(fact)))
         {
+            let amount = written(amount);
             warn(
                 format!(
                     "rule `{}` limits `{}` in one call of `{name}`, and no budget limits the total",
-                    rule.name, amount.name
+                    rule.name, amount
                 ),
-                format!("several smaller calls get round it; add a budget with `spend: {}`", amount.name),
+                format!("several smaller calls get round it; add a budget with `spend: {amount}`"),
             );
         }
         let reads = facts(side.matrix, &rule.term).flat_map(reads);
@@ -64,7 +64,7 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
         let is_used_up = !side.matrix.budgets.is_empty()
             || recalled.iter().any(|collection| forgotten.contains(collection));
         if let Some(collection) =
-            recalled.first().filter(|collection| !is_used_up && named.insert(**collection))
+            recalled.first().filter(|collection| !is_used_up && named.insert((**collection).to_owned()))
         {
             warn(
                 format!(
@@ -120,7 +120,10 @@ fn addends<'t>(
         Term::Fact(index) => {
             if is_added { added } else { taken }.extend(tool.facts.get(*index).filter(|fact| is_amount(fact)))
         }
-        Term::Mul(factor, a) => addends(tool, a, is_added == (*factor > Number::ZERO), added, taken),
+        Term::Mul(factor, a) | Term::Div(factor, a) => {
+            addends(tool, a, is_added == (*factor > Number::ZERO), added, taken)
+        }
+        Term::Abs(a) | Term::Round(.., a) => addends(tool, a, is_added, added, taken),
         Term::Add(a, b) | Term::Sub(a, b) | Term::If(_, a, b) => {
             addends(tool, a, is_added, added, taken);
             addends(tool, b, is_added != matches!(term, Term::Sub(..)), added, taken);
@@ -141,6 +144,14 @@ fn is_amount(fact: &Fact) -> bool {
             }
             _ => false,
         }
+}
+
+/// An amount, as a policy would read it.
+fn written(amount: &Fact) -> String {
+    match &amount.source {
+        Source::Path(path) if path.rounded.is_some() => format!("double(args.{})", path.keys.join(".")),
+        _ => amount.name.clone(),
+    }
 }
 
 /// A budget that counts calls bounds the total too.
