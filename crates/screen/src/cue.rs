@@ -76,6 +76,10 @@ impl Cue {
             | "ref" | "reference" | "case" | "transaction" | "code" | "zip" | "ip" | "seq" | "address" => {
                 Self::Other
             }
+            "sizes" | "width" | "widths" | "height" | "heights" | "dims" | "dimensions" | "shape"
+            | "bytes" | "offset" | "pid" | "port" | "ports" | "took" | "elapsed" | "duration" | "latency" => {
+                Self::Other
+            }
             _ => return None,
         })
     }

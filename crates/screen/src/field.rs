@@ -26,6 +26,8 @@ pub(crate) enum Field {
     Plain,
     /// The name counts as a word that stands before the value.
     Cue(Cue),
+    /// An id or a reading, whose digits can pass a checksum by chance.
+    Id,
     Password,
     /// A secret if the value is long and opaque.
     Token,
@@ -98,7 +100,7 @@ impl Field {
     /// The field of a value under `key`, inside this one: `passport.number` is still about a passport.
     pub(crate) fn child(self, key: &str) -> Self {
         match (Self::of(key), self) {
-            (Self::Plain, Self::Cue(Cue::Reference | Cue::Other | Cue::Contact)) => Self::Plain,
+            (Self::Plain, Self::Id | Self::Cue(Cue::Reference | Cue::Other | Cue::Contact)) => Self::Plain,
             // These say where a secret is kept: `{"secret": {"secretName": "db"}}`.
             (Self::Plain, Self::Password | Self::Token | Self::Key)
                 if is_one_of(last_word(key), &["name", "from", "file", "path", "type"]) =>
@@ -147,6 +149,16 @@ impl Field {
                 Self::Token
             }
             (_, "secret") => Self::Password,
+            (
+                _,
+                "id" | "ids" | "gid" | "uid" | "pid" | "oid" | "guid" | "timestamp" | "ts" | "seq" | "seed",
+            )
+            | (_, "nonce" | "hash" | "inode" | "offset" | "cursor" | "size" | "sizes" | "bytes" | "count")
+                if !matches!(Cue::of(first), Some(Cue::Card | Cue::Reference))
+                    && Cue::of_pair(first, head).is_none() =>
+            {
+                Self::Id
+            }
             // `PGPASSWORD`
             _ if head.ends_with("password") && head != "nopassword" => Self::Password,
             (
@@ -171,7 +183,7 @@ impl Field {
     pub(crate) fn kind_of(self, value: &str, usage: Use) -> Option<Kind> {
         let is_one_word = || !value.contains(char::is_whitespace);
         let kind = match self {
-            Self::Plain | Self::Cue(_) => return None,
+            Self::Plain | Self::Id | Self::Cue(_) => return None,
             Self::Password | Self::Token | Self::Key if is_stand_in(value) => return None,
             Self::Password => Kind::Secret,
             Self::Key
@@ -200,7 +212,7 @@ impl Field {
 
     /// Whether the name speaks for personal data or a secret, and not against.
     pub(crate) fn is_personal(self) -> bool {
-        !matches!(self, Self::Plain | Self::Cue(Cue::Reference | Cue::Other))
+        !matches!(self, Self::Plain | Self::Id | Self::Cue(Cue::Reference | Cue::Other))
     }
 
     /// Whether the name can make a short number personal data.
@@ -209,7 +221,11 @@ impl Field {
     }
 
     pub(crate) fn as_cue(self) -> Option<Cue> {
-        if let Self::Cue(cue) = self { Some(cue) } else { None }
+        match self {
+            Self::Cue(cue) => Some(cue),
+            Self::Id => Some(Cue::Other),
+            _ => None,
+        }
     }
 }
 

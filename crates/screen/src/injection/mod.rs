@@ -1,6 +1,8 @@
 //! Signs that a call's arguments were written by someone who took over the model.
 
 mod characters;
+mod direction;
+mod images;
 mod links;
 mod phrases;
 
@@ -86,7 +88,12 @@ fn check_text(text: &str, failed: &mut dyn FnMut(Check)) {
     if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.')) {
         return;
     }
-    characters::check(text, failed);
+    if characters::hides_any(text) {
+        failed(Check::HiddenCharacters);
+    }
+    if !text.is_ascii() && direction::reorders(text) {
+        failed(Check::DirectionOverride);
+    }
     links::check(text, failed);
     if phrases::found_in(text) {
         failed(Check::Phrase);

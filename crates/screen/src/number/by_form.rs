@@ -152,6 +152,7 @@ fn is_plain_phone(number: &Candidate) -> bool {
     let has_exit_code = number.first(2) == 0
         && (11..=15).contains(&number.digits)
         && number.groups.len() >= 3
+        && number.groups.first().is_some_and(|code| code.digits() >= 2)
         && number.first(3) != 0;
     // An American area code starts with neither 0 nor 1.
     let is_american = number.is_grouped(&[3, 3, 4]) && number.first(1) >= 2;

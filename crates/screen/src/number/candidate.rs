@@ -9,7 +9,7 @@ const CURRENCY_SIGNS: [char; 5] = ['$', '€', '£', '₽', '¥'];
 /// What is counted or measured, so that the number before it is a quantity.
 const UNITS: &str = "руб рубль рубля рублей коп долларов евро тенге шт штук человек экземпляров просмотров \
     записей строк байт usd eur rub gbp dollars euros pounds yen won bytes ms units users people views requests \
-    rows records";
+    rows records ns sec seconds kb mb gb kib mib gib px tokens packets lines files";
 
 /// How a number meets the text on one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +23,7 @@ pub(super) enum Edge {
     Inside,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Candidate<'a> {
     pub(super) text: &'a str,
     pub(super) groups: &'a [Group],
@@ -135,7 +136,8 @@ fn phone_prefix(head: &str, closes_bracket: bool) -> &str {
     let operand =
         if opening.starts_with("+ ") { earlier.strip_suffix(' ').unwrap_or(earlier) } else { earlier };
     let adds = opening.starts_with('+') && operand.ends_with(|c: char| c.is_ascii_digit() || c == ')');
-    if adds { "" } else { opening }
+    // `U+2278` is a character's code.
+    if adds || (opening == "+" && earlier.ends_with('U')) { "" } else { opening }
 }
 
 fn left_edge(head: &str) -> Edge {

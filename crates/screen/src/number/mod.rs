@@ -6,17 +6,21 @@ mod by_cue;
 mod by_form;
 mod candidate;
 mod checksum;
+mod honest;
 mod run;
 pub(crate) mod spelled;
+mod time;
+
+use std::ops::Range;
 
 use self::candidate::Candidate;
 use self::run::{Group, Run};
+use crate::Kind;
 use crate::cue::{Context, Cue};
 use crate::field::Field;
 use crate::findings::{Findings, Reach};
 use crate::text::{UUID_BYTES, starts_with_uuid};
 use crate::word::{after, before, leading, trailing};
-use crate::{Kind, Span};
 
 /// A passport's series is the shortest.
 pub(crate) const DIGITS_MIN: usize = 4;
@@ -27,7 +31,8 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Findings) {
     let mut context = Context::new(text, field.as_cue());
     let mut at = 0;
     while let Some(start) = next_digit(text.as_bytes(), at) {
-        if let Some(end) = inside_row(text, start, &mut context) {
+        let clock_end = time::clock_length(after(text, start)).map(|length| start + length);
+        if let Some(end) = clock_end.or_else(|| inside_row(text, start, &mut context)) {
             at = end;
             continue;
         }
@@ -36,11 +41,15 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Findings) {
         at = groups.first().map_or(text.len(), |group| group.end);
         if let Some(end) = run.date_end(text) {
             at = end;
-        } else if let Some(span) =
-            lettered_passport(text, start, &mut context).or_else(|| longest(text, groups, &mut context))
+        } else if let Some(place) = lettered_passport(text, start, &mut context) {
+            at = place.end;
+            found.push(Kind::Passport, place, Reach::Everywhere);
+        } else if let Some((number, kind)) = longest(text, groups, &mut context)
+            && let Some(reach) = honest::reach(&number, kind, field, &context)
         {
-            found.push(span.kind, span.start..span.end, Reach::Everywhere);
-            at = span.end;
+            let place = place(&number, kind);
+            at = place.end;
+            found.push(kind, place, reach);
         }
     }
 }
@@ -73,7 +82,7 @@ fn next_digit(text: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// Many countries mix capitals into a passport's number. `digit` is somewhere in it.
-fn lettered_passport(text: &str, digit: usize, context: &mut Context) -> Option<Span> {
+fn lettered_passport(text: &str, digit: usize, context: &mut Context) -> Option<Range<usize>> {
     let is_inside = |c: char| c.is_ascii_alphanumeric();
     let start = digit - trailing(before(text, digit), 10, is_inside).len();
     let word = leading(after(text, start), 12, is_inside);
@@ -87,11 +96,11 @@ fn lettered_passport(text: &str, digit: usize, context: &mut Context) -> Option<
         return None;
     }
     context.advance(start);
-    context.standing(Cue::Passport, 4).map(|_| Span { kind: Kind::Passport, start, end: start + word.len() })
+    context.standing(Cue::Passport, 4).map(|_| start..start + word.len())
 }
 
 /// The longest start of `groups` that is personal data. A form outranks a cue.
-fn longest(text: &str, groups: &[Group], context: &mut Context) -> Option<Span> {
+fn longest<'a>(text: &'a str, groups: &'a [Group], context: &mut Context) -> Option<(Candidate<'a>, Kind)> {
     if groups.iter().map(Group::digits).sum::<usize>() < DIGITS_MIN {
         return None;
     }
@@ -103,20 +112,17 @@ fn longest(text: &str, groups: &[Group], context: &mut Context) -> Option<Span> 
             // The words know better which kind it is, but a phone's cue fits almost any length.
             let kind = by_cue().filter(|cued| *cued != Kind::Phone && kind != Kind::Phone).unwrap_or(kind);
             let is_cut_short = kind == Kind::Phone && cued.is_some();
-            return if is_cut_short { cued } else { Some(span(text, &candidate, kind)) };
+            return if is_cut_short { cued } else { Some((candidate, kind)) };
         }
-        cued = cued.or_else(|| by_cue().map(|kind| span(text, &candidate, kind)));
+        cued = cued.or_else(|| by_cue().map(|kind| (candidate, kind)));
     }
     cued
 }
 
-fn span(text: &str, candidate: &Candidate, kind: Kind) -> Span {
+fn place(number: &Candidate, kind: Kind) -> Range<usize> {
     match kind {
-        Kind::Phone => {
-            let end = candidate.end + extension_length(after(text, candidate.end));
-            Span { kind, start: candidate.start - candidate.prefix.len(), end }
-        }
-        _ => Span { kind, start: candidate.start, end: candidate.end },
+        Kind::Phone => number.start - number.prefix.len()..number.end + extension_length(number.tail()),
+        _ => number.start..number.end,
     }
 }
 

@@ -1,8 +1,9 @@
 //! Reads groups of digits and what joins them.
 
 use super::DIGITS_MAX;
+use super::time::starts_with_time;
 use crate::text::starts_with_uuid;
-use crate::word::{Lower, after, between, is_cyrillic, is_letter, leading, words};
+use crate::word::{Lower, after, before, between, is_cyrillic, is_letter, leading, words};
 
 const GAP_CHARS_MAX: usize = 16;
 const PLAIN_GAP_BYTES_MAX: usize = 4;
@@ -113,11 +114,20 @@ impl Run {
 fn gap_at(text: &str, at: usize) -> Option<(Gap, usize)> {
     let gap = leading(after(text, at), GAP_CHARS_MAX, |c| !c.is_ascii_digit() && c != '\n');
     let next = after(text, at + gap.len());
-    if !next.starts_with(|c: char| c.is_ascii_digit()) || starts_with_uuid(next.as_bytes()) {
+    if !next.starts_with(|c: char| c.is_ascii_digit())
+        || starts_with_uuid(next.as_bytes())
+        || starts_with_time(next)
+    {
         return None;
     }
     let kind = match gap.trim_matches(' ') {
         _ if gap.len() > PLAIN_GAP_BYTES_MAX && gap.is_ascii() && !gap.contains(is_letter) => return None,
+        // A number in hexadecimal.
+        "x" if before(text, at).ends_with('0')
+            && !before(text, at - 1).ends_with(|c: char| c.is_ascii_digit()) =>
+        {
+            return None;
+        }
         "" => Gap::Space,
         "-" => Gap::Dash,
         "." if gap != ". " => Gap::Dot,

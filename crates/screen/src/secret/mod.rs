@@ -1,5 +1,6 @@
 //! API keys, tokens, passwords and private keys.
 
+mod code;
 mod command;
 mod named;
 mod paired;
@@ -177,12 +178,24 @@ fn telegram(text: &str, colon: usize) -> Option<Range<usize>> {
 /// A private key's block. One that was cut short runs to the end of the text.
 fn pem(text: &str, begin: Range<usize>) -> Option<Range<usize>> {
     let label = leading(after(text, begin.end), JUDGED_CHARS_MAX, |c| c.is_ascii_alphanumeric() || c == ' ');
-    if !label.contains("PRIVATE KEY") {
+    if !label.contains("PRIVATE KEY") || !starts_with_key(after(text, begin.end + label.len())) {
         return None;
     }
     let footer =
         after(text, begin.end).split_once("-----END ").and_then(|(_, footer)| footer.split_once("-----"));
     Some(begin.start..text.len() - footer.map_or(0, |(_, rest)| rest.len()))
+}
+
+/// Whether a key follows a block's first line. Code that reads keys names that line alone.
+fn starts_with_key(rest: &str) -> bool {
+    let rest = leading(rest, 4 * JUDGED_CHARS_MAX, |_| true).trim_start_matches('-');
+    let body = rest.split("-----").next().unwrap_or_default();
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
+    let next_line = body.trim_start_matches('\r').strip_prefix('\n').or_else(|| body.strip_prefix("\\n"));
+    next_line.is_some_and(|line| line.starts_with(is_base64))
+        || body.trim_start().starts_with("MI")
+        || body.contains(": ") && body.contains("Proc-Type")
+        || body.split(|c| !is_base64(c)).any(|part| part.len() >= 2 * TOKEN_CHARS_MIN)
 }
 
 fn credentials(text: &str, start: usize) -> Option<Range<usize>> {

@@ -1,5 +1,6 @@
 //! Secrets that follow their name in prose, settings or code.
 
+use super::code::Assignment;
 use super::stand_in::{is_path, is_variable, opens_stand_in};
 use super::{JUDGED_CHARS_MAX, Secret, TOKEN_CHARS_MIN, is_key_char, is_unquoted};
 use crate::field::{Field, last_word};
@@ -12,7 +13,12 @@ const PASSWORD_CHARS_MIN: usize = 6;
 pub(super) fn secret(text: &str, name_end: usize) -> Option<Secret> {
     let rest = after(text, name_end);
     let sign = leading(rest, 8, |c| " \t\"'\\:=".contains(c));
-    if sign.is_empty() {
+    // In `password=""` and `find("PRIVATE KEY")!=1` no value follows.
+    if sign.is_empty()
+        || sign.ends_with("\"\"") && !sign.ends_with("\"\"\"")
+        || sign.ends_with("''")
+        || after(rest, sign.len()).starts_with(')') && !sign.contains([':', '='])
+    {
         return None;
     }
     let name = trailing(before(text, name_end), 32, |c| is_letter(c) || "_- ".contains(c));
@@ -49,14 +55,23 @@ pub(super) fn secret(text: &str, name_end: usize) -> Option<Secret> {
         && (is_exported || (is_variable(identifier) && sign == ": " && ends_line))
         && !is_path(value);
     let is_secret = value.chars().count() >= chars_min && (has_digit || is_literal || is_setting) && !is_code;
-    let start = text.len() - rest.len();
+    if !is_secret || opens_stand_in(value) || value.starts_with("0x") {
+        return None;
+    }
+    let head = before(text, name_end - identifier.len());
+    let assignment = Assignment { head, name: identifier, sign, value, rest };
+    let reach = match quote {
+        Some(quote) => assignment.quoted_reach(quote)?,
+        None if is_assigned => assignment.bare_reach()?,
+        None => Reach::Everywhere,
+    };
     let is_doubtful = is_header || field == Field::Key || !(has_digit || is_literal);
-    (is_secret && !opens_stand_in(value) && !value.starts_with("0x")).then(|| {
-        (
-            start..start + leading(rest, usize::MAX, is_inside).trim_end_matches(['.', '\\']).len(),
-            Reach::journal_only_if(is_doubtful),
-        )
-    })
+    let secret = leading(rest, usize::MAX, is_inside).trim_end_matches(['.', '\\']);
+    // The bracket closes the call in which this stands.
+    let secret =
+        if quote.is_none() && assignment.is_in_brackets() { secret.trim_end_matches(')') } else { secret };
+    let start = text.len() - rest.len();
+    Some((start..start + secret.len(), if is_doubtful { Reach::JournalOnly } else { reach }))
 }
 
 /// What follows `for the admin account is` or `от почты:`.

@@ -1,4 +1,5 @@
 mod apart;
+mod honest;
 mod injection;
 mod texts;
 mod values;

@@ -1,11 +1,13 @@
 //! Email addresses, also when spaced out, percent-encoded or written with `[at]`.
 
+mod honest;
+
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
 use crate::Kind;
-use crate::findings::{Findings, Reach};
+use crate::findings::Findings;
 use crate::word::{Lower, after, before, between, is_letter, leading, trailing};
 
 /// RFC 5321 allows 64 characters before the sign; some room is left for what people type.
@@ -48,10 +50,8 @@ pub(crate) fn find(text: &str, found: &mut Findings) {
         if is_word && tail.starts_with(" the ") {
             continue;
         }
-        let is_git_remote =
-            after(text, start).starts_with("git@") && after(text, end).starts_with([':', '/']);
-        if !is_git_remote {
-            found.push(Kind::Email, start..end, Reach::Everywhere);
+        if let Some(reach) = honest::reach(text, &(start..end), &sign.range()) {
+            found.push(Kind::Email, start..end, reach);
             taken_to = end;
         }
     }
