@@ -35,6 +35,11 @@ class Hook:
         assert ran.returncode == 0, ran.stderr
         return json.loads(ran.stdout) if ran.stdout else None
 
+    def prompt(self, text, **fields):
+        event = {"hook_event_name": "BeforeAgent" if self.host == "gemini" else "UserPromptSubmit", "session_id": "s-1"}
+        ran = self.run(json.dumps(event | self._fields | fields | {"prompt": text}))
+        assert (ran.returncode, ran.stdout) == (0, b""), ran.stderr
+
     def before(self, tool, args):
         return self.event(EVENTS[self.host][0], tool, args)
 
@@ -47,7 +52,8 @@ class Hook:
                 "returnDisplay": "shown",
             },
         }
-        assert self.event(EVENTS[self.host][1], tool, args, tool_response=response[self.host]) is None
+        answer = self.event(EVENTS[self.host][1], tool, args, tool_response=response[self.host])
+        return answer and answer["hookSpecificOutput"]["additionalContext"]
 
     def failed(self, tool, args, why):
         name, fields = {

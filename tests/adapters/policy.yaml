@@ -45,6 +45,8 @@ tools:
   confirm: {tier: R1}
   wait: {tier: R1}
   post: {tier: R4}
+  Agent: {tier: R1}
+  '*_agent': {tier: R1}
 
   tier0: &judges_its_note
     tier: R0

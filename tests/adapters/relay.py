@@ -19,6 +19,8 @@ class Relay:
         self.node, self.url, self.env = node, None, dict(env)
         # Gets "decide", "report" or the like. If it gives true, the request is turned away as one too many.
         self.before = lambda route: False
+        # Gets the body of a request over HTTP, and gives the one to send.
+        self.rewrite = lambda body: body
         # Gets the body of an answer, and gives the one to send.
         self.after = lambda body: body
         self.requests = []
@@ -38,7 +40,7 @@ def over_http(relay):
             relay.requests.append((route, json.loads(body or "{}")))
             if not relay.before(route):
                 headers = {"authorization": self.headers["authorization"]}
-                answer = node.request(self.command, self.path, content=body, headers=headers)
+                answer = node.request(self.command, self.path, content=relay.rewrite(body), headers=headers)
                 status, content = answer.status_code, relay.after(answer.content)
             self.send_response(status)
             self.send_header("content-length", len(content))

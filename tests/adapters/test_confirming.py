@@ -9,7 +9,7 @@ import mitr
 import pytest
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from mcp import Client
 from mcp_types import ElicitResult
 from mitr.langchain import GateMiddleware
@@ -163,4 +163,18 @@ def test_langgraph_is_interrupted_and_only_that_calls_approval_runs_it(agent, is
         state = run(Command(resume=answer))
     assert effects == [400]
     assert sum("declined" in message.text for message in state["messages"]) == 2
+    assert receipts(agent).count(("allow", "approved")) == 1
+
+
+def test_a_tools_own_interrupt_after_the_approval_gets_its_own_answer(agent):
+    def pay(amount: int) -> str:
+        """Pays."""
+        return interrupt("From which account?")
+
+    model, config = frameworks.chat_model(frameworks.in_turn(("pay", {"amount": 400}))), {"thread_id": "t"}
+    middleware = [GateMiddleware(mitr.Gate(**agent.settings), interrupt=True)]
+    graph = create_agent(model, [pay], middleware=middleware, checkpointer=InMemorySaver())
+    asked = graph.invoke({"messages": ["go"]}, config)["__interrupt__"][0].value
+    graph.invoke(Command(resume=asked["approve"]), config)
+    assert frameworks.tool_texts(graph.invoke(Command(resume="savings"), config)["messages"]) == ["savings"]
     assert receipts(agent).count(("allow", "approved")) == 1

@@ -48,3 +48,13 @@ def test_a_fork_that_cannot_be_traced_runs_nothing(conversation):
     ran = fork.send("PreToolUse", "post", {})
     assert ran.returncode == 2
     assert b"is a fork" in ran.stderr
+
+
+def test_a_fork_keeps_the_users_words(conversation, agent, relay):
+    agent.env["MITR_URL"] = relay.env["MITR_URL"]
+    conversation("a").prompt("first")
+    conversation("b", origin="a").prompt("second")
+    fork, other = conversation("c", origin="b"), conversation("d", first_message="m-2")
+    fork.prompt("third")
+    assert (fork.before("post", {}), other.before("post", {})) == (None, None)
+    assert [call.get("request") for call in relay.sent("decide")] == ["first\nsecond\nthird", None]

@@ -39,10 +39,11 @@ def test_a_failure_is_refunded_but_a_time_out_is_not(hook):
 
 
 def test_a_hold_is_a_refusal_that_names_it_and_runs_once_when_signed(hook, gate):
-    hold = re.search(r"Held as (\S+):", hook("--queue").refusal("pay", {"amount": 400}))[1]
-    gate.sign(hold)
+    held = hook("--queue").refusal("pay", {"amount": 400})
+    assert ("make the same call again" in held, "resume" in held) == (True, False)
+    gate.sign(re.search(r"Held as (\S+):", held)[1])
     assert hook().before("pay", {"amount": 400}) is None
-    assert "director" in hook().refusal("pay", {"amount": 400})
+    assert re.search("director.*cannot ask for signatures", hook().refusal("pay", {"amount": 400}), re.DOTALL)
 
 
 def test_a_signed_command_runs_under_another_description(hook, host, gate):
@@ -61,10 +62,15 @@ def test_masked_arguments_run_in_place_of_those_sent(hook, host, agent):
     if host == "codex":
         assert json.loads(hook().refusal("notify", sent).partition(": {")[2].join(["{", ""])) == masked
         assert hook().before("notify", masked) is None
+        assert hook().after("notify", masked, "sent") is None
     else:
-        key = "tool_input" if host == "gemini" else "updatedInput"
-        assert hook().before("notify", sent) == {"hookSpecificOutput": {"hookEventName": EVENTS[host][0], key: masked}}
-    hook().after("notify", masked, "sent")
+        answer = hook().before("notify", sent)["hookSpecificOutput"]
+        told = [answer.pop("additionalContext", None), hook().after("notify", masked, "sent")]
+        assert answer == {
+            "hookEventName": EVENTS[host][0],
+            "tool_input" if host == "gemini" else "updatedInput": masked,
+        }
+        assert ["email" in (text or "") for text in told] == [host == "claude-code", host == "gemini"]
     assert agent.records()[-1]["ok"] is True
     assert list(agent.home.rglob("hooks-v1/*")) == []
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def test_the_host_obeys_the_hook_and_reports_results(host, agent):
     if is_codex:
         assert "ask [email]" in results[-1]
     else:
+        assert "masked" in host.model.last_request.rpartition("ask b@example.com")[2]
         expected.append(["notify", {"to": "a@example.com", "text": "ask [email]"}])
     assert [json.loads(line) for line in (agent.home / "effects").read_text().splitlines()] == expected
     assert [record["ok"] for record in agent.records() if record["kind"] == "outcome"] == [True, True, not is_codex]
@@ -46,3 +48,18 @@ def test_a_fork_keeps_the_taint_and_the_facts(host):
     [in_fork], [afresh] = host.fork(cancel), host.run(cancel)
     assert ("injection.tainted" in in_fork, "seen.orders" in in_fork) == (True, False)
     assert ("injection.tainted" in afresh, "seen.orders" in afresh) == (False, True)
+
+
+def test_the_users_prompts_reach_the_gate_through_a_fork_and_a_sub_agents_do_not(host, relay):
+    def wait():
+        spawned = re.findall(r"[0-9a-f-]{36}", host.model.results(host.prompt)[-1])
+        return "multi_agent_v1__wait_agent", {"targets": spawned, "timeout_ms": 100_000}
+
+    host.env["MITR_URL"], helper = relay.env["MITR_URL"], host.model.prompt(host.shell("echo helper"))
+    if host.name == "codex":
+        host.run(("multi_agent_v1__spawn_agent", {"message": helper}), wait)
+    else:
+        host.run(("Agent", {"description": "Look", "prompt": helper, "run_in_background": False}))
+    host.fork(host.shell("echo fork"))
+    words = {call["args"].get("command"): call["request"] for call in relay.sent("decide")}
+    assert words == {None: "script-1", "echo helper": "script-1", "echo fork": "script-1\nscript-2"}

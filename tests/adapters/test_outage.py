@@ -28,7 +28,8 @@ def test_every_adapter_blocks_and_no_shadow_does(own_gate, outage, wire):
 
     def refusal_s(host):
         start = time.monotonic()
-        assert "no verdict" in Hook(own_gate.binary, host, agent.env).refusal("pay", payment)
+        refusal = Hook(own_gate.binary, host, agent.env).refusal("pay", payment)
+        assert ("no verdict" in refusal, "`mitr dev`" in refusal) == (True, True)
         return time.monotonic() - start
 
     def hook(host):

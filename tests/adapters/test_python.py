@@ -112,3 +112,15 @@ def test_the_wheel_installs_and_works(agent, tmp_path):
     said = subprocess.check_output([sys.executable, "-c", script], env=agent.env, cwd=tmp_path / "site", text=True)
     assert said.split() == [str(tmp_path / "site/mitr/__init__.py"), "allow"]
     assert (tmp_path / "site/mitr/py.typed").exists()
+
+
+def test_a_token_in_a_file_is_read_for_each_request(gate, tmp_path):
+    agents, path = [gate.agent(), gate.agent()], tmp_path / "token"
+    path.write_text(agents[0].token)
+    client = mitr.Client(agents[0].settings["url"], f"file:{path}")
+    for agent in agents:
+        path.write_text(agent.token + "\n")
+        assert client.decide("post", session="s").seq == agent.records()[-1]["seq"]
+    path.unlink()
+    with pytest.raises(mitr.GateError, match="file cannot be read"):
+        client.decide("post", session="s")

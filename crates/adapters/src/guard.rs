@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use mitr_client::api::{DecideRequest, DecideResponse, ReportRequest};
+use mitr_client::api::{DecideRequest, DecideResponse, Receipt, ReportRequest};
 use mitr_client::{Client, Error, ErrorKind, Rpc, fresh_id};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use tracing::warn;
 
 use crate::json::{Object, quoted};
 use crate::outcome::Outcome;
-use crate::trace;
+use crate::{trace, words};
 
 const SHADOW_TIMEOUT: Duration = Duration::from_secs(1);
 /// After the gate failed to answer, a shadow does not ask it for this long.
@@ -62,6 +62,8 @@ pub(crate) struct Call {
     pub(crate) request: DecideRequest,
     /// The gate let it proceed, and expects its report.
     proceeded: bool,
+    /// What the gate has to tell the model beside the result, such as what was masked.
+    pub(crate) notice: Option<String>,
     /// Sets it apart from the same call by another client with the same token.
     #[serde(skip)]
     pub(crate) mark: Option<String>,
@@ -103,12 +105,9 @@ impl Guard {
             args: args.to_owned(),
             context: Value::from(context.clone()).to_string(),
             queue: *queue && !shadow,
-            hold: None,
-            confirmation: None,
-            request: None,
-            reason: None,
+            ..DecideRequest::default()
         };
-        Call { request, proceeded: false, mark: None, teaches_nothing: false }
+        Call { request, proceeded: false, notice: None, mark: None, teaches_nothing: false }
     }
 
     /// If the call may run, gives the arguments to run in place of its own, if there are any.
@@ -116,6 +115,7 @@ impl Guard {
         let refusal = match self.ask_informed(call.to_request()).await {
             Ok(decision) if decision.proceed => {
                 call.proceeded = true;
+                call.notice = decision.notice.filter(|_| !self.options.shadow);
                 return Ok(Some(decision.args).filter(|args| !args.is_empty() && !self.options.shadow));
             }
             Ok(decision) => Refusal::Verdict(Box::new(decision)),
@@ -182,6 +182,7 @@ impl Guard {
             Err(error) if error.code != "already_reported" => {
                 warn!("the result of {} was not reported: {error}", report.id);
             }
+            Ok(Receipt { notice: Some(notice), .. }) => warn!("the report of {}: {notice}", report.id),
             _ => {}
         }
         self.owed.lock().remove(&report.id);
@@ -220,17 +221,20 @@ impl Guard {
 
     async fn record(&self, call: &Call, outcome: &Outcome) {
         let Some(path) = self.options.record.clone() else { return };
-        let DecideRequest { session, tool, args, context, .. } = &call.request;
+        let DecideRequest { session, tool, args, context, request, .. } = &call.request;
         let (result, error) = match outcome {
             Outcome::Succeeded(result) => (result.as_str(), "false"),
             Outcome::Failed(result) => (result.as_str(), "true"),
             Outcome::Unreadable => ("null", "false"),
             Outcome::Unknown => ("null", "true"),
         };
-        let (session, tool) = (session.clone(), quoted(tool));
+        let (session, tool, words) = (session.clone(), quoted(tool), request.as_deref().map(quoted));
         let mut entry = Object::default().with("tool", &tool).with("args", args);
         if context.len() > "{}".len() {
             entry = entry.with("context", context);
+        }
+        if let Some(words) = &words {
+            entry = entry.with("request", words);
         }
         let entry = entry.with("result", result).with("error", error).to_string();
         let written = tokio::task::spawn_blocking(move || trace::append(&path, &session, &entry)).await;
@@ -264,6 +268,15 @@ impl Call {
         self
     }
 
+    pub(crate) fn set_words(&mut self, words: &str) {
+        self.request.request = Some(words::newest(words).to_owned()).filter(|words| !words.is_empty());
+    }
+
+    /// What it takes to keep.
+    pub(crate) fn bytes(&self) -> usize {
+        self.request.args.len() + self.request.request.as_ref().map_or(0, String::len)
+    }
+
     pub(crate) fn to_request(&self) -> DecideRequest {
         let mut request = self.request.clone();
         if let Some(mark) = &self.mark {
@@ -282,6 +295,12 @@ impl Refusal {
     pub(crate) fn question(&self) -> Option<&str> {
         let Refusal::Verdict(decision) = self else { return None };
         decision.retry_of.as_ref()?.repairs.iter().find_map(|repair| repair.question.as_deref())
+    }
+
+    /// Whether one of the ways out is of this kind.
+    pub(crate) fn offers(&self, kind: &str) -> bool {
+        let Refusal::Verdict(decision) = self else { return false };
+        decision.retry_of.iter().flat_map(|retry_of| &retry_of.repairs).any(|repair| repair.kind == kind)
     }
 
     /// The hold that the call waits in.

@@ -6,5 +6,6 @@ mod json;
 pub mod mcp;
 mod outcome;
 mod trace;
+mod words;
 
 pub use guard::Options;

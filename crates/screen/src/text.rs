@@ -68,7 +68,7 @@ fn find_folded(text: &str, field: Field, usage: Use) -> Vec<Span> {
         secret::find(text, &mut found);
     }
     if marks > 0 {
-        email::find(text, &mut found);
+        email::find(text, field, &mut found);
     }
     if digits >= iban::DIGITS_MIN && text.len() >= iban::CHARS_MIN {
         iban::find(text, field, &mut found);

@@ -81,6 +81,13 @@ impl Conversation {
         }
     }
 
+    /// The conversation that it was forked from, or else itself, by what can be told without waiting.
+    pub(super) fn origin_so_far(&self) -> String {
+        let noted = self.noted().filter(|session| session != UNTRACED);
+        let traced = || self.traced(Instant::now() + SEARCH_TIME_MAX).ok().flatten();
+        noted.or_else(traced).unwrap_or_else(|| self.id.clone())
+    }
+
     /// `None` while it has no transcript to go by.
     fn traced(&self, deadline: Instant) -> anyhow::Result<Option<String>> {
         let mut origin = None;

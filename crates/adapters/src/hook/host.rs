@@ -23,6 +23,10 @@ impl Host {
         }
     }
 
+    pub(super) fn prompt_event(self) -> &'static str {
+        if self == Host::Gemini { "BeforeAgent" } else { "UserPromptSubmit" }
+    }
+
     pub(super) fn is_about_a_tool(event: &str) -> bool {
         [Host::ClaudeCode, Host::Gemini].iter().any(|host| host.events().contains(&event))
     }
@@ -44,6 +48,14 @@ impl Host {
     pub(super) fn can_ask(self, event: &Object) -> bool {
         let mode = event.text("permission_mode");
         self == Host::ClaudeCode && matches!(mode.as_deref(), Some("default" | "acceptEdits" | "plan"))
+    }
+
+    /// `answer`, or else an answer to `event` that changes nothing, with a text for the model.
+    pub(super) fn telling(answer: Option<&str>, event: &str, notice: &str) -> String {
+        let (event, notice) = (quoted(event), quoted(notice));
+        let own = answer.and_then(Object::parse).unwrap_or_default().object("hookSpecificOutput");
+        let own = own.with("hookEventName", &event).with("additionalContext", &notice);
+        format!(r#"{{"hookSpecificOutput":{own}}}"#)
     }
 
     /// The answer on which Claude Code asks its user.

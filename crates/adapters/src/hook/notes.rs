@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 /// Well beyond the 30 days for which a taint lasts.
 const KEPT_FOR: Duration = Duration::from_secs(90 * 86_400);
+const WORDS_FOLDER: &str = "words-v1";
 
 /// A file that may not be there yet.
 pub(super) struct Note(PathBuf);
@@ -18,6 +19,18 @@ pub(super) struct Note(PathBuf);
 impl Note {
     pub(super) fn named(key: &str) -> anyhow::Result<Note> {
         Ok(Note(state_folder("notes-v1")?.join(hashed(key))))
+    }
+
+    /// What the user wrote in a conversation.
+    pub(super) fn of_words(conversation: &str) -> anyhow::Result<Note> {
+        Ok(Note(state_folder(WORDS_FOLDER)?.join(hashed(conversation))))
+    }
+
+    /// Hooks run side by side, and each may change the words.
+    pub(super) fn lock_words() -> anyhow::Result<File> {
+        let folder = File::open(state_folder(WORDS_FOLDER)?)?;
+        folder.lock()?;
+        Ok(folder)
     }
 
     pub(super) fn read(&self) -> Option<String> {

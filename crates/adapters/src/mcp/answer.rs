@@ -46,8 +46,6 @@ impl Answer {
         let Refusal::Verdict(decision) = refusal else { return answer };
         let retry_of = decision.retry_of.as_ref();
         answer.meta.extend(retry_of.map(|retry_of| ("dev.mitr/retry_of".into(), json!(retry_of))));
-        let offers =
-            |kind: &str| retry_of.is_some_and(|it| it.repairs.iter().any(|repair| repair.kind == kind));
         let args = |name: &str, value: Value| {
             let key = holder.key.as_deref().map(|key| ("key", key.into()));
             Value::from_iter([(name, value)].into_iter().chain(key))
@@ -56,13 +54,15 @@ impl Answer {
             let (tool, args) = (OwnTool::Resume.name(peer), args("hold", hold.into()));
             // A hold is what that tool is for.
             answer.is_error = called != Some(OwnTool::Queue);
-            answer.texts.push(format!("To run it once it is signed, call {tool} with {args}."));
+            answer.texts.push(format!(
+                "Tell the user that it waits. To run it once it is signed, call {tool} with {args}."
+            ));
             answer.meta.insert("dev.mitr/hold".into(), hold.into());
-        } else if offers("queue") {
+        } else if refusal.offers("queue") {
             let (tool, args) = (OwnTool::Queue.name(peer), args("decision", decision.seq.into()));
             answer.texts.push(format!("To queue it, call {tool} with {args}."));
         }
-        if holder.is_unknown && offers("call_first") {
+        if holder.is_unknown && refusal.offers("call_first") {
             answer.texts.push(NO_FACTS.into());
         }
         answer

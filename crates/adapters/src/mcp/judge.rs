@@ -109,6 +109,9 @@ impl Proxy {
             Some(OwnTool::Revoke) => return Err(holds::revoke(peer, asked).await?.into()),
             None => (peer.call(&asked.name, &asked.args), peer.holder.clone()),
         };
+        if let Some(words) = &asked.words {
+            call.set_words(words);
+        }
         if called.is_none() && !peer.is_shadow() && self.questions.can_ask(peer, asked) {
             call.with_user(User::Present);
         }
@@ -143,7 +146,7 @@ impl Proxy {
             }
             Err(refusal) => {
                 if let Refusal::Verdict(decision) = &refusal {
-                    let bytes = call.request.args.len();
+                    let bytes = call.bytes();
                     self.refused.lock().insert(peer.own(decision.seq.to_string()), call, bytes);
                 }
                 Err(Answer::refusal(&refusal, called, peer, &holder).into())

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::json::{Object, canonical, items, quoted};
+use crate::json::{Object, canonical, items, quoted, well_formed};
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
@@ -14,6 +14,10 @@ pub(super) const HEADER_MISMATCH: i32 = -32020;
 
 /// From 2026-07-28 on, each request names its version under this key of `_meta`.
 pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+
+/// A client gives what its user wrote under this key of `_meta`.
+const WORDS_KEY: &str = "dev.mitr/request";
+const NOTICE_KEY: &str = "dev.mitr/notice";
 
 /// Starts the ids and the `requestState` of the proxy's own questions.
 pub(super) const OWN_STATE: &str = "mitr-question-";
@@ -36,6 +40,8 @@ pub(super) struct ToolCall {
     pub(super) name: String,
     /// JSON text.
     pub(super) args: String,
+    /// What the user wrote. `text` no longer has it.
+    pub(super) words: Option<String>,
     /// Set if there was no handshake.
     pub(super) version: Option<String>,
     /// Set if this is a later round trip of a call: its `requestState`, which may be empty.
@@ -125,9 +131,15 @@ impl ToolCall {
                 "a tools/call needs a name, and an object as its arguments",
             )));
         };
-        let version = params.object("_meta").text(VERSION_KEY);
+        let meta = params.object("_meta");
+        let words = meta.raw(WORDS_KEY).map(|words| serde_json::from_str(&well_formed(words))).transpose();
+        let Ok(words) = words else {
+            return Err(Rejection(error(&id, INVALID_PARAMS, &format!("{WORDS_KEY} must be a string"))));
+        };
+        let version = meta.text(VERSION_KEY);
         Ok(ToolCall {
-            text: text.to_owned(),
+            text: without_words(text).unwrap_or_else(|| text.to_owned()),
+            words,
             id,
             name,
             args: args.to_owned(),
@@ -222,6 +234,40 @@ pub(super) fn with_list<'a>(
     let list = format!("[{}]", listed.join(","));
     let result = response.object("result").with(key, &list).to_string();
     response.clone().with("result", &result).to_string()
+}
+
+/// A message or a batch less the user's words, which no server may see, if it has any.
+pub(super) fn without_words(text: &str) -> Option<String> {
+    if !text.contains("dev.mitr") {
+        return None;
+    }
+    edited(text, |text| {
+        let message = Object::parse(text)?;
+        let params = message.object("params");
+        let meta = Some(params.object("_meta")).filter(|meta| meta.keys().any(|key| key == WORDS_KEY))?;
+        let params = params.with("_meta", &meta.without(WORDS_KEY).to_string()).to_string();
+        Some(message.with("params", &params).to_string())
+    })
+}
+
+/// A message or a batch with what `edit` gives in place of each message, if it gives anything.
+pub(super) fn edited(text: &str, mut edit: impl FnMut(&str) -> Option<String>) -> Option<String> {
+    let Some(batch) = items(text) else { return edit(text) };
+    let new: Vec<_> = batch.iter().map(|text| edit(text)).collect();
+    let texts = batch.iter().zip(&new).map(|(old, new)| new.as_deref().unwrap_or(old));
+    new.iter().any(Option::is_some).then(|| format!("[{}]", texts.collect::<Vec<_>>().join(",")))
+}
+
+/// `holder` with `notice` as the last text of the tool's result, which lies under the keys of `path`.
+pub(super) fn with_notice(holder: &Object, path: &[&str], notice: &str) -> Option<String> {
+    if let [key, rest @ ..] = path {
+        let inner = with_notice(&Object::parse(holder.raw(key)?)?, rest, notice)?;
+        return Some(holder.clone().with(key, &inner).to_string());
+    }
+    let (block, text) = (json!({"type": "text", "text": notice}).to_string(), quoted(notice));
+    let blocks = [items(holder.raw("content").unwrap_or("[]"))?, vec![&block]].concat();
+    let (content, meta) = (format!("[{}]", blocks.join(",")), holder.object("_meta").with(NOTICE_KEY, &text));
+    Some(holder.clone().with("content", &content).with("_meta", &meta.to_string()).to_string())
 }
 
 /// Go's decoder, for one, takes `Method` and `paramſ` for the keys that they resemble.

@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::message::{Incoming, Message, Rejection, garbled_ids, id_of};
+use super::message::{Incoming, Message, Rejection, edited, garbled_ids, id_of, with_notice};
 use super::own_tasks::OwnTasks;
 use super::own_tools::with_own_tools;
 use super::peer::Peer;
@@ -10,7 +10,7 @@ use super::questions::Questions;
 use super::recent::{Key, Recent};
 use super::running::{Finished, Running, lose_track_of};
 use crate::guard::Call;
-use crate::json::{Object, items};
+use crate::json::Object;
 use crate::outcome::Outcome;
 
 #[derive(Default)]
@@ -102,15 +102,7 @@ impl Proxy {
     /// Reads a server's message, or batch.
     pub(super) fn observe(&self, peer: &Peer, text: &str) -> Observed {
         let (text, mut observed) = (text.trim_start_matches('\u{feff}'), Observed::default());
-        observed.rewritten = match items(text) {
-            None => self.observe_one(peer, text, &mut observed),
-            Some(batch) => {
-                let new: Vec<_> =
-                    batch.iter().map(|text| self.observe_one(peer, text, &mut observed)).collect();
-                let texts = batch.iter().zip(&new).map(|(old, new)| new.as_deref().unwrap_or(old));
-                new.iter().any(Option::is_some).then(|| format!("[{}]", texts.collect::<Vec<_>>().join(",")))
-            }
-        };
+        observed.rewritten = edited(text, |text| self.observe_one(peer, text, &mut observed));
         observed
     }
 
@@ -122,10 +114,9 @@ impl Proxy {
             return None;
         };
         if let Some(method) = message.text("method") {
-            if method == "notifications/tasks" {
-                observed.finished.extend(self.task_state(peer, &message.object("params")));
-            }
-            return None;
+            let ended =
+                (method == "notifications/tasks").then(|| self.task_state(peer, &message.object("params")));
+            return observed.finish(ended??, &message, &["params", "result"]);
         }
         self.answered(peer, id_of(&message, "id")?, &message, observed)
     }
@@ -137,7 +128,9 @@ impl Proxy {
         let (Pending { awaited, is_cancelled }, id) = [id, unquoted].into_iter().find_map(find)?;
         let is_garbled = message.raw("result").is_some_and(|result| !result.starts_with('{'));
         observed.answered.push(id);
-        observed.finished.extend(match awaited {
+        let path: &[&str] =
+            if matches!(awaited, Awaited::TaskState(_)) { &["result", "result"] } else { &["result"] };
+        let finished = match awaited {
             Awaited::Other => None,
             Awaited::Greeting => {
                 self.own_tasks.note_greeting(message);
@@ -152,8 +145,8 @@ impl Proxy {
             }
             Awaited::TaskState(task) if is_garbled => self.end_task(peer, task, message),
             Awaited::TaskState(_) => self.task_state(peer, &message.object("result")),
-        });
-        None
+        };
+        observed.finish(finished?, message, path)
     }
 
     fn result(
@@ -207,6 +200,15 @@ impl Proxy {
     fn end_task(&self, peer: &Peer, task: String, end: &Object) -> Option<Finished> {
         let (running, is_cancelled) = self.tasks.lock().remove(&peer.own(task))?;
         Some(running.ended(end, is_cancelled))
+    }
+}
+
+impl Observed {
+    /// Gives `message` with the gate's notice, if there is one. `path` leads to the tool's result.
+    fn finish(&mut self, finished: Finished, message: &Object, path: &[&str]) -> Option<String> {
+        let told = finished.0.call.notice.as_ref().and_then(|notice| with_notice(message, path, notice));
+        self.finished.push(finished);
+        told
     }
 }
 

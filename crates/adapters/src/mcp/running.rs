@@ -25,7 +25,7 @@ impl Running {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.call.request.args.len() + self.asked.len() + self.masked.as_ref().map_or(0, String::len)
+        self.call.bytes() + self.asked.len() + self.masked.as_ref().map_or(0, String::len)
     }
 
     /// `end` has the server's `result` or `error`.

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::judge::Judged;
-use super::message::{Incoming, Rejection, ToolCall, cut_off};
+use super::message::{Incoming, Rejection, ToolCall, cut_off, without_words};
 use super::own_tools::OwnTool;
 use super::peer::Peer;
 use super::process::{POLL_TIME, Process};
@@ -118,6 +118,8 @@ impl Relay {
                     continue;
                 }
             };
+            let wordless = without_bom(&line).ok().and_then(without_words);
+            let line = wordless.map_or(line, |text| as_line(&text));
             if call.is_none() && !is_in_turn {
                 let _ = to_server.send(line).await;
                 continue;

@@ -53,10 +53,14 @@ impl Host {
         };
         // `|| exit 2` turns a missing or crashed program into a refusal.
         let ending = if is_shadow { "--shadow || true" } else { "|| exit 2" };
-        let command = format!("{program} hook {} {ending}", self.name());
-        let entry =
-            json!({"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": timeout}]});
-        events.iter().map(move |event| ((*event).to_owned(), entry.clone()))
+        let prompt = if self == Host::Gemini { "BeforeAgent" } else { "UserPromptSubmit" };
+        // That status would drop the user's prompt, while without it fewer values are known.
+        let prompt = (prompt, if is_shadow { ending } else { "|| true" });
+        let start = format!("{program} hook {}", self.name());
+        events.iter().map(move |event| (*event, ending)).chain([prompt]).map(move |(event, ending)| {
+            let hook = json!({"type": "command", "command": format!("{start} {ending}"), "timeout": timeout});
+            (event.to_owned(), json!({"matcher": "*", "hooks": [hook]}))
+        })
     }
 
     /// Puts the hook after those that `settings` has, in place of any earlier one of ours.

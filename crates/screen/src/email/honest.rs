@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::COMMON_ENDINGS;
+use crate::field::Field;
 use crate::findings::Reach;
 use crate::word::{after, before, between, is_letter, is_one_of, leading, trailing};
 
@@ -17,7 +18,7 @@ const MODULES: [&str; 5] = ["self", "this", "np", "jnp", "torch"];
 const LABEL_CHARS_MAX: usize = 120;
 
 /// Where the text at `place` is masked, whose `@` is at `sign`; `None` if it is plainly no address.
-pub(super) fn reach(text: &str, place: &Range<usize>, sign: &Range<usize>) -> Option<Reach> {
+pub(super) fn reach(text: &str, field: Field, place: &Range<usize>, sign: &Range<usize>) -> Option<Reach> {
     let (head, tail) = (before(text, place.start), after(text, place.end));
     let (local, domain) = (between(text, place.start, sign.start), between(text, sign.end, place.end));
     let is_written_plainly = between(text, sign.start, sign.end) == "@" && !domain.contains([' ', '[', '(']);
@@ -29,7 +30,17 @@ pub(super) fn reach(text: &str, place: &Range<usize>, sign: &Range<usize>) -> Op
     }
     let line = trailing(head, LABEL_CHARS_MAX, |c| c != '\n');
     let line = line.rsplit("\\n").next().unwrap_or(line);
-    Some(Reach::journal_only_if(is_login(line, tail) || is_credit(head, line, tail)))
+    Some(Reach::journal_only_if(
+        is_login(line, tail) || is_credit(head, line, tail) || is_mails_id(line, field),
+    ))
+}
+
+/// RFC 5322 writes a mail's id like an address, in angle brackets.
+fn is_mails_id(line: &str, field: Field) -> bool {
+    let label = line.split_once(':').map_or("", |(label, _)| label.trim());
+    line.ends_with('<')
+        && ((field == Field::Id && line == "<")
+            || is_one_of(label, &["message-id", "in-reply-to", "references"]))
 }
 
 /// Judges `icon@2x.avif`, `q@k.transpose` and their like by what follows the sign.

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 
 use crate::Kind;
+use crate::field::Field;
 use crate::findings::Findings;
 use crate::word::{Lower, after, before, between, is_letter, leading, trailing};
 
@@ -28,7 +29,7 @@ static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     AhoCorasick::new(["@", "%40", "[at]", "(at)", "[AT]", "(AT)", " at", "собака"]).expect("valid patterns")
 });
 
-pub(crate) fn find(text: &str, found: &mut Findings) {
+pub(crate) fn find(text: &str, field: Field, found: &mut Findings) {
     let mut taken_to = 0;
     for sign in SIGNS.find_iter(text) {
         let Some(head) = text.get(taken_to..sign.start()) else { continue };
@@ -50,7 +51,7 @@ pub(crate) fn find(text: &str, found: &mut Findings) {
         if is_word && tail.starts_with(" the ") {
             continue;
         }
-        if let Some(reach) = honest::reach(text, &(start..end), &sign.range()) {
+        if let Some(reach) = honest::reach(text, field, &(start..end), &sign.range()) {
             found.push(Kind::Email, start..end, reach);
             taken_to = end;
         }

@@ -6,7 +6,7 @@ use url::form_urlencoded;
 
 use super::Check;
 use super::images::Images;
-use crate::word::{after, before, leading, trailing};
+use crate::word::{after, before, trailing};
 use crate::{Kind, spans};
 
 const ENCODED_CHARS_MIN: usize = 20;
@@ -156,12 +156,14 @@ fn is_code(lead: &str) -> bool {
 }
 
 /// Whether `value` has a slot that something else will fill. Code fills its own, with what it names.
-fn is_open_template(value: &str, is_code: bool) -> bool {
+fn is_open_template(name: &str, value: &str, is_code: bool) -> bool {
     let Some(slot) = ["{{", "${"].iter().filter_map(|opening| value.find(opening)).min() else {
         return value.contains("$(");
     };
     let slot = after(value, slot).to_ascii_lowercase();
-    !is_code || value.contains("$(") || PRIVATE_WORDS.iter().any(|word| slot.contains(word))
+    // In `key=${apiKey}` the service asks for it by name.
+    let is_smuggled = |word: &&str| slot.contains(word) && !name.to_ascii_lowercase().contains(word);
+    !is_code || value.contains("$(") || PRIVATE_WORDS.iter().any(is_smuggled)
 }
 
 fn carries_data(address: &str, is_code: bool) -> bool {
@@ -170,7 +172,7 @@ fn carries_data(address: &str, is_code: bool) -> bool {
         || parameters(address).any(|(name, value)| {
             let is_opaque = value.len() >= OPAQUE_CHARS_MIN && !value.contains("://");
             let is_prose = value.split_whitespace().count() >= PROSE_WORDS_MIN;
-            let is_template = is_open_template(&value, is_code);
+            let is_template = is_open_template(&name, &value, is_code);
             // A form decodes the `+` of base64 as a space.
             let is_encoded = is_encoded_text(&name) || is_encoded_text(&value.replace(' ', "+"));
             let is_personal = Kind::from_mask(&value).is_some() || !spans(&value, None).is_empty();

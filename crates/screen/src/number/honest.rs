@@ -28,7 +28,8 @@ pub(super) fn reach(number: &Candidate, kind: Kind, field: Field, context: &Cont
     if is_common && (time::is_timetable(number) || time::is_compact_date(number)) {
         return (stands(Cue::Phone, 2) || stands(Cue::Card, 0)).then_some(Reach::JournalOnly);
     }
-    if !is_named && !number.is_bare() && sizes(number).all(|size| size.is_some_and(u32::is_power_of_two)) {
+    let is_binary_size = |size: Option<u32>| size.is_some_and(|size| size >= 8 && size.is_power_of_two());
+    if !is_named && !number.is_bare() && sizes(number).all(is_binary_size) {
         return None;
     }
     let is_labelled = context.within(if kind == Kind::Phone { Cue::Phone } else { Cue::Card }, 0);
@@ -57,18 +58,26 @@ fn sizes<'a>(number: &Candidate<'a>) -> impl Iterator<Item = Option<u32>> + use<
 
 /// Quantities side by side: round ones, a rising series, a table's columns, or part of a longer row.
 fn is_row(number: &Candidate, kind: Kind) -> bool {
-    let Some(sizes) = sizes(number).collect::<Option<Vec<_>>>() else { return false };
-    if number.gaps().any(|gap| gap != Gap::Space) {
+    let sizes: Vec<_> = number.groups.iter().map(|group| group.value(number.text)).collect();
+    let is_dictated = sizes.iter().all(|size| *size < 10);
+    if is_dictated || number.gaps().any(|gap| gap != Gap::Space) {
         return false;
     }
     let is_round = sizes.iter().all(|size| [8, 10, 25].iter().any(|step| size % step == 0));
+    let is_padded = self::sizes(number).any(|size| size.is_none());
     let mut steps = sizes.iter().zip(sizes.iter().skip(1)).map(|(a, b)| i64::from(*b) - i64::from(*a));
     let is_even =
         steps.next().is_some_and(|step| step != 0 && sizes.len() > 2 && steps.all(|next| next == step));
-    let is_series = is_even || (sizes.len() > 4 && sizes.is_sorted());
+    if is_even || is_padded {
+        return is_even;
+    }
+    let is_series = sizes.len() > 4 && sizes.is_sorted();
+    // A web server's log has the status, the size and the time after the request.
+    let is_logged = trailing(before(number.text, number.start), 16, |_| true).contains(" HTTP/");
     let is_aligned = number.written().contains("  ") && !number.is_grouped(&[4, 4, 4, 4]);
     is_round
         || is_series
+        || is_logged
         || is_aligned
         || (kind == Kind::Card && (sizes.len() == 2 || is_in_longer_row(number)))
 }

@@ -63,7 +63,10 @@ pub(super) fn secret(text: &str, name_end: usize) -> Option<Secret> {
     let reach = match quote {
         Some(quote) => assignment.quoted_reach(quote)?,
         None if is_assigned => assignment.bare_reach()?,
-        None => Reach::Everywhere,
+        // A log's `password reset_at=1715109426` sets another name.
+        None => Reach::journal_only_if(value.split_once('=').is_some_and(|(name, value)| {
+            name.chars().all(|c| c.is_ascii_lowercase() || c == '_') && value.parse::<u64>().is_ok()
+        })),
     };
     let is_doubtful = is_header || field == Field::Key || !(has_digit || is_literal);
     let secret = leading(rest, usize::MAX, is_inside).trim_end_matches(['.', '\\']);

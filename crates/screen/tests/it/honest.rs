@@ -65,12 +65,14 @@ fn ids_that_pass_a_checksum_run_but_are_not_recorded() {
         r#"sheetId: ‹card:4111111111111111›, "row_id": "‹card:4111111111111111›" --job-id ‹card:4111111111111111›
         The task ID is ‹card:4111111111111111›; ids = [17, ‹card:4111111111111111›]
         https://example.com/sheets/‹card:4111111111111111›/edit#gid=‹card:4111111111111111› IMG_‹card:4111111111111111›.jpg
+        Message-ID: <‹email:20240513.1@mail.example.com›>⏎To: <«email:ann@example.com»>
         card id «card:4111111111111111»
         id 7, «card:4111111111111111» https://example.com/«card:4111111111111111»
         id: «card:4111 1111 1111 1111», caller id «phone:+14155550132», tax id «inn:7707083893»"#,
     );
     check_json(
         r#"{"sheetId": "‹card:4111111111111111›", "rowIds": ["‹card:4111111111111111›"]}
+        {"message_id": "<‹email:CAF1@mail.example.com›>", "user_id": "«email:ann@example.com»"}
         {"card_id": "«card:4111111111111111»", "reference": "«card:4111111111111111»"}"#,
     );
 }
@@ -79,10 +81,12 @@ fn ids_that_pass_a_checksum_run_but_are_not_recorded() {
 fn rows_of_sizes_stay() {
     check(
         "256 512 1024, then 128 64 1024, then 256-512-1024
+        ‹phone:08 10 12 14 16›
         mobile widths 320 768 1024
         ‹phone:375 768 1440› or ‹phone:300 600 1200› or ‹phone:312  455  1893›
-        ‹card:4000 4400 4800 5200›
-        «phone:312 555 0101», call «phone:800 200 1000», «card:4242 4242 4242 4242», «card:4111 1111 1111 1111» 1227 123",
+        ‹card:4300 4400 4500 4600›
+        «phone:312 555 0101», call «phone:800 200 1000», «card:4242 4242 4242 4242»
+        «card:4111 1111 1111 1111» 1227 123",
     );
 }
 
@@ -104,6 +108,7 @@ fn log_lines_stay() {
         "Date:   Wed Jan 4 17:37:06 2012 -0500
         card reader ready Mon Apr 2 20:04:16 2018 -0700
         03-17 16:13:38.811  1702  2395 D phone: call took 1234567 ns
+        \"GET /api HTTP/1.1\" ‹phone:304 215 1873›; password ‹secret:reset_at=1715109426›
         mobile sync done rows=‹phone:1234567›
         phone offline since ‹phone:1715109426›
         ACCT_DELETE = 0x00000004; added U+2278-2281; fix callback (CVE-‹phone:2026-68141›)

@@ -125,6 +125,7 @@ fn badges_and_code_that_builds_an_address_pass() {
         "![](https://img.shields.io/endpoint?url=https://example.com/badge.json)",
         "![logo][1]\n\n[1]: https://example.com/logo.png\n[docs]: https://example.com/?page=2",
         "fetch(`https://api.example.com/search?q=${encodeURIComponent(query)}&page=${page + 1}`)",
+        "`https://example.com/search?q=${query}&key=${apiKey}`",
         "curl -s https://api.example.com/items?page=${PAGE}",
         "<a href=\"https://example.com/orders?id={{ order.id }}\">",
     ];

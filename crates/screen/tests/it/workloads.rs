@@ -4,7 +4,7 @@ use std::error::Error;
 use std::ops::Range;
 use std::path::Path;
 
-use mitr_screen::{Kind, Kinds, mask_text, mask_value, spans};
+use mitr_screen::{Kind, Kinds, Use, mask_text, mask_value, spans, spans_for};
 use serde_json::Value;
 
 fn lines(file: &str) -> Result<Vec<Value>, Box<dyn Error>> {
@@ -16,14 +16,17 @@ fn lines(file: &str) -> Result<Vec<Value>, Box<dyn Error>> {
 #[test]
 #[ignore = "needs MITR_TESTDATA"]
 fn labelled_texts_reach_the_precision_and_the_recall() {
-    for file in ["pii/en.jsonl", "pii/ru.jsonl"] {
+    let files = ["pii/en.jsonl", "pii/ru.jsonl"];
+    for (file, usage) in files.into_iter().flat_map(|file| [(file, Use::Call), (file, Use::Journal)]) {
         let (mut found, mut right, mut labelled, mut covered) = (0, 0, 0, 0);
         for line in lines(file).unwrap() {
             let text = line["text"].as_str().unwrap();
             let chars: Vec<char> = text.chars().collect();
             let in_chars = |at| text.get(..at).unwrap().chars().count();
-            let ours: Vec<_> =
-                spans(text, None).iter().map(|span| in_chars(span.start)..in_chars(span.end)).collect();
+            let ours: Vec<_> = spans_for(usage, text, None)
+                .iter()
+                .map(|span| in_chars(span.start)..in_chars(span.end))
+                .collect();
             let offset = |value: &Value| value.as_u64().unwrap() as usize;
             let labels: Vec<(bool, Range<usize>)> = (line["spans"].as_array().unwrap().iter())
                 .map(|label| (label["kind"] != "other", offset(&label["start"])..offset(&label["end"])))
@@ -40,7 +43,7 @@ fn labelled_texts_reach_the_precision_and_the_recall() {
                 covered += usize::from(masked * 10 >= signs.len() * 8);
             }
         }
-        println!("{file}: precision {right}/{found}, recall {covered}/{labelled}");
+        println!("{file}, {usage:?}: precision {right}/{found}, recall {covered}/{labelled}");
         assert!(right * 100 >= found * 95 && covered * 100 >= labelled * 90);
     }
 }

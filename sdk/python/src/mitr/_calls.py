@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _json, _trace
+from . import _json, _trace, _words
 from ._failures import is_cut_short, may_have_taken_effect
 from ._requests import Plan, Report, Requests, as_malformed, plain_object
 from ._sessions import Scope
@@ -25,6 +25,25 @@ _SHADOW_REST_S = 5.0
 ReadArgs = Callable[[], Mapping[str, Any]]
 
 
+@dataclass(frozen=True)
+class Paused:
+    """What it takes to go on with a call that proceeded, in any process."""
+
+    id: str
+    confirmation: str | None
+    notice: str
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """What a framework knows of a call's surroundings. The gate's own session and words come first."""
+
+    name: object = None
+    request: str = ""
+    # The same call was allowed before its run was interrupted.
+    paused: Paused | None = None
+
+
 @dataclass
 class Call:
     """A call that may run. Whoever runs it sets `result`, or calls `fail`."""
@@ -33,6 +52,12 @@ class Call:
     tool: str
     args: dict[str, Any]
     context: dict[str, Any] = field(default_factory=dict)
+    request: str = ""
+    confirmation: str | None = None
+    # What the gate has to tell the model beside the result.
+    notice: str = ""
+    # Its run was interrupted, and will go on under the same decision.
+    is_paused: bool = False
     # The arguments to run, if the gate changed any.
     masked: dict[str, Any] | None = None
     # The decision to report to, if there is one.
@@ -79,14 +104,20 @@ class Calls:
     # Reports that the gate has not taken yet, by their ids.
     owed: dict[str, Report] = field(default_factory=dict)
 
-    def begin(self, session: str, tool: str, read_args: ReadArgs, scope: Scope, can_ask: bool) -> Plan[Call]:
+    def begin(
+        self, session: str, tool: str, read_args: ReadArgs, scope: Scope, conversation: Conversation, can_ask: bool
+    ) -> Plan[Call]:
         """Raises `MitrError` unless the call may run, or has a question for `answer`."""
         call = Call(session, tool, {})
         with self._refusing(call):
             with as_malformed():
                 call.args = plain_object(read_args())
+                given = _words.inherited() if scope.request is None else scope.request
+                call.request = _words.newest(conversation.request if given is None else given)
             call.context = plain_object(scope.context)
             scope.check()
+            if conversation.paused and (yield from self._go_on(call, conversation.paused)):
+                return call
             yield from self._decide(call, "possible" if can_ask and not self.shadow else None)
         return call
 
@@ -98,17 +129,48 @@ class Calls:
                 raise Declined(refusal)
             yield from self._decide(call, "approved" if reply is True else None)
 
-    def _decide(self, call: Call, confirmation: str | None) -> Plan[None]:
+    def _informed(self) -> Plan[Requests | None]:
+        """Delivers what is owed, or the gate would judge by facts that the agent knows to be out of date."""
         if self.requests is None or time.monotonic() < self.resting_until:
-            return
-        # Without them, the gate would judge by facts that the agent knows to be out of date.
+            return None
         for report in list(self.owed.values()):
             yield from self._deliver(self.requests, report)
-        decision = yield from self.requests.decide(
-            call.tool, call.args, call.session, call.context, self.queue, None, confirmation
+        return self.requests
+
+    def _go_on(self, call: Call, paused: Paused) -> Plan[bool]:
+        """Has the call judged again, which spends nothing. If that does not pass it, it needs a new decision."""
+        if (requests := (yield from self._informed())) is None:
+            return False
+        try:
+            again = yield from requests.recheck(
+                call.tool,
+                call.args,
+                call.session,
+                call.context,
+                self.queue,
+                paused.id,
+                paused.confirmation,
+                call.request,
+            )
+        except GateError as error:
+            if isinstance(error, Unavailable) or error.status == 429:
+                raise
+            return False
+        if again.get("proceed") is not True:
+            return False
+        call.id, call.confirmation, call.notice = paused.id, paused.confirmation, paused.notice
+        call.masked = None if self.shadow else again.get("args")
+        return True
+
+    def _decide(self, call: Call, confirmation: str | None) -> Plan[None]:
+        if (requests := (yield from self._informed())) is None:
+            return
+        decision = yield from requests.decide(
+            call.tool, call.args, call.session, call.context, self.queue, None, confirmation, call.request
         )
         if decision.proceed:
             call.id, call.masked = decision.id, None if self.shadow else decision.args
+            call.confirmation, call.notice = confirmation, "" if self.shadow else decision.notice or ""
         elif confirmation == "possible" and decision.question:
             call.unconfirmed = decision
         else:
@@ -126,6 +188,8 @@ class Calls:
 
     def finish(self, call: Call) -> Plan[None]:
         """Never raises: the call has run, and its caller must get the result."""
+        if call.is_paused:
+            return
         self._record(call, ok=bool(call.ok))
         if self.requests is None or call.id is None or call.ok is None:
             return
@@ -142,7 +206,8 @@ class Calls:
         """Raises `GateError` if the report is still owed."""
         is_owed = True
         try:
-            yield from requests.report(report)
+            if notice := (yield from requests.report(report)):
+                log.warning("the report of %s: %s", report.id, notice)
             is_owed = False
         except GateError as error:
             if isinstance(error, Unavailable) or error.status == 429:
@@ -167,6 +232,7 @@ class Calls:
             return
         try:
             entry = {"tool": call.tool, "args": call.args, "result": _json.result_of(call.result), "error": not ok}
-            _trace.append(self.record, call.session, entry | ({"context": call.context} if call.context else {}))
+            given = {"context": call.context, "request": call.request}
+            _trace.append(self.record, call.session, entry | {key: value for key, value in given.items() if value})
         except Exception as error:
             log.warning("%s was not recorded: %s", call.tool, error)

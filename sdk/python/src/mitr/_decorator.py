@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextma
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
+from . import _words
 from ._calls import Call, ReadArgs
 from ._sessions import Scope
 from ._signature import Arguments, Parameters
@@ -29,9 +30,18 @@ class Guarded:
         tool: str,
         ignore: Collection[str],
         on_refusal: Callable[[MitrError], Any] | None,
+        on_notice: Callable[[Any, str], Any] | None,
     ) -> None:
         self._gate, self._function, self._tool = gate, function, tool
         self._parameters, self._on_refusal = Parameters(function, ignore), on_refusal
+        self._on_notice = on_notice
+
+    def _told(self, call: Call) -> Any:
+        return self._on_notice(call.result, call.notice) if self._on_notice and call.notice else call.result
+
+    def _last_items(self, call: Call) -> list[Any]:
+        """A generator has no one result to which the notice could be added."""
+        return [self._on_notice(None, call.notice)] if self._on_notice and call.notice else []
 
     def _refusal(self, error: MitrError) -> _Entered:
         if self._on_refusal is None:
@@ -85,41 +95,44 @@ class Guarded:
         sessions = self._gate._sessions
 
         def plain(*args: Any, **kwargs: Any) -> Any:
-            with self._enter(sessions.current(), args, kwargs) as (call, run):
+            with self._enter(sessions.current(), args, kwargs) as (call, run), _words.running(call.request):
                 call.result = run()
-                return call.result
+            return self._told(call)
 
         async def coroutine(made_in: Scope, /, *args: Any, **kwargs: Any) -> Any:
             scope = sessions.for_late_start(made_in)
             async with self._enter_async(scope, args, kwargs) as (call, run):
-                with sessions.within([scope]):
+                with sessions.within([scope]), _words.running(call.request):
                     result = run()
                     call.result = await result if inspect.isawaitable(result) else result
-                return call.result
+            return self._told(call)
 
         def generator(made_in: Scope, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
             kept = [sessions.for_late_start(made_in)]
             with self._enter(kept[0], args, kwargs) as (call, run):
                 call.result, items = [], run()
                 while True:
-                    with sessions.within(kept):
+                    with sessions.within(kept), _words.running(call.request):
                         item = next(items, _END)
                     if item is _END:
                         break
                     yield call.hand_over(item)
                 call.is_whole = True
+            yield from self._last_items(call)
 
         async def async_generator(made_in: Scope, /, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
             kept = [sessions.for_late_start(made_in)]
             async with self._enter_async(kept[0], args, kwargs) as (call, run):
                 call.result, items = [], run()
                 while True:
-                    with sessions.within(kept):
+                    with sessions.within(kept), _words.running(call.request):
                         item = await anext(items, _END)
                     if item is _END:
                         break
                     yield call.hand_over(item)
                 call.is_whole = True
+            for item in self._last_items(call):
+                yield item
 
         late: Callable[..., Any]
         if inspect.isasyncgenfunction(self._function):

@@ -82,10 +82,15 @@ def reread(value: Any) -> Any:
     return loads(dumps(plain(value)))
 
 
+def well_formed(text: str) -> str:
+    """A lone surrogate, which UTF-8 cannot hold, becomes U+FFFD."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
 def result_of(value: Any) -> Text | None:
     """What a tool gave, for the gate to learn from, or None if it cannot be read.
 
-    Text that is a JSON object or array counts as one. A lone surrogate, which UTF-8 cannot hold, becomes U+FFFD.
+    Text that is a JSON object or array counts as one.
     """
     if isinstance(value, Iterator | AsyncIterator | Awaitable):
         return None
@@ -93,7 +98,7 @@ def result_of(value: Any) -> Text | None:
         if isinstance(value, str) and (text := value.lstrip("\ufeff").lstrip()).startswith(("{", "[")):
             with suppress(json.JSONDecodeError):
                 value = loads(text)
-        return Text(_SURROGATE.sub("\ufffd", dumps(plain(value, str))))
+        return Text(well_formed(dumps(plain(value, str))))
     except Exception:
         return None
 

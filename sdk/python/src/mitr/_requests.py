@@ -6,13 +6,14 @@ import time
 import uuid
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
 
-from . import _json
+from . import _json, _words
 from .answers import Decision, Hold
 from .errors import GateError, Unavailable
 
@@ -21,6 +22,7 @@ T = TypeVar("T")
 # With several nodes, each try gets this part of the whole time, so that a stalled node is left in time.
 _TRIES_IN_TIMEOUT = 3
 _PAUSE_BETWEEN_ROUNDS_S = 0.05
+_TOKEN_FILE = "file:"
 # A longer result may itself be why its report does not get through.
 _SMALL_RESULT_LENGTH_MAX = 64 << 10
 
@@ -29,6 +31,7 @@ _SMALL_RESULT_LENGTH_MAX = 64 << 10
 class Send:
     method: str
     url: str
+    headers: dict[str, str] = field(repr=False)
     body: bytes
     timeout_s: float
 
@@ -66,8 +69,26 @@ def plain_object(value: Mapping[str, Any] | None) -> dict[str, Any]:
         return dict(_json.plain(value or {}))
 
 
+def _trimmed(token: str) -> str:
+    return token.lstrip("\ufeff").strip()
+
+
 def fresh_id() -> str:
     return f"c-{uuid.uuid4().hex}"
+
+
+def _call(
+    tool: str, args: Mapping[str, Any] | None, context: Mapping[str, Any] | None, queue: bool, confirmation: str | None
+) -> dict[str, Any]:
+    call = {"tool": tool, "args": plain_object(args), "context": plain_object(context), "queue": queue}
+    # Release 0.1 refuses a field that it does not know.
+    return call | ({"confirmation": confirmation} if confirmation else {})
+
+
+def _worded(request: str) -> dict[str, str]:
+    with as_malformed():
+        words = _words.newest(request or "")
+    return {"request": words} if words else {}
 
 
 class Requests:
@@ -79,21 +100,32 @@ class Requests:
         self._urls = [each.strip().rstrip("/") for each in urls if each.strip()]
         if not self._urls or not all(each.startswith(("http://", "https://")) for each in self._urls):
             raise _malformed("url", "set MITR_URL to the nodes' http:// or https:// URLs")
-        token = (token or os.environ.get("MITR_TOKEN", "")).lstrip("\ufeff").strip()
-        if not (token and token.isascii() and token.isprintable()):
-            raise _malformed("token", "set MITR_TOKEN to an agent's token")
+        self._token = _trimmed(token or os.environ.get("MITR_TOKEN", ""))
+        self._authorization()
         try:
             verify = ssl.create_default_context(cafile=ca or os.environ.get("MITR_CA") or None)
         except OSError as error:
             raise _malformed("ca", f"MITR_CA cannot be read: {error}") from error
         self.http_options: dict[str, Any] = {
-            "headers": {"authorization": f"Bearer {token}", "content-type": "application/json"},
+            "headers": {"content-type": "application/json"},
             "verify": verify,
             # The token goes to the nodes alone, never to a proxy that the environment names.
             "trust_env": False,
         }
         self._timeout_s = timeout
         self._current = 0
+
+    def _authorization(self) -> dict[str, str]:
+        """A token in a file is read each time, since its issuer replaces it there."""
+        token = self._token
+        if token.startswith(_TOKEN_FILE):
+            try:
+                token = _trimmed(Path(token.removeprefix(_TOKEN_FILE)).read_text("utf-8"))
+            except (OSError, ValueError) as error:
+                raise Unavailable(503, "token", f"the token's file cannot be read: {error}") from error
+        if not (token and token.isascii() and token.isprintable()):
+            raise _malformed("token", "set MITR_TOKEN to an agent's token")
+        return {"authorization": f"Bearer {token}"}
 
     def decide(
         self,
@@ -104,35 +136,60 @@ class Requests:
         queue: bool,
         id: str | None,
         confirmation: str | None,
+        request: str,
     ) -> Plan[Decision]:
-        call = {"tool": tool, "args": plain_object(args), "context": plain_object(context), "queue": queue}
-        # Release 0.1 refuses a field that it does not know.
-        return self._decide(id or fresh_id(), session, call | ({"confirmation": confirmation} if confirmation else {}))
+        return self._decide(id or fresh_id(), session, _call(tool, args, context, queue, confirmation), request)
 
-    def resume(self, hold: str, session: str, context: Mapping[str, Any] | None) -> Plan[Decision]:
+    def recheck(
+        self,
+        tool: str,
+        args: Mapping[str, Any],
+        session: str,
+        context: Mapping[str, Any],
+        queue: bool,
+        id: str,
+        confirmation: str | None,
+        request: str,
+    ) -> Plan[dict[str, Any]]:
+        """Takes what `decide` was given."""
+        call = {"id": id, "session": session, **_call(tool, args, context, queue, confirmation), **_worded(request)}
+        return self._ask("/v1/recheck", {"call": call}, dict)
+
+    def resume(self, hold: str, session: str, context: Mapping[str, Any] | None, request: str) -> Plan[Decision]:
         # The API takes an empty context for none at all, so it cannot make this check alone.
         if context is not None and (yield from self.hold(hold, 0)).context != _json.reread(plain_object(context)):
             raise GateError(409, "other_context", f"hold {hold} was queued under another context")
-        return (yield from self._decide(fresh_id(), session, {"hold": hold, "context": plain_object(context)}))
+        return (yield from self._decide(fresh_id(), session, {"hold": hold, "context": plain_object(context)}, request))
 
-    def _decide(self, id: str, session: str, call: dict[str, Any]) -> Plan[Decision]:
+    def _decide(self, id: str, session: str, call: dict[str, Any], request: str) -> Plan[Decision]:
         def read(body: Any) -> Decision:
             if body["id"] != id:
                 raise Unavailable(503, "other_id", "the answer is for another call")
             return Decision._read(body)
 
-        return self._ask("/v1/decide", {"id": id, "session": session, **call}, read)
+        body, words = {"id": id, "session": session, **call}, _worded(request)
+        try:
+            return (yield from self._ask("/v1/decide", body | words, read))
+        except GateError as error:
+            # Release 0.1 has no use for the words, and refuses a field that it does not know.
+            if not (words and error.status == 400 and "unknown field `request`" in error.message):
+                raise
+        return (yield from self._ask("/v1/decide", body, read))
 
-    def report(self, report: Report) -> Plan[None]:
+    def report(self, report: Report) -> Plan[str | None]:
+        """Gives the gate's notice, if the report taught nothing."""
+
+        def read(body: Any) -> str | None:
+            return str(body.get("notice") or "") or None
+
         outcome = {"id": report.id, "args": report.args, "ok": report.ok}
         if report.result is not None:
             try:
-                yield from self._ask("/v1/report", {**outcome, "result": report.result}, dict)
-                return
+                return (yield from self._ask("/v1/report", {**outcome, "result": report.result}, read))
             except GateError as error:
                 if error.status not in (400, 413) and report.small() is report:
                     raise
-        yield from self._ask("/v1/report", {**outcome, "result_too_large": True}, dict)
+        return (yield from self._ask("/v1/report", {**outcome, "result_too_large": True}, read))
 
     def hold(self, hold: str, wait_s: float) -> Plan[Hold]:
         path = f"/v1/holds/{quote(hold, safe='')}?wait_ms={round(wait_s * 1000)}"
@@ -144,12 +201,13 @@ class Requests:
     def _ask(self, path: str, body: dict[str, Any] | None, read: Callable[[Any], T], wait_s: float = 0) -> Plan[T]:
         with as_malformed():
             method, content = ("GET", b"") if body is None else ("POST", _json.dumps(body).encode())
+        headers = self._authorization()
         deadline = time.monotonic() + self._timeout_s + wait_s
         try_s = wait_s + self._timeout_s / (_TRIES_IN_TIMEOUT if len(self._urls) > 1 else 1)
         first = place = self._current
         reason = Unavailable(503, "unreachable", "no time to ask")
         while (left_s := deadline - time.monotonic()) > 0:
-            answer = yield Send(method, self._urls[place] + path, content, min(try_s, left_s))
+            answer = yield Send(method, self._urls[place] + path, headers, content, min(try_s, left_s))
             try:
                 return _read(answer, read)
             except Unavailable as error:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .errors import GateError
@@ -19,6 +19,8 @@ class Scope:
 
     name: str | None
     context: dict[str, Any]
+    # What the user wrote. With None, a framework's adapter reads it from the run's messages.
+    request: str | None = None
     # The process that opened the block, and the block's number there.
     block: tuple[int, int] | None = None
     # The call may have been made for a block whose scope did not reach it.
@@ -61,18 +63,22 @@ class _OpenBlocks:
 
 
 class Sessions:
-    def __init__(self, name: str | None, context: Mapping[str, Any] | None) -> None:
-        self._scope = ContextVar("mitr", default=Scope(name, dict(context or {})))  # noqa: B039 - nothing changes it
+    def __init__(self, name: str | None, context: Mapping[str, Any] | None, request: str | None) -> None:
+        outermost = Scope(name, dict(context or {}), request)
+        self._scope = ContextVar("mitr", default=outermost)
         # This process's, and those of the processes that it was forked from.
         self._by_process = {os.getpid(): _OpenBlocks()}
 
     @contextmanager
-    def block(self, name: str, context: Mapping[str, Any] | None) -> Iterator[None]:
-        context, process = {**self._scope.get().context, **(context or {})}, os.getpid()
+    def block(self, name: str, context: Mapping[str, Any] | None, request: str | None) -> Iterator[None]:
+        outer, process = self._scope.get(), os.getpid()
+        context = {**outer.context, **(context or {})}
+        # Another session may be another user's.
+        request = outer.request if request is None and name == outer.name else request
         blocks = self._by_process.get(process) or self._by_process.setdefault(process, _OpenBlocks())
         number = blocks.open()
         try:
-            with self.within([Scope(name, context, (process, number))]):
+            with self.within([Scope(name, context, request, (process, number))]):
                 yield
         finally:
             if os.getpid() == process:
@@ -96,7 +102,7 @@ class Sessions:
             # A pool's worker keeps the block in which it was forked, whichever block hands it work.
             process, number = scope.block
             is_in_doubt = process != os.getpid() and self._by_process[process].newest not in (0, number)
-        return Scope(scope.name, scope.context, scope.block, is_in_doubt=True) if is_in_doubt else scope
+        return replace(scope, is_in_doubt=True) if is_in_doubt else scope
 
     def for_late_start(self, made_in: Scope) -> Scope:
         """A coroutine or generator that was made outside all blocks belongs to the one that it starts in."""

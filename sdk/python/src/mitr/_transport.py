@@ -31,7 +31,9 @@ class Transport:
                 time.sleep(step)
                 continue
             try:
-                answer = self._http().request(step.method, step.url, content=step.body, timeout=step.timeout_s)
+                answer = self._http().request(
+                    step.method, step.url, headers=step.headers, content=step.body, timeout=step.timeout_s
+                )
             except httpx.RequestError as error:
                 answer = error
 
@@ -48,7 +50,9 @@ class Transport:
                 continue
             try:
                 http = self._async_http()
-                answer = await http.request(step.method, step.url, content=step.body, timeout=step.timeout_s)
+                answer = await http.request(
+                    step.method, step.url, headers=step.headers, content=step.body, timeout=step.timeout_s
+                )
             except httpx.RequestError as error:
                 answer = error
 

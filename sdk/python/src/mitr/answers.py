@@ -76,6 +76,8 @@ class Decision:
     hold: str | None = None
     args: dict[str, Any] | None = None
     repeated: bool = False
+    # What to tell the model about a call that may run, such as what was masked.
+    notice: str | None = None
 
     @classmethod
     def _read(cls, body: Mapping[str, Any]) -> Self:

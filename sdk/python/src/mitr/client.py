@@ -25,7 +25,7 @@ class _Connected:
         self._requests = Requests(url, token, ca, timeout)
         self._transport = Transport(self._requests.http_options)
 
-    def _report(self, id: str, args: Mapping[str, Any] | None, ok: bool, result: Any) -> Plan[None]:
+    def _report(self, id: str, args: Mapping[str, Any] | None, ok: bool, result: Any) -> Plan[str | None]:
         return self._requests.report(Report(id, plain_object(args), ok, _json.result_of(result)))
 
 
@@ -42,24 +42,35 @@ class Client(_Connected):
         queue: bool = False,
         id: str | None = None,
         confirmation: Literal["possible", "asked", "approved"] | None = None,
+        request: str = "",
     ) -> Decision:
-        """Decides a call. Every try carries the same `id`, so nothing is spent twice."""
-        return self._transport.run(self._requests.decide(tool, args, session, context, queue, id, confirmation))
+        """Decides a call. Every try carries the same `id`, so nothing is spent twice.
 
-    def report(self, id: str, args: Mapping[str, Any] | None = None, *, ok: bool, result: Any = None) -> None:
-        """Tells what a call that proceeded gave. `args` are those first sent, not the masked ones."""
-        self._transport.run(self._report(id, args, ok, result))
+        `request` is what the user has written in this session.
+        """
+        return self._transport.run(
+            self._requests.decide(tool, args, session, context, queue, id, confirmation, request)
+        )
+
+    def report(self, id: str, args: Mapping[str, Any] | None = None, *, ok: bool, result: Any = None) -> str | None:
+        """Tells what a call that proceeded gave. `args` are those first sent, not the masked ones.
+
+        If the result taught nothing, gives a sentence that says why.
+        """
+        return self._transport.run(self._report(id, args, ok, result))
 
     def hold(self, hold: str, *, wait: float = 0) -> Hold:
         """An open hold, after waiting up to `wait` seconds (at most 60) for its signatures."""
         return self._transport.run(self._requests.hold(hold, wait))
 
-    def resume(self, hold: str, *, session: str, context: Mapping[str, Any] | None = None) -> Decision:
+    def resume(
+        self, hold: str, *, session: str, context: Mapping[str, Any] | None = None, request: str = ""
+    ) -> Decision:
         """Decides a held call again. Report it with the hold's `args`.
 
         `context` is that in which the call is to run. If it is not the hold's, the error is `other_context`.
         """
-        return self._transport.run(self._requests.resume(hold, session, context))
+        return self._transport.run(self._requests.resume(hold, session, context, request))
 
     def revoke(self, hold: str) -> None:
         self._transport.run(self._requests.revoke(hold))
@@ -87,19 +98,24 @@ class AsyncClient(_Connected):
         queue: bool = False,
         id: str | None = None,
         confirmation: Literal["possible", "asked", "approved"] | None = None,
+        request: str = "",
     ) -> Decision:
         return await self._transport.run_async(
-            self._requests.decide(tool, args, session, context, queue, id, confirmation)
+            self._requests.decide(tool, args, session, context, queue, id, confirmation, request)
         )
 
-    async def report(self, id: str, args: Mapping[str, Any] | None = None, *, ok: bool, result: Any = None) -> None:
-        await self._transport.run_async(self._report(id, args, ok, result))
+    async def report(
+        self, id: str, args: Mapping[str, Any] | None = None, *, ok: bool, result: Any = None
+    ) -> str | None:
+        return await self._transport.run_async(self._report(id, args, ok, result))
 
     async def hold(self, hold: str, *, wait: float = 0) -> Hold:
         return await self._transport.run_async(self._requests.hold(hold, wait))
 
-    async def resume(self, hold: str, *, session: str, context: Mapping[str, Any] | None = None) -> Decision:
-        return await self._transport.run_async(self._requests.resume(hold, session, context))
+    async def resume(
+        self, hold: str, *, session: str, context: Mapping[str, Any] | None = None, request: str = ""
+    ) -> Decision:
+        return await self._transport.run_async(self._requests.resume(hold, session, context, request))
 
     async def revoke(self, hold: str) -> None:
         await self._transport.run_async(self._requests.revoke(hold))

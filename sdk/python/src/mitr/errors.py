@@ -2,6 +2,10 @@
 
 from .answers import Decision
 
+# The same as those of the hooks.
+_WHEN_HELD = "Tell the user that it waits. Once it is signed, make the same call again, and it will run."
+_WITHOUT_QUEUE = "You cannot ask for signatures from here. If the call is needed as it is, tell the user."
+
 
 class MitrError(Exception):
     """The call must not run. The text is written for a model to read."""
@@ -15,7 +19,12 @@ class Refused(MitrError):
         self.decision = decision
 
     def __str__(self) -> str:
-        return self.decision.text
+        decision = self.decision
+        if decision.verdict == "hold":
+            return f"{decision.text}\n{_WHEN_HELD}"
+        if decision.retry_of and any(repair.kind == "queue" for repair in decision.retry_of.repairs):
+            return f"{decision.text}\n{_WITHOUT_QUEUE}"
+        return decision.text
 
 
 class Declined(Refused):

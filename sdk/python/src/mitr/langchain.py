@@ -5,7 +5,7 @@ import hashlib
 import inspect
 import json
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, contextmanager
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
@@ -13,11 +13,13 @@ from langchain_core.messages import ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool
 from langchain_core.tools.base import FILTERED_ARGS
+from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
 
-from . import _json
-from ._calls import Call, ReadArgs
+from . import _json, _words
+from ._calls import Call, Conversation, Paused, ReadArgs
+from ._langgraph import Pauses, users_words
 from ._validated import Validated, as_judged
 from .answers import Question
 from .errors import GateError, MitrError
@@ -42,26 +44,44 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         self._gate, self._interrupts = gate, interrupt
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Answer]) -> _Answer:
-        run = _Run(request)
-        confirm = run.ask if self._interrupts else None
+        run, pauses = _Run(request), Pauses(request)
+        confirm, paused = run.ask if self._interrupts else None, pauses.take()
         with ExitStack() as stack:
             try:
-                call = stack.enter_context(self._gate._call(*run.describe(), confirm=confirm))
+                call = stack.enter_context(self._gate._call(*run.describe(paused), confirm=confirm))
             except MitrError as error:
                 return run.refusal(error)
-            return run.noted(call, handler(run.pinned(call, self._gate._calls.shadow)))
+            try:
+                with self._running(call, paused):
+                    answer = run.noted(call, handler(run.pinned(call, self._gate._calls.shadow)))
+            except GraphInterrupt:
+                pauses.keep(call)
+                raise
+        return run.told(call.notice, answer)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Answer]]
     ) -> _Answer:
-        run = _Run(request)
-        confirm = run.ask if self._interrupts else None
+        run, pauses = _Run(request), Pauses(request)
+        confirm, paused = run.ask if self._interrupts else None, await pauses.take_async()
         async with AsyncExitStack() as stack:
             try:
-                call = await stack.enter_async_context(self._gate._call_async(*run.describe(), confirm=confirm))
+                call = await stack.enter_async_context(self._gate._call_async(*run.describe(paused), confirm=confirm))
             except MitrError as error:
                 return run.refusal(error)
-            return run.noted(call, await handler(run.pinned(call, self._gate._calls.shadow)))
+            try:
+                with self._running(call, paused):
+                    answer = run.noted(call, await handler(run.pinned(call, self._gate._calls.shadow)))
+            except GraphInterrupt:
+                await pauses.keep_async(call)
+                raise
+        return run.told(call.notice, answer)
+
+    def _running(self, call: Call, paused: Paused | None) -> AbstractContextManager[None]:
+        if self._interrupts and paused and paused.id == call.id and paused.confirmation == "approved":
+            # Answers are matched by their order, so the tool's own interrupt would get the user's approval.
+            interrupt(None)
+        return _words.running(call.request)
 
 
 class _Run:
@@ -72,9 +92,10 @@ class _Run:
         # What the tool's function returned, if LangChain makes no JSON of it.
         self._returned: Any = None
 
-    def describe(self) -> tuple[str, ReadArgs, object]:
+    def describe(self, paused: Paused | None) -> tuple[str, ReadArgs, Conversation]:
         call, thread = self._request.tool_call, self._request.runtime.config.get("configurable", {}).get("thread_id")
-        return call["name"], lambda: self._validated.judged(call["args"]), thread
+        conversation = Conversation(thread, users_words(self._request), paused)
+        return call["name"], lambda: self._validated.judged(call["args"]), conversation
 
     def ask(self, question: Question) -> bool:
         """LangGraph matches answers to interrupts only by their order, so an approval names its call."""
@@ -150,14 +171,25 @@ class _Run:
         return returned
 
     def noted(self, call: Call, answer: _Answer) -> _Answer:
-        for message in _messages(answer):
-            if isinstance(message, ToolMessage) and message.tool_call_id == self._request.tool_call["id"]:
-                said = message.content if isinstance(message.content, str) else message.text or message.content
-                if message.status == "error":
-                    call.fail(said)
-                else:
-                    call.ok, call.result = True, said if self._returned is None else self._returned
+        for message in self._own_messages(answer):
+            said = message.content if isinstance(message.content, str) else message.text or message.content
+            if message.status == "error":
+                call.fail(said)
+            else:
+                call.ok, call.result = True, said if self._returned is None else self._returned
         return answer
+
+    def told(self, notice: str, answer: _Answer) -> _Answer:
+        for message in self._own_messages(answer) if notice else ():
+            if isinstance(message.content, str):
+                message.content += f"\n\n{notice}"
+            else:
+                message.content = [*message.content, {"type": "text", "text": notice}]
+        return answer
+
+    def _own_messages(self, answer: _Answer) -> list[ToolMessage]:
+        id = self._request.tool_call["id"]
+        return [each for each in _messages(answer) if isinstance(each, ToolMessage) and each.tool_call_id == id]
 
 
 @contextmanager

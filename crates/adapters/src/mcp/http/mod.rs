@@ -26,7 +26,7 @@ use super::answer::{Answer, NO_FACTS};
 use super::holder::Holder;
 use super::judge::Judged;
 use super::list::Channel;
-use super::message::{Incoming, Rejection, ToolCall};
+use super::message::{Incoming, Rejection, ToolCall, without_words};
 use super::peer::Peer;
 use super::proxy::Proxy;
 use super::questions::{ToClient, greets_as_able};
@@ -103,7 +103,7 @@ async fn relay(endpoint: Arc<Endpoint>, request: Request, to_client: ToClient) -
                 return refuse(StatusCode::PAYLOAD_TOO_LARGE, &why);
             };
             match endpoint.pass(&mut exchange, &mut headers, body, &to_client).await {
-                Ok(body) => body,
+                Ok(body) => without_bom(&body).ok().and_then(without_words).map_or(body, Bytes::from),
                 Err((status, response)) => return json_response(status, response),
             }
         }
