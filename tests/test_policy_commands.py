@@ -155,6 +155,21 @@ def test_init_asks_a_running_server():
     assert yaml.safe_load(text)["tools"]["git_status"]["tier"] == "R0"
 
 
+def test_init_skips_a_log_line_that_is_not_utf_8():
+    server = Path(sys.executable).with_name("mcp-server-git")
+    noisy = r"""printf 'caf\351 started\n'; printf '\377\n' >&2; exec "$0" """
+    assert "git_status:" in mitr("policy", "init", "--", "sh", "-c", noisy, server).stdout
+
+
+def test_replay_shows_the_arguments_that_masks_would_change(tmp_path):
+    policy = write(tmp_path / "p.yaml", "policy: p\ntools: {send: {tier: R4}, read: {tier: R0}}")
+    calls = [{"tool": tool, "args": {"text": "ann@example.com"}} for tool in ("send", "read")]
+    sessions = [{"calls": [*calls, {"tool": "send", "args": {"text": "hello"}}]}]
+    rows = map(json.loads, replay(policy, sessions, "--json").splitlines())
+    assert [row.get("runs") for row in rows] == [{"text": "[email]"}, None, None]
+    assert replay(policy, sessions).startswith("3 calls in 1 session: 0 refused, 1 masked")
+
+
 def test_the_editor_schema_knows_the_compilers_keys_and_takes_every_shipped_policy(tmp_path):
     schema = json.loads(mitr("policy", "schema").stdout)
     jsonschema.Draft7Validator.check_schema(schema)

@@ -8,6 +8,7 @@ mod decide;
 mod identity;
 mod journal;
 mod node;
+mod notices;
 mod output;
 mod policy;
 
@@ -63,6 +64,8 @@ enum Command {
     Report(decide::Report),
     /// See, sign and reject held calls
     Queue(admin::queue::Queue),
+    /// Send notices of holds, halts and freezes to a URL
+    Webhook(notices::webhook::Webhook),
     /// Stop calls on all nodes
     Freeze(admin::stops::Freeze),
     /// Lift a freeze
@@ -77,6 +80,9 @@ enum Command {
     Usage(admin::usage::Usage),
     /// Members, the lead, backup and restore
     Cluster(admin::cluster::Cluster),
+    /// Renew the nodes' certificates, or replace their authority
+    #[command(subcommand)]
+    Certificate(node::certificate::Command),
     /// Write, check and activate policies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -116,6 +122,7 @@ fn main() -> ExitCode {
         Command::Decide(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Queue(command) => command.run(),
+        Command::Webhook(command) => command.run(),
         Command::Freeze(command) => command.run(true),
         Command::Unfreeze(command) => command.run(false),
         Command::Release(command) => command.run(),
@@ -123,6 +130,7 @@ fn main() -> ExitCode {
         Command::Settings(command) => command.run(),
         Command::Usage(command) => command.run(),
         Command::Cluster(command) => command.run(),
+        Command::Certificate(command) => command.run(),
         Command::Policy(command) => command.run(),
         Command::Mcp(command) => command.run(),
         Command::Hook(command) => command.run(),

@@ -26,12 +26,11 @@ pub(crate) struct Node {
     pub index: Arc<Index>,
     /// Read it through [`Node::with_history`].
     pub history: Mutex<History>,
+    /// The issuers' keys.
     pub providers: mitr_identity::Providers,
     pub probes: Arc<Probes>,
     pub admission: Arc<Admission>,
     pub connections: Arc<Connections>,
-    /// The issuers' keys.
-    pub providers: mitr_identity::Providers,
     /// Why this replica must not go on.
     pub wrong: watch::Sender<Option<String>>,
 }

@@ -8,8 +8,8 @@ use anyhow::{Context, anyhow, ensure};
 use jiff::Timestamp;
 use mitr_engine::Error;
 use mitr_format::{CallerKind, Limit, Tier};
-use mitr_gate::{Loaded, Reported, ToolCall};
-use mitr_policy::{Call, Policy, cut, json};
+use mitr_gate::{Loaded, Reported, ToolCall, personal_data};
+use mitr_policy::{Call, PersonalData, Policy, cut, json};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -53,6 +53,8 @@ pub struct Judged<'a> {
     pub tier: Option<Tier>,
     /// Each failed rule, and why.
     pub violated: Vec<(String, String)>,
+    /// The arguments that would run outside shadow mode, if masks change them.
+    pub runs: Option<Value>,
     /// For each program in its commands that the policy does not know, a line that adds it.
     pub unknown_programs: BTreeSet<String>,
 }
@@ -105,6 +107,7 @@ impl Replay {
                     tool: &call.tool,
                     tier: None,
                     violated: Vec::new(),
+                    runs: None,
                     unknown_programs: BTreeSet::new(),
                 };
                 let judged = self.observe(format!("{number}-{index}"), &session, call, judged);
@@ -144,6 +147,7 @@ impl Replay {
             other => other?,
         };
         let unknown_programs = self.unknown_programs(&call).unwrap_or_default();
+        let runs = self.masked(&call, decided.tier);
         let ok = matches!(recorded.error, Value::Null | Value::Bool(false));
         if recorded.result.is_some() || !ok {
             let reported = Reported {
@@ -155,7 +159,15 @@ impl Replay {
             };
             self.sandbox.report(AGENT, &reported)?;
         }
-        Ok(Judged { tier: Some(decided.tier), violated: reasons(&decided), unknown_programs, ..judged })
+        Ok(Judged { tier: Some(decided.tier), violated: reasons(&decided), runs, unknown_programs, ..judged })
+    }
+
+    fn masked(&self, call: &ToolCall, tier: Tier) -> Option<Value> {
+        let policy = self.sandbox.loaded().policy();
+        let tool =
+            policy.tool(&call.tool).filter(|tool| tool.personal_data_at(tier) == PersonalData::Mask)?;
+        let args = json::parse(&call.args, json::NESTING_MAX).ok()?;
+        personal_data(policy, tool, tier, Call::of(&call.tool, &args)).map(|masked| masked.value)
     }
 
     fn unknown_programs(&self, call: &ToolCall) -> Option<BTreeSet<String>> {

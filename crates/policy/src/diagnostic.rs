@@ -25,15 +25,56 @@ impl From<Range<usize>> for Span {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
-    Error,
-    Warning,
+pub enum Warning {
+    NeverFails,
+    Implied,
+    NeverAllowed,
+    NeverEqual,
+    NoSchema,
+    NoBudget,
+    NeverUsedUp,
+    AbsentFact,
+    RefundsAll,
+    UnicodeClass,
+    PersonalData,
+    RedactedBudget,
+    MaskedArgument,
+    UnusedVouch,
+    IgnoredNullable,
+    BadSilence,
+}
+
+impl Warning {
+    /// Policies silence warnings by these names, so they stay.
+    pub const NAMED: [(&'static str, Self); 16] = [
+        ("never_fails", Self::NeverFails),
+        ("implied", Self::Implied),
+        ("never_allowed", Self::NeverAllowed),
+        ("never_equal", Self::NeverEqual),
+        ("no_schema", Self::NoSchema),
+        ("no_budget", Self::NoBudget),
+        ("never_used_up", Self::NeverUsedUp),
+        ("absent_fact", Self::AbsentFact),
+        ("refunds_all", Self::RefundsAll),
+        ("unicode_class", Self::UnicodeClass),
+        ("personal_data", Self::PersonalData),
+        ("redacted_budget", Self::RedactedBudget),
+        ("masked_argument", Self::MaskedArgument),
+        ("unused_vouch", Self::UnusedVouch),
+        ("ignored_nullable", Self::IgnoredNullable),
+        ("bad_silence", Self::BadSilence),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMED.iter().find(|(_, warning)| *warning == self).map_or("", |(name, _)| name)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Diagnostic {
     pub span: Span,
-    pub severity: Severity,
+    /// `None` for an error.
+    pub warning: Option<Warning>,
     /// One lower-case line.
     pub message: String,
     pub help: String,
@@ -41,11 +82,16 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn error(span: Span, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { span, severity: Severity::Error, message: message.into(), help: help.into() }
+        Self { span, warning: None, message: message.into(), help: help.into() }
     }
 
-    pub fn warning(span: Span, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(span, message, help) }
+    pub fn warning(
+        warning: Warning,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
+        Self { warning: Some(warning), ..Self::error(span, message, help) }
     }
 
     /// "unknown WHAT `name`", with the nearest of the known names as its help.
@@ -132,11 +178,15 @@ impl Diagnostics {
             .line_start(line)
             .path(&self.file)
             .annotation(AnnotationKind::Primary.span(marked));
-        let level = if diagnostic.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+        let level = if diagnostic.warning.is_none() { Level::ERROR } else { Level::WARNING };
+        let silence = diagnostic.warning.filter(|warning| *warning != Warning::BadSilence);
         let group = level
             .primary_title(printable(&diagnostic.message))
             .element(snippet)
-            .element(Level::HELP.message(printable(&diagnostic.help)));
+            .element(Level::HELP.message(printable(&diagnostic.help)))
+            .elements(silence.map(|it| {
+                Level::NOTE.message(format!("if it is meant, add `# silence {}: REASON`", it.name()))
+            }));
         Renderer::plain().render(&[group])
     }
 }

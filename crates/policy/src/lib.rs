@@ -32,12 +32,13 @@ mod spelling;
 mod targets;
 mod untaught;
 mod words;
+mod wrapped;
 mod yaml;
 
 pub use budget::{Budget, Charge, Window};
 pub use bundle::{Bundle, Limits};
 pub use call::{Call, Collection, Remembered, World};
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span, printable};
+pub use diagnostic::{Diagnostic, Diagnostics, Span, Warning, printable};
 pub use document::schema::{PLAIN_KEYWORDS, SCHEMA_KEYWORDS, SCHEMA_MAP_KEYWORDS};
 pub use explain::{Explanation, Violation, cut};
 pub use expr::time::parse_span;

@@ -63,6 +63,7 @@ impl Policy {
         outcome: Outcome<'_>,
         bytes_max: usize,
     ) -> (Vec<Lesson<'t>>, Option<Loss>) {
+        let outcome = outcome.unwrapped(tool);
         let taught = |result: Option<&Excerpt>| {
             let eval = self.over_result(outcome, result);
             let mut lessons = Vec::new();

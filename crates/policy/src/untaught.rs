@@ -21,7 +21,7 @@ impl Policy {
     /// For a result that gave no key of this collection a value.
     pub fn untaught(&self, tool: &Tool, outcome: Outcome<'_>, collection: &str) -> Option<Untaught> {
         let entry = tool.remember.iter().find(|entry| entry.into == collection)?;
-        let [parts, _] = &tool.result_parts;
+        let ([parts, _], outcome) = (&tool.result_parts, outcome.unwrapped(tool));
         let result = outcome.read(parts).ok();
         let eval = self.over_result(outcome, result.as_ref());
         let key = eval.known(&entry.key).filter(|_| entry.each.is_none());

@@ -112,7 +112,9 @@ impl<'a> Encoder<'a> {
             Term::Add(a, b) => S(self.scalar(a).combine(&self.scalar(b), |a, b| a + b)),
             Term::Sub(a, b) => S(self.scalar(a).combine(&self.scalar(b), |a, b| a - b)),
             Term::Mul(factor, a) => S(self.scalar(a).scaled_by(*factor)),
-            Term::Div(divisor, a) => S(self.scalar(a).quotient(*divisor, Number::PLACES, Rounding::TowardZero)),
+            Term::Div(divisor, a) => {
+                S(self.scalar(a).quotient(*divisor, Number::PLACES, Rounding::TowardZero))
+            }
             Term::Rem(divisor, a) => S(self.scalar(a).remainder(*divisor)),
             Term::Abs(a) => S(self.scalar(a).size()),
             Term::Round(places, rounding, a) => S(match &**a {

@@ -241,7 +241,8 @@ impl Scalar {
     /// The two steps are one division here, since Z3 is slow on the large numbers that lie between them.
     pub(crate) fn quotient(&self, divisor: Number, places: u32, rounding: Rounding) -> Self {
         let (numerator, denominator) = divisor.ratio();
-        let Some(step) = Number::PLACES.checked_sub(places).filter(|_| numerator != 0).map(|rest| 10_i128.pow(rest))
+        let Some(step) =
+            Number::PLACES.checked_sub(places).filter(|_| numerator != 0).map(|rest| 10_i128.pow(rest))
         else {
             return Self::unknown();
         };
@@ -265,7 +266,8 @@ impl Scalar {
         }
         .map(|ahead| integer(ahead * bottom / common));
         let ahead = if above == below { above } else { count.ge(0).ite(&above, &below) };
-        let steps = symmetric(&count, |size| (times(top / common, size) + &ahead).div(integer(each / common)));
+        let steps =
+            symmetric(&count, |size| (times(top / common, size) + &ahead).div(integer(each / common)));
         self.with(steps, step).unknown_out_of_range()
     }
 

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use mitr_client::api::{
     AcceptClockRequest, AddMemberRequest, BackupJournalRequest, BackupRequest, PinVersionRequest,
-    RemoveMemberRequest, StatusRequest, StatusResponse, TransferRequest,
+    RemoveMemberRequest, RotateCheckpointKeyRequest, StatusRequest, StatusResponse, TransferRequest,
 };
 use mitr_client::{Client, ErrorKind};
 use mitr_node::setup::{self, Backup, Place};
@@ -43,6 +43,9 @@ enum Command {
     /// Hand the lead to a voter
     #[command(after_help = "Example:\n  mitr cluster transfer n3")]
     Transfer { name: String },
+    /// Replace the key with which a member signs checkpoints
+    #[command(after_help = "Example:\n  mitr cluster rotate-key n2")]
+    RotateKey { name: String },
     /// Keep the cluster at its version, so that a node can go back to the last release
     #[command(after_help = "Example:\n  mitr cluster pin")]
     Pin,
@@ -101,6 +104,11 @@ impl Cluster {
             Command::Transfer { name } => {
                 connection.run(async |client| status(&client.call(TransferRequest { to: name }).await?, json))
             }
+            Command::RotateKey { name } => connection.run(async |client| {
+                let request = RotateCheckpointKeyRequest { name: name.clone() };
+                let receipt = client.with_timeout(LONG_TIMEOUT).call(request).await?;
+                done(json, format_args!("rotated the checkpoint key of {name}"), &receipt)
+            }),
             Command::Pin | Command::Unpin => connection.run(async |client| {
                 let pinned = matches!(command, Command::Pin);
                 let receipt = client.call(PinVersionRequest { pinned }).await?;

@@ -8,6 +8,7 @@ pub mod stops;
 pub mod token;
 pub mod usage;
 
+use jiff::{Span, SpanRelativeTo};
 use mitr_client::api::Receipt;
 
 use crate::output::{self, Exit};
@@ -20,4 +21,12 @@ pub fn done(json: bool, what: impl std::fmt::Display, receipt: &Receipt) -> anyh
         output::say(output::visible(&format!("{what} (record {})", receipt.seq)))?;
     }
     Ok(Exit::Yes)
+}
+
+/// Reads a flag's span of time.
+pub fn seconds<T: TryFrom<i64>>(text: &str) -> Result<T, &'static str> {
+    let span = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let whole =
+        span.ok().filter(|span| span.subsec_nanos() == 0).and_then(|span| span.as_secs().try_into().ok());
+    whole.ok_or("give weeks, days, hours, minutes or seconds, such as 90d or 1h30m")
 }

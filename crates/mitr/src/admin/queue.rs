@@ -2,20 +2,18 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::Context;
 use clap::{Args, Subcommand};
 use mitr_client::api::{
     Hold, ListHoldsRequest, RejectHoldRequest, RevokeHoldRequest, ShowHoldRequest, SignHoldRequest,
 };
 use mitr_client::{Client, Error, ErrorKind};
 use serde_json::json;
-use tokio::io::AsyncWriteExt;
 
 use super::{done, key};
 use crate::connection::Connection;
+use crate::notices::exec::Exec;
 use crate::output::{self, Exit, visible};
 
 const WATCH_PERIOD: Duration = Duration::from_millis(500);
@@ -64,7 +62,7 @@ enum Command {
     /// Print each open hold once, and then each new one
     #[command(after_help = "Example:\n  mitr queue watch --exec ./notify-a-director")]
     Watch {
-        /// A shell command to run for each. It gets the hold as JSON on its standard input, and its id in MITR_HOLD
+        /// A shell command to run for each. It gets the hold as JSON on its standard input, and its id in MITR_HOLD. If it fails, it runs again
         #[arg(long, value_name = "CMD")]
         exec: Option<String>,
     },
@@ -95,7 +93,7 @@ impl Queue {
                     let receipt = client.call(RevokeHoldRequest { hold: id.clone() }).await?;
                     return done(json, format_args!("revoked {id}"), &receipt);
                 }
-                Command::Watch { exec } => watch(&client, exec.as_deref(), json).await?,
+                Command::Watch { exec } => watch(&client, exec.as_deref().map(Exec::new), json).await?,
             }
             Ok(Exit::Yes)
         })
@@ -186,7 +184,7 @@ fn show(hold: &Hold, json: bool) -> anyhow::Result<()> {
     Ok(lines.iter().try_for_each(|(name, text)| output::say(format!("{name:<10} {}", visible(text))))?)
 }
 
-async fn watch(client: &Client, exec: Option<&str>, json: bool) -> anyhow::Result<()> {
+async fn watch(client: &Client, mut exec: Option<Exec<'_>>, json: bool) -> anyhow::Result<()> {
     let mut last = None;
     let mut failed = HashSet::new();
     loop {
@@ -200,33 +198,16 @@ async fn watch(client: &Client, exec: Option<&str>, json: bool) -> anyhow::Resul
                 failed.clear();
                 for hold in page?.holds {
                     show(&hold, json)?;
-                    if let Some(command) = exec {
-                        notify(command, &hold).await?;
+                    if let Some(exec) = &mut exec {
+                        exec.run(&hold).await?;
                     }
                     last = Some(hold.id);
                 }
             }
         }
+        if let Some(exec) = &mut exec {
+            exec.retry(client).await?;
+        }
         tokio::time::sleep(WATCH_PERIOD).await;
     }
-}
-
-/// Nothing of the hold becomes part of the command's text.
-async fn notify(command: &str, hold: &Hold) -> anyhow::Result<()> {
-    let mut shell = tokio::process::Command::new("sh");
-    let mut child = shell
-        .args(["-c", command])
-        .env("MITR_HOLD", &hold.id)
-        .stdin(Stdio::piped())
-        .spawn()
-        .context("cannot run sh")?;
-    if let Some(mut input) = child.stdin.take() {
-        // A command need not read its input.
-        let _ = input.write_all(format!("{}\n", serde_json::to_value(hold)?).as_bytes()).await;
-    }
-    let status = child.wait().await?;
-    if !status.success() {
-        output::note(format!("the command failed for {}: {status}", hold.id));
-    }
-    Ok(())
 }

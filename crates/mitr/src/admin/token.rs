@@ -1,12 +1,12 @@
 //! `mitr token`.
 
 use clap::{Args, Subcommand};
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::Timestamp;
 use mitr_client::api::{
     Caller, CreateTokenRequest, ListTokensRequest, RevokeTokenRequest, RotateTokenRequest,
 };
 
-use super::done;
+use super::{done, seconds};
 use crate::connection::Connection;
 use crate::output::{self, Exit};
 
@@ -39,7 +39,7 @@ Examples:
         #[arg(long)]
         may_confirm: bool,
         /// End the token after this long, such as 90d or 12h
-        #[arg(long, value_name = "TIME", value_parser = seconds)]
+        #[arg(long, value_name = "TIME", value_parser = seconds::<u64>)]
         expires: Option<u64>,
     },
     /// Give a caller a new token, and print it, this once; its holds, facts and keys stay
@@ -50,10 +50,10 @@ Examples:
         /// Only an administrator rotates another's [default: your own]
         name: Option<String>,
         /// How long the old token goes on working
-        #[arg(long, value_name = "TIME", value_parser = seconds, default_value = "1h")]
+        #[arg(long, value_name = "TIME", value_parser = seconds::<u64>, default_value = "1h")]
         overlap: u64,
         /// End the new token after this long [default: as long as the old one was made for]
-        #[arg(long, value_name = "TIME", value_parser = seconds)]
+        #[arg(long, value_name = "TIME", value_parser = seconds::<u64>)]
         expires: Option<u64>,
     },
     /// List the callers, with each token's age and last use
@@ -62,13 +62,6 @@ Examples:
     /// End a caller: its signatures stop counting, and its holds close
     #[command(after_help = "Example:\n  mitr token revoke payments")]
     Revoke { name: String },
-}
-
-fn seconds(text: &str) -> Result<u64, &'static str> {
-    let span = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let whole =
-        span.ok().filter(|span| span.subsec_nanos() == 0).and_then(|span| span.as_secs().try_into().ok());
-    whole.ok_or("give weeks, days, hours, minutes or seconds, such as 90d or 1h30m")
 }
 
 /// In the largest unit that it has two of.

@@ -8,7 +8,7 @@ use mitr_client::api::{
 use mitr_notices::Secret;
 use serde_json::json;
 
-use crate::admin::done;
+use crate::admin::{done, seconds};
 use crate::connection::Connection;
 use crate::output::{self, Exit};
 
@@ -53,7 +53,7 @@ Examples:
     Rotate {
         name: String,
         /// For how long, such as 0s, 2h or 7d [default: 1d]
-        #[arg(long, value_name = "SPAN", value_parser = parse_overlap)]
+        #[arg(long, value_name = "TIME", value_parser = seconds::<u32>)]
         overlap: Option<u32>,
         /// Post to this URL from now on; - reads it from the standard input
         #[arg(long, value_name = "URL")]
@@ -94,12 +94,6 @@ impl Webhook {
             }
         })
     }
-}
-
-fn parse_overlap(text: &str) -> Result<u32, String> {
-    let span =
-        text.parse::<jiff::Span>().and_then(|it| it.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    span.ok().and_then(|span| span.as_secs().try_into().ok()).ok_or("give a span such as 0s, 2h or 7d".into())
 }
 
 /// Other users of the machine can read an argument, and a chat's URL is its password.

@@ -88,7 +88,11 @@ impl Check {
 fn listed(diagnostics: &Diagnostics) -> Value {
     let entries = diagnostics.list().iter().map(|diagnostic| {
         let (line, column) = diagnostics.position(diagnostic.span);
-        json!({"file": diagnostics.file(), "line": line, "column": column, "message": diagnostic.message, "help": diagnostic.help})
+        let mut entry = json!({"file": diagnostics.file(), "line": line, "column": column, "message": diagnostic.message, "help": diagnostic.help});
+        if let (Some(warning), Value::Object(fields)) = (diagnostic.warning, &mut entry) {
+            fields.insert("name".into(), warning.name().into());
+        }
+        entry
     });
     entries.collect()
 }

@@ -41,6 +41,7 @@ pub struct Replay {
 #[derive(Default)]
 struct Tally {
     sessions: usize,
+    masked: usize,
     /// Calls and refusals.
     tiers: BTreeMap<Option<Tier>, (usize, usize)>,
     /// Refusals, and the first of them.
@@ -65,8 +66,10 @@ impl Replay {
                 let rules: Vec<_> = judged.violated.iter().map(|(rule, _)| rule).collect();
                 let verdict = if rules.is_empty() { "allow" } else { "deny" };
                 let mut row = json!({"id": session, "call": index, "tool": tool, "verdict": verdict, "violated": rules});
-                if let Some(row) = row.as_object_mut().filter(|_| !judged.unknown_programs.is_empty()) {
-                    row.insert("unknown_programs".into(), json!(judged.unknown_programs));
+                if let Some(row) = row.as_object_mut() {
+                    let programs = Some(&judged.unknown_programs).filter(|lines| !lines.is_empty());
+                    row.extend(judged.runs.clone().map(|args| ("runs".into(), args)));
+                    row.extend(programs.map(|lines| ("unknown_programs".into(), json!(lines))));
                 }
                 output::json(&row)?;
             }
@@ -85,6 +88,7 @@ impl Tally {
         let place = || format!("{}, call {}: {}", session_name(judged.session), judged.index, judged.tool);
         let (calls, refused) = self.tiers.entry(judged.tier).or_default();
         *calls += 1;
+        self.masked += usize::from(judged.runs.is_some());
         *refused += usize::from(!judged.violated.is_empty());
         judged.unknown_programs.into_iter().for_each(|line| *self.programs.entry(line).or_default() += 1);
         for (rule, why) in judged.violated {
@@ -98,8 +102,9 @@ impl Tally {
     fn print(self) -> std::io::Result<()> {
         let (calls, refused) =
             self.tiers.values().fold((0, 0), |sum, (calls, refused)| (sum.0 + calls, sum.1 + refused));
+        let masked = if self.masked > 0 { format!(", {} masked", self.masked) } else { String::new() };
         output::say(format!(
-            "{} in {}: {refused} refused\n",
+            "{} in {}: {refused} refused{masked}\n",
             counted(calls, "call"),
             counted(self.sessions, "session")
         ))?;

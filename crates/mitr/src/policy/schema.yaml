@@ -14,6 +14,7 @@ properties:
   schemas: {$ref: "#/definitions/names", description: Files that hold an MCP tools/list result.}
   programs: {$ref: "#/definitions/names", description: "What programs do, one entry a line, for `shell()`."}
   held_keys: {type: boolean, description: Only a signature made with a key that its signer holds counts.}
+  nullable: {type: boolean, description: Whether OpenAPI's `nullable` counts in the files under `schemas`.}
   tables: {type: [object, "null"], description: Constant lists and maps.}
   let: &let
     type: [object, "null"]

@@ -2,6 +2,7 @@
 
 mod callers;
 mod calls;
+mod checkpoint_keys;
 mod cluster;
 mod holds;
 mod identity;
@@ -16,6 +17,7 @@ mod shown;
 mod stops;
 mod stream;
 mod usage;
+mod webhooks;
 pub(crate) mod wire;
 
 use std::sync::Arc;
@@ -47,6 +49,8 @@ pub(crate) fn router(node: &Arc<Node>) -> Router {
     settings::routes(&mut routes);
     usage::routes(&mut routes);
     cluster::routes(&mut routes);
+    checkpoint_keys::routes(&mut routes);
+    webhooks::routes(&mut routes);
     journal::routes(&mut routes);
     overview::routes(&mut routes);
     let openapi = Bytes::from(format!("{:#}\n", openapi::document(&routes.kinds)));

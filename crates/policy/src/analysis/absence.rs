@@ -6,7 +6,7 @@ use mitr_format::Tier;
 
 use crate::expr::{Expr, Kind, Loop, LoopKind, Op, Val};
 use crate::matrix::RuleKind;
-use crate::{Call, Diagnostic, Policy, Tool};
+use crate::{Call, Diagnostic, Policy, Tool, Warning};
 
 pub(super) fn warnings(policy: &Policy, tool: &Tool) -> Vec<Diagnostic> {
     let rules = policy
@@ -35,6 +35,7 @@ pub(super) fn warnings(policy: &Policy, tool: &Tool) -> Vec<Diagnostic> {
     };
     let warning = |(name, span, collection)| {
         Diagnostic::warning(
+            Warning::AbsentFact,
             span,
             format!("rule `{name}` passes when a fact is absent from `seen.{collection}`"),
             "every session starts empty, so an agent that never asks passes too; require a fact that says it asked",

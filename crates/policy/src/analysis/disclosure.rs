@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mitr_screen::{Kinds, mask_value, spans};
 
 use crate::yaml::{self, Body, Field};
-use crate::{Diagnostic, Policy, Span, Tool};
+use crate::{Diagnostic, Policy, Span, Tool, Warning};
 
 /// The journal records the policy's whole text, comments included.
 pub(super) fn in_text(policy: &Policy) -> Vec<Diagnostic> {
@@ -19,6 +19,7 @@ pub(super) fn in_text(policy: &Policy) -> Vec<Diagnostic> {
     let mut warn = |span, place: &str, kinds: Kinds| {
         let kinds: Vec<_> = kinds.iter().map(|kind| kind.name()).collect();
         warnings.push(Diagnostic::warning(
+            Warning::PersonalData,
             span,
             format!(
                 "{place} holds personal data or a secret ({}), and the journal keeps it for good",
@@ -53,6 +54,7 @@ pub(super) fn in_budgets(policy: &Policy, tool: &Tool) -> Vec<Diagnostic> {
         let fact =
             facts.filter_map(|index| matrix.facts.get(index)).find(|fact| policy.is_redacted(tool, fact))?;
         Some(Diagnostic::warning(
+            Warning::RedactedBudget,
             budget.span,
             format!(
                 "budget `{}` counts `{}`, which can come from a redacted argument",

@@ -4,7 +4,9 @@
 mod absence;
 mod disclosure;
 mod example_search;
+mod masking;
 mod pattern;
+mod silence;
 mod sketch;
 mod vouching;
 
@@ -41,7 +43,10 @@ pub struct Remembering<'a> {
 impl Policy {
     /// The warnings that need no solver, in no order and with repeats.
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        let of_tool = |tool| [absence::warnings(self, tool), disclosure::in_budgets(self, tool)].concat();
+        let of_tool = |tool| {
+            [absence::warnings(self, tool), disclosure::in_budgets(self, tool), masking::warnings(self, tool)]
+                .concat()
+        };
         self.tools
             .iter()
             .flat_map(of_tool)

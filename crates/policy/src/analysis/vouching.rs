@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::expr::{Expr, Function, Kind};
 use crate::lower::Recipe;
-use crate::{Diagnostic, Policy, vouched_kind};
+use crate::{Diagnostic, Policy, Warning, vouched_kind};
 
 pub(super) fn warnings(policy: &Policy) -> Vec<Diagnostic> {
     let recipes = policy.tools.iter().flat_map(|tool| &tool.recipes);
@@ -20,6 +20,7 @@ pub(super) fn warnings(policy: &Policy) -> Vec<Diagnostic> {
         let kinds = tool.feeds().into_iter().filter_map(vouched_kind);
         warnings.extend(kinds.filter(|kind| !wanted.contains(kind)).map(|kind| {
             Diagnostic::warning(
+                Warning::UnusedVouch,
                 tool.span,
                 format!("this tool vouches for the kind `{kind}`, which no target has"),
                 "a value counts only for targets of its own kind, so check the spelling",

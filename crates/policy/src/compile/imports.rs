@@ -7,8 +7,9 @@ use serde_json::Value as Json;
 
 use super::{Shares, Whole};
 use crate::bundle::normalize;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Warning};
 use crate::document::Named;
+use crate::document::schema::admit_nulls;
 use crate::expr::Patterns;
 use crate::findings::Findings;
 use crate::{Bundle, Shape, json};
@@ -44,6 +45,18 @@ pub(super) fn deal(whole: &Whole<'_>, bundle: &Bundle, shares: &mut [Shares], fi
                     "keep one schema for it, or write its `args`",
                 );
             }
+            let mut admitting = schema.clone();
+            if admit_nulls(&mut admitting) && !whole.document.nullable {
+                findings.warnings.push(Diagnostic::warning(
+                    Warning::IgnoredNullable,
+                    *span,
+                    format!(
+                        "`{file}` has OpenAPI's `nullable`, which is ignored, so a null there is refused"
+                    ),
+                    "add `nullable: true` at the top of the policy",
+                ));
+            }
+            let schema = if whole.document.nullable { &admitting } else { schema };
             match shape(schema, text.other_args, &mut findings.patterns) {
                 Ok(shape) => drop(shares.schemas.insert(name, Arc::new(shape))),
                 Err(reason) => fail(format!("the schema of `{name}` in `{file}` is not valid"), &reason),

@@ -20,7 +20,7 @@ use crate::programs::Programs;
 use crate::yaml::{Body, Field, Node};
 use crate::{Shape, Window};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "policy",
     "mode",
     "timezone",
@@ -35,6 +35,7 @@ const KEYS: [&str; 14] = [
     "guarantees",
     "programs",
     "held_keys",
+    "nullable",
 ];
 /// Names that the gate's own checks have, or begin with.
 const BUILT_IN_RULES: [&str; 4] = ["schema", "frozen", "halted", "personal_data"];
@@ -48,6 +49,8 @@ pub(crate) struct Document {
     pub(crate) agent: Shape,
     pub(crate) context: Shape,
     pub(crate) schemas: Vec<Named>,
+    /// Whether that keyword counts in `schemas`. Version 1 ignores it there, so it must be asked for.
+    pub(crate) nullable: bool,
     pub(crate) programs: Option<Programs>,
     pub(crate) tables: Expr,
     pub(crate) lets: Lets,
@@ -105,11 +108,14 @@ impl Document {
                 "remove it, or give the attribute another name",
             );
         }
-        keys.get("held_keys")
-            .into_iter()
-            .for_each(|node| reader.findings.features.note(node.span, "`held_keys`"));
+        for key in ["held_keys", "nullable"] {
+            keys.get(key)
+                .into_iter()
+                .for_each(|node| reader.findings.features.note(node.span, format!("`{key}`")));
+        }
         Self {
             held_keys: reader.flag(keys.get("held_keys")).unwrap_or(false),
+            nullable: reader.flag(keys.get("nullable")).unwrap_or(false),
             name: name.map(|named| named.name).unwrap_or_default(),
             shadow: reader.shadow(keys).unwrap_or(false),
             zone: keys.get("timezone").and_then(|node| reader.zone(node)).unwrap_or(TimeZone::UTC),

@@ -1,5 +1,7 @@
 //! Reads the JSON Schemas that a policy writes. A misspelt keyword would check nothing, so it is a mistake.
 
+use serde_json::Value as Json;
+
 use super::reader::Reader;
 use crate::diagnostic::Diagnostic;
 use crate::shape::{Field, validator};
@@ -27,8 +29,9 @@ pub const SCHEMA_KEYWORDS: [&str; 15] = [
 pub const SCHEMA_MAP_KEYWORDS: [&str; 5] =
     ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 /// The rest.
-pub const PLAIN_KEYWORDS: [&str; 35] = [
+pub const PLAIN_KEYWORDS: [&str; 36] = [
     "type",
+    "nullable",
     "enum",
     "const",
     "minimum",
@@ -75,7 +78,8 @@ impl Reader<'_> {
     fn field(&mut self, name: &str, node: &Node, required: bool) -> Field {
         let before = self.findings.errors.len();
         self.keywords(node);
-        let schema = node.to_json();
+        let mut schema = node.to_json();
+        admit_nulls(&mut schema);
         let validator = validator(&schema, true, &mut self.findings.patterns);
         self.findings.check_patterns(node.span);
         let validator = validator.map_err(|(pointer, reason)| {
@@ -113,6 +117,10 @@ impl Reader<'_> {
                     let names = ["string", "number", "integer", "boolean", "array", "object", "null"];
                     self.choice(&field.value, "type", &names.map(|name| (name, ())));
                 }
+                ("nullable", _) => {
+                    self.findings.features.note(field.span, "the schema keyword `nullable`");
+                    self.flag(Some(&field.value));
+                }
                 (name, _)
                     if PLAIN_KEYWORDS.contains(&name)
                         || SCHEMA_MAP_KEYWORDS.contains(&name)
@@ -124,6 +132,35 @@ impl Reader<'_> {
             }
         }
     }
+}
+
+/// Rewrites each `nullable: true` as OpenAPI 3.0.3 defines it: it adds `null` to the `type` beside it, and other
+/// keywords may still refuse a null. Returns whether that changed anything.
+pub(crate) fn admit_nulls(schema: &mut Json) -> bool {
+    let mut changed = false;
+    match schema {
+        Json::Array(schemas) => schemas.iter_mut().for_each(|schema| changed |= admit_nulls(schema)),
+        Json::Object(keywords) => {
+            let is_nullable = keywords.get("nullable") == Some(&Json::Bool(true));
+            for (name, value) in keywords {
+                match (name.as_str(), &mut *value) {
+                    ("type", Json::String(only)) if is_nullable && only != "null" => {
+                        (*value, changed) = (vec![only.as_str(), "null"].into(), true);
+                    }
+                    ("type", Json::Array(names)) if is_nullable && !names.contains(&"null".into()) => {
+                        names.push("null".into());
+                        changed = true;
+                    }
+                    (name, Json::Object(named)) if SCHEMA_MAP_KEYWORDS.contains(&name) => {
+                        named.values_mut().for_each(|schema| changed |= admit_nulls(schema));
+                    }
+                    (name, inner) => changed |= SCHEMA_KEYWORDS.contains(&name) && admit_nulls(inner),
+                }
+            }
+        }
+        _ => {}
+    }
+    changed
 }
 
 /// The deepest node that a JSON pointer reaches through maps.

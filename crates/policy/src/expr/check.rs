@@ -188,6 +188,7 @@ impl<'a> Checker<'a> {
         } else if op == Op::Mul && ty == Type::Duration {
             self.findings.features.note(span, "a duration times a number");
         }
+        self.check_comparison(op, &a, &b, span);
         Expr::new(Kind::Binary(op, a.into(), b.into()), ty)
     }
 

@@ -10,7 +10,7 @@ use super::{
     Checker, Compiled, Expr, Function, Kind, Loop, LoopKind, RESERVED_NAMES, Syntax, Type, Val, numbers,
     zone_named,
 };
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Span, Warning};
 
 /// What each use of a table of patterns holds for one of them.
 const PATTERN_ENTRY_BYTES: usize = 32;
@@ -158,7 +158,7 @@ impl<'a> Checker<'a> {
         self.findings.check_patterns(written.span);
         self.findings.count_bytes(written.span, PATTERN_ENTRY_BYTES * compiled.len());
         if let Some(class) = compiled.values().filter_map(|pattern| pattern.wide_class.as_ref()).min() {
-            self.findings.warnings.push(Diagnostic::warning(
+            self.findings.warnings.push(Diagnostic::warning(Warning::UnicodeClass,
                 written.span,
                 format!("`{class}` in a pattern covers all of Unicode, and not only ASCII as in CEL"),
                 "write a class such as `[0-9]` or `[A-Za-z0-9_]`, or start the pattern with `(?u)` if you mean it",

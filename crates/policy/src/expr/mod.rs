@@ -8,6 +8,7 @@ mod eval;
 mod functions;
 mod known;
 mod lexer;
+mod never_equal;
 pub(crate) mod numbers;
 mod parser;
 mod pattern;

@@ -235,3 +235,26 @@ fn what_can_have_no_value_is_a_mistake() {
         assert!(errors.list()[0].message.contains(message), "{errors}");
     }
 }
+
+#[test]
+fn nullable_adds_null_to_a_type() {
+    let schema = r#"{"type": "object", "required": ["a", "b"], "properties": {"a": {"type": "string", "nullable": true},
+        "b": {"type": "array", "nullable": false, "items": {"type": "integer", "nullable": true}}}}"#;
+    let own =
+        compile(&format!("policy: p\ntools: {{t: {{tier: R0, args: {}}}}}", json(schema)["properties"]));
+    let imported = |key: &str| {
+        let source = format!("policy: p\nschemas: [t.json]\ntools: {{t: {{tier: R0}}}}\n{key}");
+        let list = format!(r#"{{"tools": [{{"name": "t", "inputSchema": {schema}}}]}}"#);
+        Policy::compile(&Bundle::gather("p.yaml", &source, |_| Some(list.clone()))).unwrap()
+    };
+    for policy in [own, imported("nullable: true")] {
+        assert_eq!((policy.language(), policy.warnings().len()), (2, 0));
+        assert_eq!(failed(&policy, "t", r#"{"a": null, "b": [1, null]}"#), [""; 0]);
+        for args in [r#"{"b": []}"#, r#"{"a": 1, "b": []}"#, r#"{"a": "", "b": null}"#] {
+            assert_eq!(failed(&policy, "t", args), ["schema"], "{args}");
+        }
+    }
+    let as_released = imported("");
+    assert_eq!(failed(&as_released, "t", r#"{"a": null, "b": []}"#), ["schema"]);
+    assert_eq!(as_released.warnings()[0].warning, Some(mitr_policy::Warning::IgnoredNullable));
+}

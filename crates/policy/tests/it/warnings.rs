@@ -103,3 +103,94 @@ budgets: {b: {tools: [bonus], window: day, limit: 'seen.copies[args.id]'}}";
     assert_eq!(warnings(source), [expected]);
     assert_eq!(warnings(&source.replace("redact: [salary]", "redact: [note]")), [""; 0]);
 }
+
+#[test]
+fn a_comparison_with_what_a_function_never_gives() {
+    for (rule, message) in [
+        ("string(date(now)) in ['2026-12-25']", "`string(date(now))` is never `'2026-12-25'`"),
+        (
+            "'2026-12-25T10:00:00Z' != string(date(now))",
+            "`string(date(now))` is never `'2026-12-25T10:00:00Z'`",
+        ),
+        ("string(now) in {'2026-12-25': 1}", "`string(now)` is never `'2026-12-25'`"),
+        ("string(size(args.s)) == '01'", "`string(size(args.s))` is never `'01'`"),
+        ("now.getMonth() in [11, 12]", "`now.getMonth()` is never `12`"),
+        ("now.getDayOfWeek() != 7", "`now.getDayOfWeek()` is never `7`"),
+        ("args.s.lowerAscii() == 'Bob'", "`args.s.lowerAscii()` is never `'Bob'`"),
+        ("host(args.s) != 'https://a.example'", "`host(args.s)` is never `'https://a.example'`"),
+    ] {
+        let found = of_rule(rule);
+        assert!(found.len() == 1 && found[0].replace('"', "'").ends_with(message), "{rule}: {found:?}");
+    }
+    for rule in [
+        "date(now) in [timestamp('2026-12-25')]",
+        "string(date(now)) == '2026-12-25T00:00:00Z'",
+        "string(args.s) == '01'",
+        "now.getDate() == 31 && (now - now).getHours() != 48",
+        "args.s.lowerAscii() in ['bob', 'Боб']",
+    ] {
+        assert_eq!(of_rule(rule), [""; 0], "{rule}");
+    }
+}
+
+#[test]
+fn an_argument_that_masking_would_break() {
+    let of = |argument: &str, keys: &str| {
+        warnings(&format!("policy: p\ntools: {{t: {{args: {{{argument}}}, {keys}}}}}"))
+    };
+    for (name, schema, kind) in [
+        ("recipient", "{type: string}", "email"),
+        ("who", "{type: string, format: email}", "email"),
+        ("to", "{type: array, items: {type: string}}", "email"),
+        ("guests", "{type: array, items: {properties: {workEmail: {type: [string, 'null']}}}}", "email"),
+        ("phone_number", "{anyOf: [{type: string}, {type: 'null'}]}", "phone"),
+        ("payee_iban", "{type: string, pattern: '^[A-Z]{2}[0-9]+$'}", "iban"),
+        ("card_number", "{type: string}", "card"),
+        ("ssn", "{type: string}", "ssn"),
+        ("snils", "{type: string}", "snils"),
+        ("customer_name", "{type: string}", "name"),
+        ("address", "{type: string}", "address"),
+    ] {
+        let argument = format!("{name}: {schema}");
+        let expected = format!("t | `t` would run with `[{kind}]` in place of the value in `{name}`");
+        assert_eq!(of(&argument, "tier: R4"), [expected.as_str()]);
+        assert_eq!(of(&argument, "personal_data: mask"), [expected]);
+        for keys in [
+            "tier: R5".into(),
+            format!("tier: R4, keep: [{name}]"),
+            format!("tier: R4, targets: {{{name}: k}}"),
+        ] {
+            assert_eq!(of(&argument, &keys), [""; 0], "{argument}, {keys}");
+        }
+    }
+    let harmless = "body: {type: string}, email_id: {type: string}, file_name: {type: string}, send_email: {type: boolean}";
+    for argument in
+        [harmless, "to: {type: string, pattern: '^[A-Z]{3}$'}", "to: {type: string, format: date}"]
+    {
+        assert_eq!(of(argument, "tier: R4"), [""; 0], "{argument}");
+    }
+}
+
+#[test]
+fn a_comment_with_a_reason_silences_one_kind_of_warning_in_its_entry() {
+    let left = |above: &str, beside: &str| {
+        let policy = compile(&format!(
+            "policy: p\ntools:\n  {above}\n  a:\n    rules:\n      one: now.getMonth() != 12 {beside}\n\n      two: |-
+        now.getHours() != 24\n  b: {{rules: {{three: now.getDate() != 0}}}}"
+        ));
+        let found = policy.diagnostics(policy.unsilenced(policy.warnings()));
+        found.list().iter().map(|it| it.message.clone()).collect::<Vec<_>>()
+    };
+    let all = left("", "");
+    assert_eq!(all.len(), 3);
+    assert_eq!(left("", "# silence never_equal: it is meant"), all[1..]);
+    assert_eq!(left("# silence never_equal: it is meant", ""), all[2..]);
+    for (comment, fault) in [
+        ("# silence never_equal", "this gives no reason, so it silences nothing"),
+        ("# silence never_equal: ", "this gives no reason, so it silences nothing"),
+        ("# silence no_budget: it is meant", "there is no `no_budget` warning to silence here"),
+        ("# silence never_equl: it is meant", "unknown warning `never_equl`"),
+    ] {
+        assert_eq!(left(comment, ""), [&[fault.to_owned()], &all[..]].concat());
+    }
+}

@@ -133,14 +133,27 @@ fn a_remembered_fact_that_is_neither_forgotten_nor_limited() {
     assert_eq!(
         warnings(&policy("tier: R5")),
         [[
-            "rule `pending` relies on `seen.orders`, which a call of `act` neither forgets nor limits",
+            "rule `pending` relies on `seen.orders`, and nothing limits the calls of `act`",
             "pending",
-            "one fact lets any number of calls through; add `forget` from `orders`, or a budget",
+            "one fact lets any number of calls through; add a budget, or `forget` from `orders` if the call changes what it holds",
         ]]
     );
     assert_quiet(&policy("tier: R5, forget: [{from: orders, key: args.id}]"));
     assert_quiet(&with_budget(&policy("tier: R5"), "1"));
     assert_quiet(&policy("tier: R0"));
+}
+
+#[test]
+fn forgetting_is_not_advised_for_a_fact_that_stays_true() {
+    let policy = |rule: &str| {
+        with_tool(&format!("tier: R5, args: {{id: {{type: string}}}}, rules: {{who: \"{rule}\"}}"))
+            + "  get: {tier: R0, remember: [{into: identified, key: result.id, value: result.who}]}\n"
+    };
+    for rule in ["args.id in seen.identified", "seen.identified[args.id].verified"] {
+        assert_eq!(warnings(&policy(rule))[0][2], "one fact lets any number of calls through; add a budget");
+    }
+    assert_quiet(&policy("seen.identified['customer'] == args.id"));
+    assert_quiet(&policy("size(seen.identified) > 0"));
 }
 
 #[test]

@@ -21,6 +21,7 @@ pub(super) async fn seal(
     caller: Arc<Caller>,
     _: SealJournalRequest,
 ) -> Result<api::Seal, Error> {
+    node.engine.consent(&caller, "seal").await?;
     let name = seal_now(&node, &caller.label).await?;
     let (wanted, calendars) = (name.clone(), node.config.calendars.len());
     let taken =

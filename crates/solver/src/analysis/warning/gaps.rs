@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use mitr_format::Tier;
-use mitr_policy::Diagnostic;
 use mitr_policy::matrix::{Fact, Number, Root, RuleKind, Sort, Source, Term, ToolMatrix};
+use mitr_policy::{Diagnostic, Warning};
 
 use crate::analysis::side::Side;
 
@@ -19,6 +19,7 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
     if tier >= TYPED_TIER && tool.args.is_none() && tool.imported_names().next().is_none() {
         let help = "write its `args`, or name a `tools/list` result under `schemas`";
         warnings.push(Diagnostic::warning(
+            Warning::NoSchema,
             tool.span,
             format!("tool `{name}` is {tier} and has no schema"),
             help,
@@ -26,7 +27,7 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
     }
     for (terms, budget) in side.matrix.budgets.iter().zip(&tool.budgets) {
         if tier == Tier::R5 && terms.refund_failures && terms.refund_when.is_none() {
-            warnings.push(Diagnostic::warning(
+            warnings.push(Diagnostic::warning(Warning::RefundsAll,
                 budget.span,
                 format!("budget `{}` refunds every failure of an R5 tool", budget.name),
                 "a call that failed may still have run; say when nothing happened: `refund_failures: result.status == 'declined'`",
@@ -43,8 +44,9 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
         if !matches!(rule.kind, RuleKind::Own | RuleKind::Shared) {
             continue;
         }
-        let mut warn =
-            |message, help| warnings.push(Diagnostic::warning(tool.rule_span(index), message, help));
+        let mut warn = |warning, message, help| {
+            warnings.push(Diagnostic::warning(warning, tool.rule_span(index), message, help))
+        };
         let mut limited = Vec::new();
         upper_limits(side.matrix, &rule.term, true, &mut limited);
         for amount in
@@ -52,6 +54,7 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
         {
             let amount = written(amount);
             warn(
+                Warning::NoBudget,
                 format!(
                     "rule `{}` limits `{}` in one call of `{name}`, and no budget limits the total",
                     rule.name, amount
@@ -59,25 +62,39 @@ pub(super) fn find(side: &Side<'_>) -> Vec<Diagnostic> {
                 format!("several smaller calls get round it; add a budget with `spend: {amount}`"),
             );
         }
-        let reads = facts(side.matrix, &rule.term).flat_map(reads);
-        let recalled: Vec<_> = reads.filter_map(|read| read.strip_prefix("seen.")).collect();
-        let is_used_up = !side.matrix.budgets.is_empty()
-            || recalled.iter().any(|collection| forgotten.contains(collection));
-        if let Some(collection) =
-            recalled.first().filter(|collection| !is_used_up && named.insert((**collection).to_owned()))
-        {
+        let recalled: Vec<_> = facts(side.matrix, &rule.term).flat_map(recalled).collect();
+        let is_used_up =
+            !side.matrix.budgets.is_empty() || recalled.iter().any(|(from, _)| forgotten.contains(from));
+        let is_new = |(from, _): &&(&str, Sort)| {
+            !is_used_up && rule.kind == RuleKind::Own && named.insert((*from).to_owned())
+        };
+        if let Some((collection, _)) = recalled.first().filter(is_new) {
+            // A yes or no, such as "the customer is identified", stays true after the call. A status or a sum may not.
+            let help = match recalled.iter().find(|(_, sort)| *sort != Sort::Bool) {
+                Some((from, _)) => {
+                    format!("add a budget, or `forget` from `{from}` if the call changes what it holds")
+                }
+                None => "add a budget".to_owned(),
+            };
             warn(
+                Warning::NeverUsedUp,
                 format!(
-                    "rule `{}` relies on `seen.{collection}`, which a call of `{name}` neither forgets nor limits",
+                    "rule `{}` relies on `seen.{collection}`, and nothing limits the calls of `{name}`",
                     rule.name
                 ),
-                format!(
-                    "one fact lets any number of calls through; add `forget` from `{collection}`, or a budget"
-                ),
+                format!("one fact lets any number of calls through; {help}"),
             );
         }
     }
     warnings
+}
+
+/// The collections in which a fact looks up something that the call names. Any other look-up is about the session.
+fn recalled(fact: &Fact) -> impl Iterator<Item = (&str, Sort)> {
+    let is_about_call = reads(fact).any(|read| read.starts_with("args"));
+    reads(fact)
+        .filter(move |_| is_about_call)
+        .filter_map(|read| Some((read.strip_prefix("seen.")?, fact.sort)))
 }
 
 /// Gathers the amounts that must be small enough for a term to be `wanted`.

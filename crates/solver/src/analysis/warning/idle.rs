@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use mitr_policy::Diagnostic;
 use mitr_policy::matrix::{Rule, RuleKind};
+use mitr_policy::{Diagnostic, Warning};
 use z3::ast::Bool;
 
 use crate::analysis::listed;
@@ -89,6 +89,7 @@ impl<'r> Rules<'r, '_> {
             ),
         };
         Some(Diagnostic::warning(
+            Warning::NeverAllowed,
             self.side.tool.span,
             format!("tool `{}` can never be allowed", self.side.matrix.name),
             help,
@@ -128,7 +129,12 @@ impl<'r> Rules<'r, '_> {
         }
         if self.is_impossible(&fails) {
             let help = "every call that passes the schemas passes it; tighten it or remove it";
-            return Some(Diagnostic::warning(span, format!("rule `{name}` can never fail"), help));
+            return Some(Diagnostic::warning(
+                Warning::NeverFails,
+                span,
+                format!("rule `{name}` can never fail"),
+                help,
+            ));
         }
         while let Some(other) = (!others.is_empty()).then(|| others.remove(0)) {
             let given = self.assumptions(&[entry, other]);
@@ -144,6 +150,7 @@ impl<'r> Rules<'r, '_> {
                     let other = &other.rule.name;
                     let help = format!("every call that passes `{other}` passes it; tighten it or remove it");
                     return Some(Diagnostic::warning(
+                        Warning::Implied,
                         span,
                         format!("rule `{name}` is implied by `{other}`"),
                         help,

@@ -14,7 +14,7 @@ use super::space::Space;
 use super::texts::Constants;
 use super::{for_each, threads_for};
 
-/// In the order of the policy's text.
+/// Those that are not silenced, in the order of the policy's text.
 pub fn warnings(policy: &Policy) -> Vec<Diagnostic> {
     let mut constants = Constants::default();
     let subject = Subject::new(policy, &mut constants);
@@ -46,8 +46,8 @@ pub fn warnings(policy: &Policy) -> Vec<Diagnostic> {
     let everywhere = idle.chunk_by(|a, b| a == b).filter_map(|same| {
         same.first().filter(|warning| uses.get(&warning.span).is_none_or(|uses| *uses == same.len())).cloned()
     });
-    let mut warnings: Vec<_> =
-        gaps.into_iter().flatten().chain(everywhere).chain(policy.warnings()).collect();
+    let mut warnings =
+        policy.unsilenced(gaps.into_iter().flatten().chain(everywhere).chain(policy.warnings()).collect());
     warnings.sort();
     warnings.dedup();
     warnings
