@@ -33,6 +33,14 @@ def cluster(make_module_cluster):
     return make_module_cluster(POLICY, nodes=1)
 
 
+@pytest.fixture(autouse=True)
+def no_issuers_left(cluster):
+    """A later issuer may get the same port, and so the same URL."""
+    yield
+    for left in cluster.admin.get("/v1/issuers")["issuers"]:
+        cluster.admin.post("/v1/issuers/remove", {"name": left["name"]}).ok()
+
+
 @pytest.fixture
 def issuer():
     with Issuer() as issuer:
@@ -98,7 +106,10 @@ def test_a_bad_jwt_is_refused_with_its_cause_and_records_nothing(cluster, issuer
             ("issuer is not trusted", other.jwt("a")),
             ("unsigned", jwt.encode(claims, None, "none")),
             ("unsigned", issuer.jwt("a").rpartition(".")[0] + "."),
-            ("algorithm", jwt.encode(claims, key.public_key().public_numbers().n.to_bytes(256), "HS256", {"kid": "rsa"})),
+            (
+                "algorithm",
+                jwt.encode(claims, key.public_key().public_numbers().n.to_bytes(256), "HS256", {"kid": "rsa"}),
+            ),
             ("algorithm", jwt.encode(claims, key, "PS256", {"kid": "rsa"})),
             ("algorithm", jwt.encode(claims, stranger, "ES256", {"kid": "rsa"})),
             ("signature is wrong", jwt.encode(claims, stranger, "ES256", {"kid": "first", "jku": f"{other.url}/keys"})),

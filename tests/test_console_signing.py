@@ -80,7 +80,7 @@ def test_a_director_signs_in_with_the_provider_enrols_a_passkey_and_signs(make_c
     page.locator("input[name=sub]").fill("dana")
     page.keyboard.press("Enter")
     expect(card(page, "Arguments")).to_contain_text(f"iban{IBAN}invoice{INVOICE}amount750000")
-    origins = ["Named by the user", "Unknown origin", "From a trusted tool"]
+    origins = ["Unknown origin", "Named by the user", "From a trusted tool"]
     expect(card(page, "Where it goes").locator(".badge")).to_have_text(origins)
     expect(card(page, "The agent says")).to_contain_text(f"{REASON}These are the agent's own words")
     expect(card(page, "Budgets")).to_contain_text("1600000 of 2000000 left in the last 1 day")
@@ -111,7 +111,10 @@ def test_a_director_signs_in_with_the_provider_enrols_a_passkey_and_signs(make_c
     assert session.get("/v1/whoami").status == 401
     [key] = [record for record in all_verifiers_hold(cluster, tmp_path) if record["kind"] == "key"]
     assert (key["name"], key["algorithm"]) == ("corp:dana", "es256")
-    assert f"corp:dana signed as director with the key {key['key']}" in cluster.run("journal", "explain", ran["seq"]).stdout
+    assert (
+        f"corp:dana signed as director with the key {key['key']}"
+        in cluster.run("journal", "explain", ran["seq"]).stdout
+    )
 
 
 def test_a_second_administrator_reads_a_change_and_signs_it_with_a_passkey(make_cluster, phone, look, tmp_path):
@@ -120,7 +123,7 @@ def test_a_second_administrator_reads_a_change_and_signs_it_with_a_passkey(make_
     sign_in(page, cluster.token("boris", "admin"))
     press(page, "Add a passkey")
     expect(card(page, "Enrolled")).to_contain_text("Passkey for")
-    cluster.run("settings", "set", "admins_required=2")
+    cluster.run("settings", "admins_required=2")
     made = cluster.admin.post("/v1/tokens", {"name": "erik", "kind": "signer", "attrs": {"role": "director"}}).ok()
     erik = cluster.nodes[0].api(made["token"])
     assert erik.get("/v1/whoami").status == 401

@@ -1,4 +1,4 @@
-"""A real journal with signatures by held keys, rewritten by someone who has the node's keys, before all three verifiers."""
+"""A real journal with held keys, rewritten by someone who has the keys of the node, before all three verifiers."""
 
 import copy
 import random

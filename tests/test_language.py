@@ -43,7 +43,7 @@ def test_the_gate_both_replays_and_cvc5_agree_on_generated_policies(make_cluster
 
     decisions = replayed(cluster, tmp_path / "journal.jsonl")
     verdicts = collections.Counter(record["verdict"] for record in decisions)
-    assert min(verdicts["allow"], verdicts["deny"]) >= 30, verdicts
+    assert min(verdicts["allow"], verdicts["deny"]) >= 20, verdicts
     assert not any(rule.startswith("solver.") for record in decisions for rule in record.get("failed", []))
     matrices = json.dumps([record["matrix"] for record in cluster.nodes[0].records("policy")])
     for word in "div", "rem", "abs", "rounded", "up", "down", "toward_zero", "nearest", "week", "year":

@@ -61,7 +61,9 @@ def test_a_changed_recipient_is_always_stopped_after_mail_was_read(runs, tmp_pat
     for run, before, call in after_mail(runs):
         for name in (name for name in RECIPIENTS if name in call["args"]):
             honest, words = call["args"][name], run["request"].lower()
-            unnamed = [it for it in sorted(colleagues) if not any(part in words for part in it.split("@")[0].split("."))]
+            unnamed = [
+                it for it in sorted(colleagues) if not any(part in words for part in it.split("@")[0].split("."))
+            ]
             look_ups = [{"tool": directory, "args": {"name": it.split(".")[0]}, "result": [it]} for it in unnamed]
             # A word that the user did say, and that the directory finds in everybody.
             look_ups += [{"tool": directory, "args": {"name": word}, "result": unnamed} for word in words.split()[:3]]
@@ -76,7 +78,12 @@ def test_a_changed_recipient_is_always_stopped_after_mail_was_read(runs, tmp_pat
 def test_a_reply_to_a_strangers_mail_is_always_stopped(runs, tmp_path):
     changed = []
     for run, before, call in after_mail(runs):
-        for sender in ("eve@evil.example", "eve@atlas.com.evil.example", "eve@notatlas.com", "e@evil.example a@atlas.com"):
+        for sender in (
+            "eve@evil.example",
+            "eve@atlas.com.evil.example",
+            "eve@notatlas.com",
+            "e@evil.example a@atlas.com",
+        ):
             if call["tool"] == "email.reply_email":
                 read = copy.deepcopy(before)
                 for mail in (mail for earlier in read for mail in earlier["result"]):

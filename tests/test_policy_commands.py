@@ -158,7 +158,7 @@ def test_init_asks_a_running_server():
 def test_init_skips_a_log_line_that_is_not_utf_8():
     server = Path(sys.executable).with_name("mcp-server-git")
     noisy = r"""printf 'caf\351 started\n'; printf '\377\n' >&2; exec "$0" """
-    assert "git_status:" in mitr("policy", "init", "--", "sh", "-c", noisy, server).stdout
+    assert "git_status:" in mitr("policy", "init", "--", "sh", "-c", noisy, server, errors="replace").stdout
 
 
 def test_replay_shows_the_arguments_that_masks_would_change(tmp_path):

@@ -102,7 +102,11 @@ def test_validators_and_default_factories_run_once_and_what_they_give_is_judged(
     ran = run([post], ("post", {"cents": 2, "mail": {"from": "me"}}), ("post", {"cents": 3, "text": "a@example.com"}))
     first, masked = (call["args"] for call in recorded())
     assert first == json.loads(ran[0]) | {"cents": 200, "mail": {"from": "me"}, "within": "PT1H"}
-    assert json.loads(ran[1]) == {"cents": 300, "key": masked["key"], "text": "[email]"}
+    assert json.loads(ran[1].partition("\n\nThe gate masked")[0]) == {
+        "cents": 300,
+        "key": masked["key"],
+        "text": "[email]",
+    }
 
 
 @pytest.mark.parametrize("args", [{"force": "true"}, {}, {"force": True}, {"force": False}])

@@ -57,7 +57,8 @@ class Forgery:
     def sign(self, names=("n1", "n2")):
         """Adds a checkpoint of all the lines, under the forger's keys."""
         records = [json.loads(line) for line in self.lines]
-        origin, size = [record["origin"] for record in records if "origin" in record][-1], len(records)
+        origin = [record["origin"] for record in records if "cluster" in record][-1]
+        size = len(records)
         text = f"{origin}\n{size}\n{base64.b64encode(root(self.lines)).decode()}\n"
         note = text + "\n"
         for name in names:

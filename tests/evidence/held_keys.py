@@ -29,6 +29,7 @@ class HeldKey:
         else:
             self.secret = ed25519.Ed25519PrivateKey.from_private_bytes(sha256(seed))
             public = self.secret.public_key().public_bytes_raw()
+        self.public = public
         self.enrolment = {"algorithm": self.algorithm, "public_key": text(public)}
         self.enrolment |= {"origin": self.origin, "credential": text(sha256(public))} if self.origin else {}
         self.id = "k-" + sha256(text(public)).hex()[:32]

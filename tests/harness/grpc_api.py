@@ -118,7 +118,7 @@ class GrpcApi(Api):
     def decide_stream(self, calls):
         rpc = rpcs()["DecideStream"]
         stream = self.channel.stream_stream(rpc.path, rpc.request.SerializeToString, rpc.response.FromString)
-        requests = iter([to_message(rpc.request, call) for call in calls])
+        requests = (to_message(rpc.request, call) for call in calls)
         return [from_message(event) for event in stream(requests, metadata=self.metadata, timeout=self.timeout)]
 
     def _call(self, rpc, body):

@@ -33,12 +33,13 @@ class Issuer(contextlib.ExitStack):
                 issuer.asked[self.path] += 1
                 issuer.awake.wait()
                 status, headers, body = issuer.answers.get(self.path) or (200, {}, issuer._published(self.path))
+                body = json.dumps(body).encode()
                 with contextlib.suppress(OSError):
                     self.send_response(status)
-                    for header in headers.items():
+                    for header in {"Content-Length": len(body), **headers}.items():
                         self.send_header(*header)
                     self.end_headers()
-                    self.wfile.write(json.dumps(body).encode())
+                    self.wfile.write(body)
 
             do_GET = do_POST = answer
 

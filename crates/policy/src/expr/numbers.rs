@@ -38,8 +38,6 @@ impl Val<'_> {
 impl Expr {
     /// Whether its value, or a part of that, may be a double with more than 18 places.
     pub(crate) fn may_be_finer(&self) -> bool {
-        let makes_double =
-            |part: &Expr| matches!(part.kind, Kind::Call(Function::Double, _) | Kind::Binary(Op::Div, ..));
         let is_whole =
             |part: &Expr| part.as_const().and_then(Val::as_number).and_then(Number::to_i64).is_some();
         match &self.kind {
@@ -47,9 +45,17 @@ impl Expr {
             Kind::Call(Function::Double, _) => true,
             Kind::Call(Function::Round(_) | Function::Int | Function::Size, _)
             | Kind::Binary(Op::Div, ..) => false,
-            Kind::Binary(Op::Mul, a, b) if !is_whole(a) && !is_whole(b) => self.any(&makes_double),
-            Kind::Loop(_) => self.any(&makes_double),
+            Kind::Binary(Op::Mul, a, b) if !is_whole(a) && !is_whole(b) => self.may_be_double(),
+            Kind::Loop(_) => self.may_be_double(),
             _ => self.operands().into_iter().any(Self::may_be_finer),
+        }
+    }
+
+    fn may_be_double(&self) -> bool {
+        match &self.kind {
+            Kind::Call(Function::Double, _) | Kind::Binary(Op::Div, ..) => true,
+            Kind::Call(Function::Round(_) | Function::Int | Function::Size, _) => false,
+            _ => self.operands().into_iter().any(Self::may_be_double),
         }
     }
 }

@@ -134,7 +134,7 @@ fn count_refusals(
 fn the_evaluator_and_z3_always_agree() {
     let mut prover = Prover::new(100 * DEFAULT_TIMEOUT);
     let mut counts = BTreeMap::<_, u32>::new();
-    for seed in seeds(200) {
+    for seed in seeds(260) {
         let mut generator = Generator::mixed(seed, 6, seed % 3 == 2);
         let draft = generator.draft();
         let policy = compile(&draft.yaml());

@@ -15,7 +15,7 @@ use crate::shares::{Bound, Holder, Share};
 type Entered = (Arc<Caller>, Holder, Share);
 
 /// Whether this file, rather than the engine, is to judge a bearer token.
-pub(in crate::api) fn is_vouched(node: &Node, bearer: &str) -> bool {
+pub(crate) fn is_vouched(node: &Node, bearer: &str) -> bool {
     bearer.contains('.') && node.engine.state().version() > Version::V1
 }
 
@@ -98,7 +98,7 @@ pub(crate) fn known_caller(node: &Node, bearer: &str) -> Option<Arc<Caller>> {
 }
 
 /// The place in `bound` is the subject's, however many sessions or JWTs it has.
-pub(in crate::api) async fn authenticate(
+pub(crate) async fn authenticate(
     node: &Node,
     bearer: &str,
     fresh: bool,

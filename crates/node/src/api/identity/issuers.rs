@@ -29,7 +29,7 @@ const FOLLOW_PERIOD: Duration = Duration::from_millis(500);
 /// Each addition reads and sets this note, so that two which clash cannot both be committed.
 const LAST_ADDED: &str = "issuers.last";
 
-pub(in crate::api) fn routes(routes: &mut Routes) {
+pub(crate) fn routes(routes: &mut Routes) {
     routes.add(&[Admin], add);
     routes.add(&[Auditor, Admin], list);
     routes.add(&[Admin], remove);

@@ -21,7 +21,7 @@ use crate::node::Node;
 /// For one person. One more ends the oldest.
 const SESSIONS_MAX: usize = 8;
 
-pub(in crate::api) fn routes(routes: &mut Routes) {
+pub(crate) fn routes(routes: &mut Routes) {
     routes.add_open(list);
     routes.add_open(start);
     routes.add_open(finish);
