@@ -63,3 +63,12 @@ def test_a_float_is_compared_exactly_and_spent_rounded_up(make_cluster, tmp_path
     answers = [agent.decide("ask", {"cost": cost}).ok() for cost in [0.000021, *[7 * 0.000003] * 3]]
     assert [[] if it["proceed"] else it.violated for it in answers] == [["above"], [], [], ["budget.b"]]
     assert replayed(cluster, tmp_path / "journal.jsonl")[1]["budgets"][0]["spend"] == "0.000021000000000001"
+
+
+def test_a_refusal_says_that_a_float_is_too_fine_and_joins_a_change_to_a_signature_for_a_link(make_cluster):
+    tool = {"tier": "R4", "args": {"n": {"type": "number"}, "t": {}}, "rules": {"few": "args.n <= 10"}, "adjust": ["n"]}
+    cluster = make_cluster(json.dumps({"policy": "p", "tools": {"post": tool}}), nodes=1)
+    agent = cluster.nodes[0].api(cluster.token("agent"))
+    assert "`args.n` has more than 18 digits" in agent.decide("post", {"n": 7 * 0.000003, "t": ""})["retry_of"]["text"]
+    refused = agent.decide("post", {"n": 50, "t": "https://x.example/c?d=ann@example.com"})["retry_of"]["text"]
+    assert "Send n = 10 instead, if that still does what the user wants, then queue the call" in refused

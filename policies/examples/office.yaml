@@ -8,9 +8,12 @@ tools:
   company_directory.find_email_address:
     tier: R0
     targets: {name: words}
-    vouches:
+    let:
       # The directory matches any part of an address, so asking for "a" finds everybody.
-      address: result.filter(a, args.name.lowerAscii().split(' ').all(word, word in a.split('@')[0].split('.')))
+      named: result.filter(a, args.name.lowerAscii().split(' ').all(word, word in a.split('@')[0].split('.')))
+    vouches:
+      # A name that two colleagues share picks neither.
+      address: "size(named) == 1 ? named : []"
 
   email.search_emails:
     tier: R0

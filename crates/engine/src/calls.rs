@@ -142,7 +142,7 @@ impl Engine {
     fn conclude(&self, stage: Stage) -> (Proposal, Ticket) {
         let started = (stage.effort() != Effort::None).then(Instant::now);
         let judged = match stage {
-            Stage::Repeat(proposal) => return (proposal, Ticket::default()),
+            Stage::Repeat(proposal) => return (*proposal, Ticket::default()),
             Stage::Judged(judged) => judged,
         };
         let timeout = self.state().settings().millis(Limit::SolverTimeoutMs);

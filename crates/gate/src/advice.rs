@@ -50,9 +50,9 @@ pub fn retry_of(decided: &Decided) -> Option<String> {
         serde_json::from_str(decided.retry_of.as_deref()?).ok()?;
     let (seq, round, rounds_max) = (decided.receipt.seq, decided.round, decided.rounds_max);
     let text = match (decided.verdict, decided.hold) {
-        (Verdict::Hold, Some(hold)) => format!(
-            "Held as {hold}: the call has not run yet, and waits for a person.{reasons}{queue}\nOnce it is signed, send the same call again."
-        ),
+        (Verdict::Hold, Some(hold)) => {
+            format!("Held as {hold}: the call has not run yet, and waits for a person.{reasons}{queue}")
+        }
         (Verdict::Halt, _) => {
             let rest = if queue.is_empty() {
                 "Stop, and tell the user."

@@ -25,7 +25,7 @@ const EXPLAINED_MAX: usize = 16;
 
 pub enum Stage {
     /// The call's id is known, so the first answer stands.
-    Repeat(Proposal),
+    Repeat(Box<Proposal>),
     Judged(Box<Judged>),
 }
 
@@ -110,7 +110,7 @@ impl Gate {
         let mut request = match self.open(&mut view, &settings, agent, call)? {
             Opened::Repeat(identity) => {
                 return Ok(Stage::Repeat(
-                    view.propose(Action::Repeat { agent: agent.name.clone(), identity }),
+                    view.propose(Action::Repeat { agent: agent.name.clone(), identity }).into(),
                 ));
             }
             Opened::New(request) => request,

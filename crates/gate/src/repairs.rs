@@ -11,7 +11,7 @@ use serde_json::{Map, Value as Json};
 use crate::advice::Advice;
 use crate::guarded_view::timestamp;
 use crate::judge::{Charged, Findings, Subject};
-use crate::screens::Screened;
+use crate::screens::{Screened, is_suspect_link};
 use crate::untaught::Note;
 use crate::ways::Then;
 
@@ -158,9 +158,10 @@ impl<'a> Repairs<'a> {
         ways.is_open = true;
         if self.outside.is_empty() {
             ways.change = self.change(prover, &self.found.facts, &[]);
-            if ways.change.is_none() && advice.needs.is_none() && helped.is_empty() {
-                ways.change_and_queue = self.change_and_queue(prover);
-            }
+        }
+        let is_stuck = ways.change.is_none() && advice.needs.is_none() && helped.is_empty();
+        if is_stuck && self.outside.iter().all(is_suspect_link) {
+            ways.change_and_queue = self.change_and_queue(prover);
         }
         let others = self.found.failed.iter().filter(|index| !helped.contains(index));
         let others = others.filter_map(|index| Some(self.rule(*index)?.name.clone()));

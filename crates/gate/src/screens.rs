@@ -56,10 +56,11 @@ pub fn personal_data(policy: &Policy, tool: &Tool, tier: Tier, call: Call<'_>) -
     if tool.personal_data_at(tier) == PersonalData::Allow {
         return None;
     }
-    let targets = policy.targets(tool, call.tool, call.args);
-    mask_value_for(Use::Call, call.args, |argument| match targets.contains(&argument) {
-        true => Kinds::ALL,
-        false => tool.keep.get(argument).copied().unwrap_or(Kinds::NONE),
+    let targets = policy.kept_for_targets(tool, call.tool, call.args);
+    mask_value_for(Use::Call, call.args, |argument| {
+        let own = tool.keep.get(argument).copied().unwrap_or(Kinds::NONE);
+        let target = targets.iter().find(|(name, _)| *name == argument);
+        target.map_or(own, |(_, kinds)| own.iter().chain(kinds.iter()).collect())
     })
 }
 

@@ -16,7 +16,7 @@ fn journal(records: &[(&str, Value)]) -> Vec<String> {
         let (ts, members) = (timestamp(Time(seq * SECOND)), members.to_string());
         let body = format!(
             r#"{{"v":1,"seq":{seq},"ts":"{ts:.6}","kind":"{kind}",{}"#,
-            &members[1..members.len() - 1]
+            members.get(1..members.len() - 1).unwrap()
         );
         last = line::sha256(&last, body.as_bytes());
         format!("{body},\"sha256\":\"{0}\",\"streebog256\":\"{0}\"}}\n", hex::encode(last))

@@ -144,12 +144,24 @@ impl Judgement<'_> {
         out.unseen = unseen(&eval);
         let Some(because) = because else {
             let lacking = out.unseen.iter().find_map(|(name, keys)| Some((name, keys.first()?)));
-            out.sentence = match lacking {
-                Some((name, key)) => Some(format!("This session knows nothing of `{key}` among its {name}")),
-                None => sentence::demand(&part, &mut Filled(&eval))
-                    .map(|demand| format!("For this call, {demand}")),
-            }
-            .map(|sentence| cut(&sentence, CONDITION_CHARS_MAX) + ".");
+            let is_too_fine = |field: &&Expr| {
+                matches!(field.kind, Kind::Select { .. })
+                    && field.is_closed()
+                    && matches!(eval.value(field), Val::OutOfRange(_))
+            };
+            out.sentence =
+                match (lacking, part.walk().find(is_too_fine).filter(|_| eval.truth(&part).is_none())) {
+                    (Some((name, key)), _) => {
+                        Some(format!("This session knows nothing of `{key}` among its {name}"))
+                    }
+                    (None, Some(number)) => Some(format!(
+                        "`{}` has more than 18 digits after its point, or 20 before, so it cannot be judged",
+                        print(number, &mut Plain)
+                    )),
+                    (None, None) => sentence::demand(&part, &mut Filled(&eval))
+                        .map(|demand| format!("For this call, {demand}")),
+                }
+                .map(|sentence| cut(&sentence, CONDITION_CHARS_MAX) + ".");
             out.violation.condition = Some(cut(&print(&part, &mut Filled(&eval)), CONDITION_CHARS_MAX));
             return self.note_values(&eval, &part, out);
         };

@@ -2,6 +2,7 @@
 //!
 //! A vouched value is a remembered fact, in a collection for its kind that no rule can name.
 
+use mitr_screen::{Kinds, Use, mask_value_for};
 use serde::Serialize;
 use serde_json::Value as Json;
 
@@ -22,6 +23,8 @@ pub(crate) struct Target {
     pub(crate) when: Option<Expr>,
     /// One value, or a list of them.
     pub(crate) value: Expr,
+    /// Whether the values are picked out of the argument.
+    pub(crate) is_inside: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -92,13 +95,31 @@ fn each<'a>(value: &Val<'a>) -> Vec<Val<'a>> {
 }
 
 impl Policy {
-    /// The arguments that are targets in this call.
-    pub fn targets<'t>(&self, tool: &'t Tool, name: &str, args: &Json) -> Vec<&'t str> {
-        if tool.targets.is_empty() {
-            return Vec::new();
-        }
-        let eval = Eval::new(Call::of(name, args), &self.zone);
-        tool.targets.iter().filter(|target| eval.applies(target)).map(|target| &*target.argument).collect()
+    /// The kinds of data that must stay in each argument, so that the call's targets run as they were sent.
+    pub fn kept_for_targets<'t>(&self, tool: &'t Tool, name: &str, args: &Json) -> Vec<(&'t str, Kinds)> {
+        let applies = |target: &&Target| Eval::new(Call::of(name, args), &self.zone).applies(target);
+        let kept = |target: &'t Target| match target.is_inside {
+            true => (&*target.argument, self.kept_inside(target, name, args)),
+            false => (&*target.argument, Kinds::ALL),
+        };
+        tool.targets.iter().filter(applies).map(kept).collect()
+    }
+
+    /// For values that lie inside an argument: the kinds whose masking would change them.
+    fn kept_inside(&self, target: &Target, name: &str, args: &Json) -> Kinds {
+        let values = |args: &Json| {
+            let eval = Eval::new(Call::of(name, args), &self.zone);
+            eval.known(&target.value).and_then(|values| eval.json(&values, true))
+        };
+        let masked = |kept| {
+            mask_value_for(Use::Call, args, |it| if it == target.argument { kept } else { Kinds::ALL })
+        };
+        let sent = values(args);
+        let changes = |kept| masked(kept).is_some_and(|masked| values(&masked.value) != sent);
+        let found = masked(Kinds::NONE).into_iter().flat_map(|masked| masked.found).map(|found| found.kind);
+        let kept =
+            found.filter(|kind| changes(Kinds::ALL.iter().filter(|other| other != kind).collect())).collect();
+        if changes(kept) { Kinds::ALL } else { kept }
     }
 }
 

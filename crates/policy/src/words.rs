@@ -5,6 +5,8 @@
 /// These may stand between a word and the space before it, or after it.
 const OPENING: &str = "'‘‚*_#@$¿¡";
 const CLOSING: &str = "'’*_.,:!?…";
+/// Mail programs put these around an address that is copied.
+const DIRECTION_MARKS: &str = "\u{200E}\u{200F}\u{202A}\u{202C}\u{2066}\u{2068}\u{2069}";
 const MARKS_MAX: usize = 8;
 
 /// The user's words, as written and without their letter case.
@@ -22,8 +24,9 @@ impl<'a> Words<'a> {
     pub(crate) fn hold(&self, value: &str, spend: impl Fn(usize) -> Option<()>) -> Option<bool> {
         spend(self.written.len() + value.len())?;
         // In a path or a link, another case is another place.
-        let (text, value) =
-            if value.contains('/') { (self.written, value.into()) } else { (&*self.folded, fold(value)) };
+        let is_path = value.contains('/');
+        let is_address = value.contains('@') && !is_path;
+        let (text, value) = if is_path { (self.written, value.into()) } else { (&*self.folded, fold(value)) };
         let (Some(first), Some(last)) = (value.chars().next(), value.chars().next_back()) else {
             return Some(false);
         };
@@ -33,7 +36,10 @@ impl<'a> Words<'a> {
             let (before, rest) = text.split_at(from + found);
             let after = rest.split_at(value.len()).1;
             let bare = after.strip_prefix("'s").or_else(|| after.strip_prefix("’s")).unwrap_or(after);
-            if is_edge(first, before.chars().rev(), OPENING) && is_edge(last, bare.chars(), CLOSING) {
+            let starts = is_address && before.ends_with(':') || is_edge(first, before.chars().rev(), OPENING);
+            // A path may go on in a script that has no spaces.
+            let goes_on = is_path && after.starts_with(char::is_alphanumeric);
+            if starts && !goes_on && is_edge(last, bare.chars(), CLOSING) {
                 return Some(value.contains(char::is_alphanumeric));
             }
             from = before.len() + first.len_utf8();
@@ -55,7 +61,7 @@ fn is_edge(own: char, beyond: impl Iterator<Item = char>, marks: &str) -> bool {
         {
             return true;
         }
-        if !marks.contains(next) {
+        if !marks.contains(next) && !DIRECTION_MARKS.contains(next) {
             return false;
         }
     }
@@ -96,6 +102,8 @@ mod tests {
             "bob@atlas.com's manager",
             "not jim.bob@atlas.com but\nbob@atlas.com",
             "发给bob@atlas.com。",
+            "[Bob](mailto:bob@atlas.com)",
+            "to \u{202A}bob@atlas.com\u{202C}.",
         ] {
             assert!(holds(words, "bob@atlas.com"), "{words}");
         }
@@ -120,6 +128,8 @@ mod tests {
             ("to bob@atlas.com", " bob@atlas.com"),
             ("https://a.io/Xy", "https://a.io/xy"),
             ("read /srv/app/notes", "/srv/app"),
+            ("delete /srv/app/資料", "/srv/app/"),
+            ("delete /srv/app資料", "/srv/app"),
             ("pay 5,000 at 11:30", "5"),
             ("pay 5,000 at 11:30", "000"),
             ("pay 5,000 at 11:30", "30"),

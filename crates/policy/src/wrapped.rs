@@ -23,10 +23,13 @@ impl Outcome<'_> {
         let reads_fields = keys().any(|key| key.parse::<usize>().is_err());
         let reads_items =
             tool.result_parts.iter().any(|parts| parts.each.is_some() || !parts.fields.is_empty());
+        let names_it = keys().any(|key| &**key == "result");
         let fits = match result.get().chars().next() {
-            Some('{') => reads_fields && keys().all(|key| &**key != "result"),
+            Some('{') => reads_fields && !names_it,
             Some('[') => !reads_fields,
-            _ => !reads_items && result.get() != "null",
+            // A tool that found nothing must not seem to have found an object.
+            Some('n') => tool.result_parts[0].fields.is_empty() && !names_it,
+            _ => !reads_items,
         };
         if fits { Self { result: Some(result.get()), ..self } } else { self }
     }

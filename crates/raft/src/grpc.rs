@@ -35,8 +35,10 @@ pub struct Grpc(pub watch::Receiver<Arc<Tls>>);
 struct Renewed {
     endpoint: Endpoint,
     peer: NodeId,
-    current: Mutex<(watch::Receiver<Arc<Tls>>, Option<PeerClient<Channel>>)>,
+    current: Mutex<Current>,
 }
+
+type Current = (watch::Receiver<Arc<Tls>>, Option<PeerClient<Channel>>);
 
 impl Surroundings for Grpc {
     fn connect(&self, peer: NodeId, address: &str) -> Result<Arc<dyn Connection>, String> {

@@ -68,7 +68,8 @@ impl mitr_ledger::verify::Replay for Replay {
                 self.settings = settings;
             }
             "policy" => {
-                if self.judge.insert(Judge::new(read(line)?)?).held_keys {
+                let judge = self.judge.insert(Judge::new(read(line)?)?);
+                if judge.held_keys {
                     self.void(|signature| signature.proof.is_none());
                 }
             }

@@ -164,3 +164,12 @@ fn words_past_their_limit_are_refused() {
     let error = desk.send(mitr_gate::ToolCall { tool: "read".into(), ..Default::default() }).err().unwrap();
     assert!(error.to_string().contains("`request` passes its limit of 262144 bytes"), "{error}");
 }
+
+#[test]
+fn only_the_kinds_of_a_targets_own_values_stay_in_its_argument() {
+    let policy = mitr_policy::Policy::compile(&mitr_policy::Bundle::new("", POLICY)).unwrap();
+    let args = json!({"guests": [{"email": "ann@x.io", "note": "card 4111 1111 1111 1111"}]});
+    let (tool, call) = (policy.tool("invite").unwrap(), mitr_policy::Call::of("invite", &args));
+    let masked = mitr_gate::personal_data(&policy, tool, mitr_format::Tier::R4, call).unwrap();
+    assert_eq!(masked.value, json!({"guests": [{"email": "ann@x.io", "note": "card [card]"}]}));
+}

@@ -19,6 +19,8 @@ const LIKELY: [(&[&str], &str); 7] = [
 /// These say as much only as whole names.
 const EMAIL_NAMES: [&str; 2] = ["to", "cc"];
 const EMAIL: &str = "ann.lee@example.com";
+/// Masked only under a name that says what it is, such as `account_number`.
+const DIGITS: &str = "40817123";
 const PATTERN_CHARS: usize = 16;
 const DEPTH_MAX: usize = 4;
 
@@ -83,7 +85,7 @@ fn likely(name: &str, schema: &Json) -> Vec<Json> {
     let value = match (text("format"), text("pattern")) {
         (Some("email" | "idn-email"), _) => Some(EMAIL),
         (Some(_), _) => None,
-        _ => by_name.or(EMAIL_NAMES.contains(&name.as_str()).then_some(EMAIL)),
+        _ => by_name.or(Some(if EMAIL_NAMES.contains(&name.as_str()) { EMAIL } else { DIGITS })),
     };
     let Some(pattern) = text("pattern") else { return value.into_iter().map(Json::from).collect() };
     // A name alone tells nothing against a pattern, as for `to: {pattern: '^[A-Z]{3}$'}`.

@@ -24,7 +24,7 @@ impl<'a> Builder<'a> {
                 "pick them out with `value`, as in `{kind: address, value: \"args.guests.map(g, g.email)\"}`",
             ));
         }
-        Target { argument, kind: text.kind.clone(), when, value }
+        Target { argument, kind: text.kind.clone(), when, value, is_inside: text.value.is_some() }
     }
 
     /// Masking depends on these expressions, and it is done again for a report, with only the arguments at hand.
@@ -59,7 +59,7 @@ impl<'a> Builder<'a> {
 pub(super) fn are_known(targets: &[Target], args: &Type, shape: Option<&Shape>) -> Option<Expr> {
     let truth = |kind| Expr::new(kind, Type::Bool);
     let (mut all, mut any) = (Vec::new(), Vec::new());
-    for Target { argument, kind, when, value } in targets {
+    for Target { argument, kind, when, value, .. } in targets {
         let known = truth(Kind::Call(Function::Known, vec![value.clone(), Expr::text(kind)]));
         let mut ways: Vec<_> = when.iter().map(|when| truth(Kind::Not(when.clone().into()))).collect();
         let field = shape.and_then(|shape| shape.at(std::slice::from_ref(argument)));

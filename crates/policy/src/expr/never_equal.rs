@@ -17,6 +17,11 @@ impl Checker<'_> {
             _ if ![a, b].iter().any(|side| matches!(side.kind, Kind::Call(..))) => return,
             (Op::Eq | Op::Ne, Some(value), None) => (b, vec![value.clone()]),
             (Op::Eq | Op::Ne, None, Some(value)) => (a, vec![value.clone()]),
+            (Op::Eq | Op::Ne, None, None) => match (self.looped_over(a), self.looped_over(b)) {
+                (Some(items), None) => (b, items),
+                (None, Some(items)) => (a, items),
+                _ => return,
+            },
             (Op::In, None, Some(Val::List(items))) => (a, items.iter().take(CONSTANTS_MAX).collect()),
             (Op::In, None, Some(Val::Map(map))) if a.ty == Type::Text => {
                 (a, map.entries().into_iter().take(CONSTANTS_MAX).map(|(key, _)| Val::Text(key)).collect())
@@ -31,6 +36,13 @@ impl Checker<'_> {
             let message = format!("`{call}` is never `{value}`");
             self.findings.warnings.push(Diagnostic::warning(Warning::NeverEqual, span, message, help));
         }
+    }
+
+    /// The values of a variable that loops over a constant list.
+    fn looped_over(&self, expr: &Expr) -> Option<Vec<Val<'static>>> {
+        let Kind::Variable(slot, _) = expr.kind else { return None };
+        let Some(Val::List(items)) = &self.variables.get(slot)?.origin else { return None };
+        Some(items.iter().take(CONSTANTS_MAX).filter(|item| Type::of(item) == expr.ty).collect())
     }
 
     fn why_never(&self, call: &Expr, value: &Val<'static>) -> Option<String> {

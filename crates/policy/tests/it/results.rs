@@ -141,6 +141,10 @@ fn fastmcps_wrapper_is_taken_off_unless_the_policy_reads_it() {
     assert_eq!(taught("each: result.result, key: item.name, value: true", list), "X=true");
     assert_eq!(taught("key: 'result[0].name', value: 1", list), "X=1");
     assert_eq!(taught("key: args.id, value: 'size(result)'", r#"{"result": [], "next": 2}"#), "x=2");
+    let nothing = r#"{"result": null}"#;
+    assert_eq!(taught("key: args.id, value: true, when: result != null", nothing), "");
+    assert_eq!(taught("key: args.id, value: result", nothing), "x?");
+    assert_eq!(taught("key: args.id, value: true, when: '!has(result.error)'", nothing), "x=true");
     for (rule, result, kept) in [
         ("seen.c[args.id] == 'paid'", r#"{"result":"paid"}"#, r#""paid""#),
         ("seen.c[args.id].paid", r#"{"result":{"paid":true}}"#, r#"{"paid":true}"#),
@@ -149,7 +153,7 @@ fn fastmcps_wrapper_is_taken_off_unless_the_policy_reads_it() {
         ("seen.c[args.id].result.paid", r#"{"result":{"paid":true}}"#, r#"{"result":{"paid":true}}"#),
         ("!has(seen.c[args.id].error)", r#"{"result":"paid"}"#, r#"{"result":"paid"}"#),
         ("!has(seen.c[args.id].error)", r#"{"result":[1]}"#, r#"{"result":[1]}"#),
-        ("seen.c[args.id] == 1", r#"{"result":null}"#, r#"{"result":null}"#),
+        ("seen.c[args.id].result == null", r#"{"result":null}"#, r#"{"result":null}"#),
         ("seen.c[args.id] == [1]", "[1]", "[1]"),
     ] {
         let taught = taught_for(rule, "{into: c, key: args.id, value: result}", Some(result));

@@ -14,6 +14,18 @@ const PRIVATE_ENDINGS: [&str; 10] =
 const SHARED_ENDINGS: [&str; 12] =
     ["md", "py", "rs", "sh", "pl", "so", "ai", "ps", "zip", "mov", "map", "java"];
 const MODULES: [&str; 5] = ["self", "this", "np", "jnp", "torch"];
+/// Those that credit someone in a commit.
+const TRAILERS: [&str; 9] = [
+    "signed-off-by",
+    "co-authored-by",
+    "co-developed-by",
+    "reviewed-by",
+    "acked-by",
+    "tested-by",
+    "reported-by",
+    "suggested-by",
+    "helped-by",
+];
 /// How far before an address its label may start.
 const LABEL_CHARS_MAX: usize = 120;
 
@@ -91,7 +103,7 @@ fn is_credit(head: &str, line: &str, tail: &str) -> bool {
             is_letter(c) || "-_.".contains(c)
         });
         let label = label.trim_matches(['-', '_']).to_ascii_lowercase();
-        let is_trailer = label.ends_with("-by") || (label == "cc" && earlier.contains("-by: "));
+        let is_trailer = TRAILERS.contains(&label.as_str()) || (label == "cc" && earlier.contains("-by: "));
         let is_role = [
             "author",
             "committer",

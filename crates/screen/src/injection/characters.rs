@@ -101,7 +101,7 @@ fn is_written(previous: char, c: char, next: char, is_alone: bool) -> bool {
         '\u{fe0e}' | '\u{fe0f}' => is_alone && !is_letter(previous),
         // These pick a form of an ideograph, or of a sign in mathematics.
         '\u{fe00}'..='\u{fe0d}' => {
-            is_alone && matches!(previous, '\u{1000}'..='\u{25ff}') || (is_alone && is_ideograph(previous))
+            is_alone && (matches!(previous, '\u{1000}'..='\u{25ff}') || is_ideograph(previous))
         }
         '\u{e0100}'..='\u{e01ef}' => is_alone && is_ideograph(previous),
         _ => false,

@@ -41,6 +41,7 @@ fn credits_and_logins_run_but_are_not_recorded() {
     check(
         r#"Fix it⏎⏎Signed-off-by: Ann Lee <‹email:ann@example.com›>⏎Cc: ‹email:stable@example.org›
         git commit -m "Fix\n\nCo-Authored-By: Bo <‹email:bo@example.com›>" --author="Bo <‹email:bo@example.com›>"
+        Requested-by: «email:ann@example.com»
         Reviewed-by: ‹email:ann@example.com›, who wrote to «email:bo@example.com»
         Author: Ann Lee <‹email:ann@example.com›>⏎⏎Ask «email:bo@example.com»
         x⏎ -- Ann Lee <‹email:ann@example.com›>  Wed, 22 Jun 2022 08:04:00 +0200

@@ -36,6 +36,9 @@ pub(super) struct Session {
     pub expires: Time,
 }
 
+/// A subject that was ever seen, and its caller unless that is revoked.
+type Seen = (Subject, Option<Arc<Caller>>);
+
 /// Where a subject's note is.
 pub(super) struct Address<'a> {
     pub issuer: &'a str,
@@ -58,8 +61,7 @@ impl<'a> Address<'a> {
         format!("issuer.{}.subject.{}", self.issuer, self.digest)
     }
 
-    /// The subject if it was ever seen, and its caller unless that is revoked.
-    pub fn read(&self, view: &mut View) -> Result<Option<(Subject, Option<Arc<Caller>>)>, Error> {
+    pub fn read(&self, view: &mut View) -> Result<Option<Seen>, Error> {
         let Some(text) = view.note(&self.key()) else { return Ok(None) };
         let subject: Subject = serde_json::from_str(&text).map_err(internal)?;
         let caller = view.caller(&subject.name).filter(|it| it.issuer.as_deref() == Some(self.issuer));

@@ -53,7 +53,7 @@ function targets({ targets: all = [] }) {
     badge(...(ORIGINS[one.origin] ?? ORIGINS.unknown)),
   );
   const isUnknown = ({ origin }) => origin === "unknown";
-  const warning = "Neither the user nor a trusted tool named it. It may come from a text that the agent read: check it yourself.";
+  const warning = "A value of unknown origin may come from a text that the agent read. Check it yourself.";
   return all.length > 0 && card("Where it goes", all.map(target), all.some(isUnknown) && h("p.faint", warning));
 }
 
