@@ -176,3 +176,38 @@ def test_an_assertion_from_another_origin_or_used_twice_is_refused(make_cluster,
     again = bank.agent.decide("pay", LARGE, queue=True)["hold"]
     assert director.api.post(f"/v1/holds/{again}/sign", assertion).code == "bad_proof"
     assert len(bank.node.records("hold")) == 1
+
+
+def test_a_token_in_its_overlap_signs_no_change(make_cluster):
+    bank = Bank(make_cluster(POLICY, nodes=1), admins_required=1, keyless=["bob"])
+    newest = Person(bank.node, "bob", bank.bob.api.post("/v1/tokens/rotate", {"overlap_s": 3600}).ok()["token"])
+    assert "enrol a key: bob." in bank.cluster.run("settings", "admins_required=2").stderr
+    assert bank.bob.api.post("/v1/settings", {"values": {"admins_required": 1}}).code == "waits"
+    assert not bank.ann.sign(bank.last_hold()).ok()["ready"]
+    assert bank.bob.sign(bank.last_hold()).code == "superseded"
+    assert newest.sign(bank.last_hold()).ok()["ready"]
+
+
+def test_whoever_restores_a_backup_does_not_become_a_second_administrator(bank, make_cluster, tmp_path):
+    bank.ann.api.post("/v1/cluster/backup")
+    bank.approve()
+    bank.cluster.run("cluster", "backup", tmp_path / "backup")
+    bank.node.kill()
+
+    def restore(folder, port):
+        mitr("cluster", "restore", tmp_path / "backup", folder, "--nodes", 1, "--port", port)
+
+    restored = make_cluster(restore, nodes=1)
+    for person in (bank.ann, bank.bob):
+        person.api = restored.nodes[0].api(person.api.token)
+    assert restored.admin.post("/v1/unfreeze", {"all": True}).code == "waits"
+    assert restored.admin.post(f"/v1/holds/{bank.last_hold()}/sign").code == "key_required"
+    assert not bank.ann.sign(bank.last_hold()).ok()["ready"]
+    assert bank.bob.sign(bank.last_hold()).ok()["ready"]
+
+
+def test_a_new_node_that_waits_is_written_and_shown_to_the_second(bank):
+    assert "mitr serve" in bank.cluster.run("cluster", "add", bank.cluster.folder, "--no-vote").stdout
+    assert "address    127.0.0.1:" in bank.cluster.run("queue", "show", bank.last_hold()).stdout
+    bank.approve()
+    bank.cluster.adopt("n2").start().wait_ready()

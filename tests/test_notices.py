@@ -204,7 +204,7 @@ def test_a_change_that_waits_is_announced_and_shows_no_secret(make_cluster):
     second = cluster.nodes[0].api(cluster.token("second", "admin"))
     cluster.admin.post("/v1/settings", {"values": {"admins_required": 2}}).ok()
     with Receiver(cluster.port + 50).start() as receiver:
-        secret = json.loads(cluster.run("webhook", "add", "w", receiver.url, "--json", status=1).stdout)["secret"]
+        secret = json.loads(cluster.run("webhook", "add", "w", receiver.url, "--json").stdout)["secret"]
         (waiting,) = second.get("/v1/holds").ok()["holds"]
         assert "127.0.0.1" in str(waiting) and PATH not in str(waiting) + cluster.nodes[0].journal.read_text()
         assert second.get("/v1/webhooks")["webhooks"] == []

@@ -279,7 +279,7 @@ def dev_node(command, folder, env):
                 node.terminate()
 
 
-@pytest.mark.parametrize("page", ["policy", "tutorial", "packs", "shell", "origins"])
+@pytest.mark.parametrize("page", ["policy", "tutorial", "packs", "shell", "origins", "expressions"])
 def test_the_examples_in_the_docs_run_as_shown(page, tmp_path):
     """A block with `title=NAME` is a file. In a `console` block each `$` line must print the lines below it."""
     text = (ROOT / f"docs/{page}.md").read_text()

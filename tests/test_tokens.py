@@ -74,3 +74,9 @@ def test_the_list_has_a_tokens_age_and_last_use(cluster):
     assert "issued" in listed(cluster, "idle") and "last_used" not in listed(cluster, "idle")
     assert works(cluster, token)
     wait_for(lambda: "last_used" in listed(cluster, "idle"))
+
+
+def test_one_administrator_keeps_a_token_that_does_not_expire(cluster):
+    assert "does not expire" in cluster.run("token", "rotate", "--expires", "90d", status=1).stderr
+    brief = cluster.run("token", "create", "deputy", "--kind", "admin", "--expires", "90d").stdout.strip()
+    assert "does not expire" in cluster.run("token", "revoke", "admin", token=brief, status=1).stderr

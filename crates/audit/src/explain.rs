@@ -40,7 +40,9 @@ impl<'a> Explained<'a> {
         let what = match (kind.as_str(), event.as_str()) {
             ("hold", "sign") => {
                 let role = role.map(|role| format!(" as {role}")).unwrap_or_default();
-                let means = proof.map_or("a token".into(), |proof| format!("the key {}", proof.key));
+                let token =
+                    if self.policy.held_keys { "a token, which no longer counted" } else { "a token" };
+                let means = proof.map_or(token.into(), |proof| format!("the key {}", proof.key));
                 let named = policy.text("name").unwrap_or_default();
                 format!("signed{role} with {means}, under the policy {named} (record {})", policy.seq)
             }

@@ -43,6 +43,11 @@ pub(crate) fn keep_enough_admins(view: &mut View, required: u32, without: Option
     }
 }
 
+/// A token in its overlap may be one that another administrator made, so it signs no change.
+pub(crate) fn is_superseded(presented: &Caller, stored: &Caller) -> bool {
+    presented.token_sha256 != stored.token_sha256
+}
+
 fn is_current(view: &mut View, hold: &Hold, held: &HeldChange) -> bool {
     hold.expires > view.now()
         && hold.call.needs.roles().count() >= admins_required(view) as usize
@@ -63,7 +68,7 @@ impl Engine {
         let mut asked = None;
         let committed = self.change(|view| {
             let stored = still_valid(view, caller)?;
-            let act = self.made_or_asked(&stored, build(view)?, view)?;
+            let act = self.made_or_asked(&stored, is_superseded(caller, &stored), build(view)?, view)?;
             asked = if let Change::Ask(ask) = &act.change { Some(ask.change.is_asked_again) } else { None };
             Ok(act)
         });
@@ -80,7 +85,13 @@ impl Engine {
         self.change_by(admin, |_| Ok(act.clone())).await.map(drop)
     }
 
-    fn made_or_asked(&self, asker: &Caller, act: Act, view: &mut View) -> Result<Act, Error> {
+    fn made_or_asked(
+        &self,
+        asker: &Caller,
+        by_old_token: bool,
+        act: Act,
+        view: &mut View,
+    ) -> Result<Act, Error> {
         // Before the next line reads the settings, so that not every change of them outdates this one.
         let lasting =
             (act.manner != Manner::AtOnce && view.version() > Version::V1).then(|| view.lasting_guards());
@@ -118,7 +129,7 @@ impl Engine {
             reason: String::new(),
         };
         // Whoever has seen the token of one who holds a key could ask in that name, and sign in their own.
-        let signed = asker.kind == CallerKind::Admin && !asker.signs_by_key;
+        let signed = asker.kind == CallerKind::Admin && !asker.signs_by_key && !by_old_token;
         let asked = Asked {
             event: ChangeEvent::Ask,
             change: act.change.kind().to_owned(),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use mitr_format::record::CallerChange;
 use mitr_format::{Caller, CallerKind, Change, Credential, Receipt, Time, Version, issuer_note};
+use mitr_state::View;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -23,6 +24,17 @@ pub struct NewCaller {
     pub attrs: String,
     pub may_confirm: bool,
     pub lifetime: Option<Duration>,
+}
+
+/// One administrator must be left who needs no issuer and no renewal to get in.
+pub(crate) fn keep_lasting_admin(view: &mut View, without: &str) -> Result<(), Error> {
+    let lasts = |it: &Arc<Caller>| {
+        it.kind == CallerKind::Admin
+            && it.name != without
+            && it.issuer.is_none()
+            && it.credential.expires.is_none()
+    };
+    view.callers().iter().any(lasts).then_some(()).ok_or(Error::LastAdmin)
 }
 
 impl Engine {
@@ -158,20 +170,12 @@ impl Engine {
 
     pub async fn revoke_token(&self, admin: &Caller, name: &str) -> Result<Receipt, Error> {
         let revoked = self.change_by(admin, |view| {
-            let (caller, now) = (view.caller(name).ok_or(Error::NoSuchCaller)?, view.now());
+            let caller = view.caller(name).ok_or(Error::NoSuchCaller)?;
             let act = Act::new(Change::RevokeCaller(caller.name.clone()), &CallerChange::revoke(&caller));
             if caller.kind != CallerKind::Admin {
                 return Ok(act.at_once());
             }
-            // One must be left who needs no issuer to get in.
-            let is_left = |other: &Arc<Caller>| {
-                let has_token =
-                    other.issuer.is_none() && other.credential.expires.is_none_or(|end| end > now);
-                other.kind == CallerKind::Admin && other.name != name && has_token
-            };
-            if !view.callers().iter().any(is_left) {
-                return Err(Error::LastAdmin);
-            }
+            keep_lasting_admin(view, name)?;
             let required = admins_required(view);
             keep_enough_admins(view, required, Some(name)).map(|()| act)
         });

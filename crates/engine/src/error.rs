@@ -20,9 +20,13 @@ pub enum Error {
     Unavailable(Outage),
     #[error("the token is unknown or revoked")]
     UnknownToken,
-    #[error("the token has expired, or was rotated and its overlap is over")]
+    #[error(
+        "the token has expired, or was rotated and its overlap is over; an administrator renews one with `mitr token rotate NAME`"
+    )]
     TokenEnded,
-    #[error("this token was rotated already; only the newest one can rotate")]
+    #[error("only an administrator can give a token a longer life")]
+    Lengthens,
+    #[error("this token was rotated already; only the newest one can rotate, or sign a change")]
     Superseded,
     #[error(
         "you hold a key, which cannot sign while the clocks are in doubt, and your token is not one that you rotated"
@@ -76,7 +80,7 @@ pub enum Error {
     NameTaken,
     #[error("no caller has this name; `mitr token list` shows them")]
     NoSuchCaller,
-    #[error("this is the last administrator; create another first")]
+    #[error("this is the last administrator with a token that does not expire; create another first")]
     LastAdmin,
     #[error("no freeze has this scope; `mitr stops` lists them")]
     NotFrozen,
@@ -156,7 +160,7 @@ impl Error {
             Error::KeyKnown => (Class::Conflict, "key_known"),
             Error::TooManyKeys => (Class::TooMany, "keys_max"),
             Error::NoSuchKey => (Class::NotFound, "no_such_key"),
-            Error::WrongKind { .. } => (Class::Forbidden, "forbidden"),
+            Error::WrongKind { .. } | Error::Lengthens => (Class::Forbidden, "forbidden"),
             Error::Malformed(_) => (Class::Malformed, "malformed"),
             Error::IdReused => (Class::Conflict, "id_reused"),
             Error::DidNotProceed => (Class::Conflict, "did_not_proceed"),

@@ -13,6 +13,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::act::Act;
+use crate::approvals::is_superseded;
 use crate::keys::{check_proof, needs_key, statement};
 use crate::tries::still_valid;
 use crate::{Engine, Error};
@@ -182,6 +183,9 @@ impl Engine {
         let mut made = None;
         let signed = self.change_hold(caller, id, |view, signer, hold| {
             let act = match (&hold.change, signer.kind) {
+                (Some(_), CallerKind::Admin) if proof.is_none() && is_superseded(caller, signer) => {
+                    Err(Error::Superseded)
+                }
                 (Some(held), CallerKind::Admin) => self.approval(view, signer, (hold, held), proof),
                 (None, CallerKind::Signer) => self.signature(view, signer, hold, proof),
                 (change, kind) => {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use mitr_format::record::MemberEvent;
 use mitr_format::{Caller, Member, Receipt, Version, node_id, node_name};
+use serde_json::json;
 
 use crate::act::Act;
 use crate::{Engine, Error};
@@ -34,7 +35,8 @@ impl Engine {
             if name != next_name(&members) || members.values().any(|member| member.key == key) {
                 return Err(Error::NotNextMember(next_name(&members)));
             }
-            Ok(Act::member(MemberEvent::Add, &name, member.clone(), members))
+            let shown = json!({"event": "add", "name": name, "address": member.address, "key": hex::encode(key), "voter": voter});
+            Ok(Act::member(MemberEvent::Add, &name, member.clone(), members).shown_as(&shown))
         });
         added.await
     }

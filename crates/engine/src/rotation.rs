@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::act::Act;
 use crate::approvals::{admins_required, keep_enough_admins};
+use crate::callers::keep_lasting_admin;
 use crate::{Engine, Error, token};
 
 /// A caller's last use is committed at most this often.
@@ -110,6 +111,9 @@ impl Engine {
                 if old.kind == CallerKind::Admin && !by_holder { admins_required(view) } else { 1 };
             keep_enough_admins(view, required, old.keys.is_empty().then_some(name))?;
             let lifetime = lifetime.or(old.credential.lifetime);
+            if old.kind == CallerKind::Admin && lifetime.is_some() {
+                keep_lasting_admin(view, name)?;
+            }
             let (overlap_s, expires_s) = (overlap.as_secs(), lifetime.map(|span| span.as_secs()));
             let record =
                 TokenChange { event: TokenEvent::Rotate, name: old.label.clone(), overlap_s, expires_s };
@@ -120,7 +124,7 @@ impl Engine {
             match (by_holder && !lengthens, asker.kind) {
                 (true, _) => Ok(act.at_once()),
                 (false, CallerKind::Admin) => Ok(act),
-                (false, kind) => Err(Error::WrongKind { needed: "admin".into(), kind: kind.name() }),
+                (false, _) => Err(Error::Lengthens),
             }
         });
         match rotated.await {

@@ -41,6 +41,8 @@ pub fn finish(result: anyhow::Result<Exit>) -> ExitCode {
 /// What to do about an error whose message cannot know that it came to a command.
 pub fn advice(error: &mitr_client::Error) -> &'static str {
     match error.code.as_str() {
+        "unreachable" if error.message.contains("certificate") => "; check MITR_CA, and the host in MITR_URL",
+        "unauthenticated" | "forbidden" if error.message.contains("an administrator") => "",
         "unreachable" => "; check MITR_URL, and that a node runs there",
         "unauthenticated" | "forbidden" => "; set MITR_TOKEN to one from `mitr token create`",
         "no_such_hold" => "; `mitr queue list` shows the open ones",

@@ -13,7 +13,7 @@ use mitr_client::{Client, ErrorKind};
 use mitr_node::setup::{self, Backup, Place};
 use serde_json::json;
 
-use super::done;
+use super::{done, made_or_waiting};
 use crate::connection::{Connection, LONG_TIMEOUT};
 use crate::node::init::{Nodes, quoted, say_next_steps};
 use crate::output::{self, Exit};
@@ -178,16 +178,21 @@ fn status(status: &StatusResponse, json: bool) -> anyhow::Result<Exit> {
         None if status.pinned => format!("The cluster is pinned at version {version}."),
         None => format!("The cluster is at version {version}."),
     })?;
-    if !status.exposed.is_empty() {
-        let names = output::visible(&status.exposed.join(", "));
-        output::say(format!("Yet to rotate their token or enrol a key: {names}."))?;
-    }
+    exposed(status).into_iter().try_for_each(output::say)?;
     if !led {
         output::say("It sees no leader with a majority, so it decides nothing.")?;
     } else if let Some(doubt) = &status.clock_doubt {
         output::say(format!("It decides nothing: {doubt}."))?;
     }
     Ok(decides.into())
+}
+
+pub(super) fn exposed(status: &StatusResponse) -> Option<String> {
+    let names = Some(status.exposed.join(", ")).filter(|names| !names.is_empty())?;
+    Some(format!(
+        "Yet to rotate their token or enrol a key: {}. A rotation counts once its overlap is over.",
+        output::visible(&names)
+    ))
 }
 
 impl Add {
@@ -209,12 +214,17 @@ impl Add {
         {
             std::fs::remove_dir_all(&folder)?;
         }
-        let seq = added?.seq;
+        let seq = made_or_waiting(added)?;
         if json {
             output::json(&json!({"name": name, "dir": folder, "url": place.url(), "seq": seq}))?;
         } else {
             let votes = if self.no_vote { "" } else { " It votes once it has caught up." };
-            output::say(format!("Added {name} at {} (record {seq}).{votes} Start it:", place.url()))?;
+            output::say(match seq {
+                Some(seq) => format!("Added {name} at {} (record {seq}).{votes} Start it:", place.url()),
+                None => {
+                    format!("Wrote {name}, at {}.{votes} Start it once the change is signed:", place.url())
+                }
+            })?;
             output::say(format!("  mitr serve {}", quoted(folder.display())))?;
         }
         Ok(Exit::Yes)

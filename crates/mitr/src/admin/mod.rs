@@ -30,3 +30,14 @@ pub fn seconds<T: TryFrom<i64>>(text: &str) -> Result<T, &'static str> {
         span.ok().filter(|span| span.subsec_nanos() == 0).and_then(|span| span.as_secs().try_into().ok());
     whole.ok_or("give weeks, days, hours, minutes or seconds, such as 90d or 1h30m")
 }
+
+/// For a command that hands something out even if its change waits. Gives the record, unless it does wait.
+pub fn made_or_waiting(
+    answer: Result<Receipt, mitr_client::Error>,
+) -> Result<Option<u64>, mitr_client::Error> {
+    match answer {
+        Err(error) if error.code == "waits" => output::note(error.message),
+        answer => return answer.map(|receipt| Some(receipt.seq)),
+    }
+    Ok(None)
+}

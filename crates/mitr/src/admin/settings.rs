@@ -1,9 +1,10 @@
 //! `mitr settings`.
 
 use clap::Args;
-use mitr_client::api::{ChangeSettingsRequest, ShowSettingsRequest};
+use mitr_client::api::{ChangeSettingsRequest, ShowSettingsRequest, StatusRequest};
 use mitr_format::Limit;
 
+use super::cluster;
 use crate::connection::Connection;
 use crate::output::{self, Exit};
 
@@ -28,6 +29,9 @@ pub fn parse_setting(text: &str) -> Result<(String, u64), &'static str> {
 impl Settings {
     pub fn run(self) -> anyhow::Result<Exit> {
         let settings = self.connection.run(async |client| {
+            if self.changes.iter().any(|(name, count)| name == Limit::AdminsRequired.name() && *count > 1) {
+                cluster::exposed(&client.call(StatusRequest {}).await?).into_iter().for_each(output::note);
+            }
             Ok(if self.changes.is_empty() {
                 client.call(ShowSettingsRequest {}).await?
             } else {

@@ -8,7 +8,7 @@ use mitr_client::api::{
 use mitr_notices::Secret;
 use serde_json::json;
 
-use crate::admin::{done, seconds};
+use crate::admin::{done, made_or_waiting, seconds};
 use crate::connection::Connection;
 use crate::output::{self, Exit};
 
@@ -112,16 +112,13 @@ fn tell(
     secret: &str,
     json: bool,
 ) -> anyhow::Result<Exit> {
-    if answer.as_ref().err().is_none_or(|error| error.code == "waits") {
-        match json {
-            true => output::json(&json!({"secret": secret, "seq": answer.as_ref().ok().map(|it| it.seq)}))?,
-            false => output::say(secret)?,
-        }
+    let seq = made_or_waiting(answer)?;
+    if json {
+        return output::json(&json!({"secret": secret, "seq": seq})).map(|()| Exit::Yes);
     }
-    let seq = answer?.seq;
-    if !json {
-        output::note(format!("{what} (record {seq}). Give the receiver this secret; it is not shown again."));
-    }
+    output::say(secret)?;
+    let made = seq.map(|seq| format!("{what} (record {seq}). ")).unwrap_or_default();
+    output::note(format!("{made}Give the receiver this secret; it is not shown again."));
     Ok(Exit::Yes)
 }
 

@@ -97,6 +97,9 @@ impl Founding {
             "{}".into(),
             token::hash(&admin_token),
         );
+        // Whoever restores may be an administrator already, and must not become two.
+        let needs_two = |(.., state): &(_, _, State)| state.settings().value(Limit::AdminsRequired) > 1;
+        let admin = Caller { signs_by_key: self.past.as_ref().is_some_and(needs_two), ..admin };
         let acts = [vec![Act::founding(self.cluster, members, is_restore)], acts, vec![Act::caller(admin)?]]
             .concat();
         let acts = acts.into_iter().map(|act| act.by(if is_restore { "restore" } else { "init" }));
