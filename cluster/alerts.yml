@@ -115,3 +115,9 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations: {summary: "No calendar has taken the last day's seal."}
+
+      - alert: MitrSealPending
+        expr: max by (job) (mitr_pending_seal_age_seconds) > 24 * 3600
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "A calendar has taken a seal, and named no Bitcoin block for a day."}

@@ -35,6 +35,16 @@ tests:
           - {labels: '{alertname="MitrCheckpointLate"}', value: 1}
           - {labels: '{alertname="MitrAnchorLate"}', value: 1}
 
+  - name: a seal that a calendar has taken stays pending
+    interval: 1m
+    input_series:
+      - {series: 'mitr_pending_seal_age_seconds{job="mitr", instance="n1"}', values: 84000+60x120}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="MitrSealPending"}', eval_time: 30m, exp_samples: []}
+      - expr: 'count(ALERTS{alertname="MitrSealPending", alertstate="firing"})'
+        eval_time: 110m
+        exp_samples: [{labels: '{}', value: 1}]
+
   - name: with every node down there is no quorum, and an earlier disagreement still shows
     interval: 1m
     input_series:

@@ -3,6 +3,8 @@
 import datetime
 import functools
 import json
+import os
+import re
 import subprocess
 import sys
 import time
@@ -11,7 +13,8 @@ from pathlib import Path
 import pytest
 from evidence.calendar import FAULTS, Calendar, mine
 from evidence.verifiers import EXTRACT, WHOLE, in_process, in_rust
-from harness import mitr, shared, wait_for
+from harness import BINARY, ROOT, mitr, shared, wait_for
+from harness.process import environment
 
 POLICY = "policy: plain\ntools: {look: {tier: R0}}"
 DAY_S = 86_400
@@ -65,6 +68,23 @@ def ots(*args):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
+def pending_age(cluster):
+    metrics = cluster.running[0].api().get("/metrics")["text"]
+    return float(re.search(r"^mitr_pending_seal_age_seconds (\S+)", metrics, re.M)[1])
+
+
+def fetch_as_shown(cluster, headers):
+    """Runs the command in the docs, against files that are laid out as Esplora's routes."""
+    [block], folder = json.loads(headers.read_text()), headers.parent
+    for path, text in [(f"block-height/{block['height']}", "0abc"), ("block/0abc/header", block["header_hex"])]:
+        (folder / path).parent.mkdir(parents=True)
+        (folder / path).write_text(text)
+    [command] = re.findall(r"```sh\napi=\S+ (.*?)```", (ROOT / "docs/journal.md").read_text(), re.S)
+    env = environment(**cluster.client_env(), api=folder.as_uri(), PATH=f"{BINARY.parent}:{os.environ['PATH']}")
+    subprocess.run(["sh", "-c", command], cwd=folder, env=env, check=True)
+    return (folder / "headers.json").read_text()
+
+
 def test_days_are_sealed_once_and_anchored_through_a_leaders_death_and_downtime(make_cluster, make_calendar, tmp_path):
     clock, calendars = Clock(tmp_path), [make_calendar(), make_calendar()]
     cluster = make_cluster(POLICY, env={**clock.env, **using(*calendars)})
@@ -76,10 +96,14 @@ def test_days_are_sealed_once_and_anchored_through_a_leaders_death_and_downtime(
     assert (seal["name"], seal["ts"][:10]) == (clock.day(0), clock.day(1))
     assert seal["size"] > decided["seq"]
 
+    assert pending_age(cluster) > 0
+
     cluster.leader().kill()
-    headers = mine(calendars, 900_000, tmp_path / "headers.json")
+    headers = mine(calendars, 900_000, tmp_path / "mined.json")
     anchored(cluster, 1, "attested", 2)
+    assert pending_age(cluster) == 0
     cluster.run("anchor", "verify", status=2)
+    assert json.loads(fetch_as_shown(cluster, headers)) == json.loads(headers.read_text())
     cluster.run("anchor", "verify", "--headers", headers)
     cluster.run("anchor", "export", tmp_path / "out")
     assert ots("info", tmp_path / f"out/{clock.day(0)}.checkpoint.ots").count("HeaderAttestation(900000)") == 2

@@ -4,7 +4,9 @@ pub mod anchor;
 mod evidence;
 pub mod export;
 mod files;
+mod ocsf;
 mod read;
+mod tail;
 mod verify;
 
 use clap::Subcommand;
@@ -14,8 +16,10 @@ use crate::output::Exit;
 #[derive(Subcommand)]
 pub enum Command {
     /// Print the last records
-    #[command(after_help = "Example:\n  mitr journal tail -n 20 --follow")]
-    Tail(read::Tail),
+    #[command(
+        after_help = "Examples:\n  mitr journal tail -n 20 --follow\n  mitr journal tail --follow --cursor mitr.cursor --ocsf"
+    )]
+    Tail(tail::Tail),
     /// Find records, newest first
     #[command(
         after_help = "Example:\n  mitr journal search --tool wire_transfer --verdict deny --since 2026-01-15"

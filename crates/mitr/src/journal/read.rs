@@ -1,11 +1,13 @@
 //! Reading records.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
 use mitr_client::Client;
 use mitr_client::api::{ExplainRequest, JournalRecord, MatchArgsRequest, SearchJournalRequest};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::connection::Connection;
@@ -39,36 +41,6 @@ pub struct Filter {
     /// Only those with this verdict
     #[arg(long, value_parser = ["allow", "deny", "hold", "halt"])]
     pub verdict: Option<String>,
-}
-
-#[derive(Args)]
-pub struct Tail {
-    /// How many records to print
-    #[arg(short = 'n', long, default_value_t = 10)]
-    limit: u64,
-    /// Keep printing new records
-    #[arg(short, long)]
-    follow: bool,
-    /// Print each record's line
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
-}
-
-impl Tail {
-    pub fn run(self) -> anyhow::Result<Exit> {
-        self.connection.run(async |client| {
-            let end = client.call(SearchJournalRequest { limit: Some(1), ..Default::default() }).await?.size;
-            let mut from = end.saturating_sub(self.limit);
-            while self.follow || from < end {
-                let records = page_from(&client, from, (!self.follow).then_some(end)).await?;
-                records.iter().try_for_each(|record| print(record, self.json))?;
-                from += records.len() as u64;
-            }
-            Ok(Exit::Yes)
-        })
-    }
 }
 
 /// The next records in order, up to `end`. With no end there may be none yet, and then it pauses.
@@ -157,19 +129,30 @@ impl Search {
     }
 }
 
-fn print(JournalRecord { seq, record: line }: &JournalRecord, json: bool) -> anyhow::Result<()> {
+/// A record's top level. The rest can be nested past the parser's limit.
+pub(super) struct Members<'a>(BTreeMap<&'a str, &'a RawValue>);
+
+impl Members<'_> {
+    pub fn of(line: &str) -> serde_json::Result<Members<'_>> {
+        serde_json::from_str(line).map(Members)
+    }
+
+    /// A text as it is, and anything else as JSON.
+    pub fn text(&self, name: &str) -> Option<String> {
+        let json = self.0.get(name)?.get();
+        Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
+    }
+}
+
+pub(super) fn print(JournalRecord { seq, record: line }: &JournalRecord, json: bool) -> anyhow::Result<()> {
     if json {
         return Ok(output::raw(&format!("{line}\n"))?);
     }
-    // Only the top level is read, since the rest can be nested past the parser's limit.
-    let record: std::collections::BTreeMap<&str, &serde_json::value::RawValue> = serde_json::from_str(line)?;
-    let field = |name: &str| {
-        let json = record.get(name)?.get();
-        Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
-    };
+    let record = Members::of(line)?;
+    let field = |name: &str| record.text(name);
     let [ts, kind] = ["ts", "kind"].map(|name| field(name).unwrap_or_default());
     let words: Vec<String> = if kind == "decision" {
-        let tier = if record.contains_key("tool_tier") { "tool_tier" } else { "tier" };
+        let tier = if field("tool_tier").is_some() { "tool_tier" } else { "tier" };
         ["verdict", tier, "agent", "session", "tool", "hold", "failed"]
             .into_iter()
             .filter_map(field)

@@ -9,6 +9,7 @@ use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use mitr_format::Time;
 use mitr_ledger::Record;
+use mitr_ledger::stamp::Status;
 use mitr_notices::Trouble;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, text};
@@ -151,6 +152,12 @@ async fn evidence_gauges(node: &Arc<Node>) -> Option<Vec<Gauge>> {
         if let Some(time) = anchors.map(|anchor| anchor.ts_micros).max() {
             gauges.push(("anchor_age_seconds", "The time since the last anchor.", age(now, time)));
         }
+        // A later seal's block vouches for the earlier records too.
+        let unattested =
+            history.seals.iter().rev().take_while(|seal| seal.status() != Some(Status::Attested));
+        let pending = unattested.filter(|seal| seal.status() == Some(Status::Pending)).last();
+        let waited = pending.map_or(0.0, |seal| age(now, seal.ts_micros));
+        gauges.push(("pending_seal_age_seconds", "How long a seal has waited for a Bitcoin block.", waited));
         Ok(gauges)
     });
     timeout(INDEX_TIMEOUT, read).await.ok()?.ok()
