@@ -17,8 +17,7 @@ demo:
 # Every cargo command here selects the same features, so nothing is built twice.
 test:
 	scripts/need test
-	$(MAKE) $(VENV)/installed
-	cargo build --locked --workspace --all-targets
+	$(MAKE) $(VENV)/installed & cargo build --locked --workspace --all-targets && wait $$!
 	cargo test --locked --workspace -- $(WITH_DATA)
 	scripts/test-z3-wheel $(PYTHON) $(WITH_DATA)
 	$(PYTHON) -m pytest --numprocesses $(WORKERS)
