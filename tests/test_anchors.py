@@ -3,7 +3,6 @@
 import datetime
 import functools
 import json
-import os
 import re
 import subprocess
 import sys
@@ -13,8 +12,8 @@ from pathlib import Path
 import pytest
 from evidence.calendar import FAULTS, Calendar, mine
 from evidence.verifiers import EXTRACT, WHOLE, in_process, in_rust
-from harness import BINARY, ROOT, mitr, shared, wait_for
-from harness.process import environment
+from harness import ROOT, mitr, shared, wait_for
+from harness.process import shell_environment
 
 POLICY = "policy: plain\ntools: {look: {tier: R0}}"
 DAY_S = 86_400
@@ -80,7 +79,7 @@ def fetch_as_shown(cluster, headers):
         (folder / path).parent.mkdir(parents=True)
         (folder / path).write_text(text)
     [command] = re.findall(r"```sh\napi=\S+ (.*?)```", (ROOT / "docs/journal.md").read_text(), re.S)
-    env = environment(**cluster.client_env(), api=folder.as_uri(), PATH=f"{BINARY.parent}:{os.environ['PATH']}")
+    env = shell_environment(**cluster.client_env(), api=folder.as_uri())
     subprocess.run(["sh", "-c", command], cwd=folder, env=env, check=True)
     return (folder / "headers.json").read_text()
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 import shutil
 import subprocess
 import threading
@@ -23,8 +22,8 @@ from faults.load import (
     logged,
     pay,
 )
-from harness import BINARY, ROOT, mitr, wait_for
-from harness.process import environment
+from harness import ROOT, mitr, wait_for
+from harness.process import shell_environment
 from mitr.client import Client
 
 
@@ -141,7 +140,7 @@ def test_the_three_region_example_keeps_the_lead_in_its_preferred_region(make_cl
     hosts = {name: f"127.0.0.{at}" for at, name in enumerate(["FRANKFURT", "DUBLIN", "VIRGINIA", "SINGAPORE"], 1)}
 
     def example(*args, port):
-        env = environment(**hosts, PORT=str(port), PATH=f"{BINARY.parent}:{os.environ['PATH']}")
+        env = shell_environment(**hosts, PORT=str(port))
         subprocess.run([ROOT / "cluster/three-regions.sh", *args], env=env, check=True)
 
     cluster = make_cluster(lambda folder, port: example("init", folder, ROOT / "cluster/policy.yaml", port=port))

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import subprocess
 import sys
@@ -11,8 +10,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from harness import BINARY, ROOT, mitr, reserve_ports, shared
-from harness.process import environment
+from harness import ROOT, mitr, reserve_ports, shared
+from harness.process import shell_environment
 
 PACKS = ["finance", "legal", "coding-agent", "filesystem", "github"]
 POLICY = """\
@@ -283,7 +282,7 @@ def dev_node(command, folder, env):
 def test_the_examples_in_the_docs_run_as_shown(page, tmp_path):
     """A block with `title=NAME` is a file. In a `console` block each `$` line must print the lines below it."""
     text = (ROOT / f"docs/{page}.md").read_text()
-    env, commands = environment(PATH=f"{BINARY.parent}:{os.environ['PATH']}"), 0
+    env, commands = shell_environment(), 0
     with contextlib.ExitStack() as nodes:
         for kind, name, body in re.findall(r"(?ms)^```(\w+)(?: title=(\S+))?\n(.*?)^```", text):
             if name:

@@ -1,11 +1,10 @@
 """The README's commands do what it says. Its lines for Docker Compose are run by test_compose.py."""
 
-import os
 import re
 import subprocess
 
-from harness import BINARY, ROOT, mitr, reserve_ports
-from harness.process import environment
+from harness import ROOT, mitr, reserve_ports
+from harness.process import shell_environment
 
 README = (ROOT / "README.md").read_text()
 # The block's own background jobs, however it ends.
@@ -17,7 +16,7 @@ def test_the_first_cluster_refuses_holds_allows_and_verifies(tmp_path):
     with reserve_ports() as port:
         block = re.sub(r":740(\d)", lambda found: f":{port + int(found[1])}", block)
         script = STOP_NODES + block.replace("mitr init cluster", f"mitr init cluster --port {port}")
-        env = environment(PATH=f"{BINARY.parent}:{os.environ['PATH']}")
+        env = shell_environment()
         done = subprocess.run(["bash", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert (done.returncode, "error" in done.stderr) == (0, False), done.stderr
     assert re.findall(r"^(deny|hold|allow)\b.*: R\d", done.stdout, re.M) == ["deny", "hold", "allow"]

@@ -2,15 +2,14 @@
 
 import contextlib
 import json
-import os
 import re
 import shutil
 import socket
 import subprocess
 
 import pytest
-from harness import BINARY, ROOT, wait_for
-from harness.process import environment
+from harness import ROOT, wait_for
+from harness.process import shell_environment
 
 POLICY = """
 policy: stream
@@ -24,7 +23,7 @@ tools:
 
 @contextlib.contextmanager
 def running(command, cluster, **options):
-    env = environment(**cluster.client_env(), PATH=f"{BINARY.parent}:{os.environ['PATH']}")
+    env = shell_environment(**cluster.client_env())
     with subprocess.Popen(command, env=env, **options) as process:
         try:
             yield process

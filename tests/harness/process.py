@@ -19,6 +19,11 @@ def environment(**extra):
     return {**kept, "MITR_CALENDARS": "none", **extra}
 
 
+def shell_environment(**extra):
+    """For commands as the docs show them, which find `mitr` on the PATH."""
+    return environment(PATH=f"{BINARY.parent}:{os.environ['PATH']}", **extra)
+
+
 def mitr(*args, env=None, status=0, timeout=120, binary=BINARY, **options):
     """Runs a command, and checks its exit status unless `status` is None."""
     command = [binary, *map(str, args)]

@@ -43,7 +43,7 @@ pub(crate) fn keep_enough_admins(view: &mut View, required: u32, without: Option
     }
 }
 
-/// A token in its overlap may be one that another administrator made, so it signs no change.
+/// Whether the token is an old one, in its overlap. Another administrator may have made it, so it signs no change.
 pub(crate) fn is_superseded(presented: &Caller, stored: &Caller) -> bool {
     presented.token_sha256 != stored.token_sha256
 }

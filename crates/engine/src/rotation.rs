@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::act::Act;
-use crate::approvals::{admins_required, keep_enough_admins};
+use crate::approvals::{admins_required, is_superseded, keep_enough_admins};
 use crate::callers::keep_lasting_admin;
 use crate::{Engine, Error, token};
 
@@ -103,7 +103,7 @@ impl Engine {
             match old.accepts_until(&token_sha256) {
                 Some(_) if old.token_sha256 == token_sha256 => return Err(repeated.clone()),
                 Some(_) => return Err(Error::Superseded),
-                None if by_holder && old.token_sha256 != asker.token_sha256 => return Err(Error::Superseded),
+                None if by_holder && is_superseded(asker, &old) => return Err(Error::Superseded),
                 None => {}
             }
             // The one who is shown another administrator's token must not become two.

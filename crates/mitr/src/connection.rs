@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use clap::Args;
+use clap::{Args, Subcommand};
 use mitr_client::Client;
 
 use crate::identity::sessions;
@@ -24,6 +24,18 @@ pub struct Connection {
     /// The cluster's ca.pem, for https URLs
     #[arg(long, env = "MITR_CA", value_name = "FILE", global = true)]
     pub ca: Option<PathBuf>,
+}
+
+// A command whose subcommands all take `--json` and a cluster. A doc comment would become its help.
+#[derive(Args)]
+pub struct Group<C: Subcommand> {
+    #[command(subcommand)]
+    pub command: C,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(flatten)]
+    pub connection: Connection,
 }
 
 impl Connection {

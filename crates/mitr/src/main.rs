@@ -5,6 +5,7 @@ mod admin;
 mod bench;
 mod connection;
 mod decide;
+mod files;
 mod identity;
 mod journal;
 mod node;

@@ -14,23 +14,14 @@ use mitr_node::setup::{self, Backup, Place};
 use serde_json::json;
 
 use super::{done, made_or_waiting};
-use crate::connection::{Connection, LONG_TIMEOUT};
+use crate::connection::{Group, LONG_TIMEOUT};
 use crate::node::init::{Nodes, quoted, say_next_steps};
 use crate::output::{self, Exit};
 
-#[derive(Args)]
-pub struct Cluster {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
-}
+pub type Cluster = Group<Command>;
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Show the members, as one node sees them; exits 1 if it sees no leader with a majority, or has no time
     #[command(after_help = "Example:\n  mitr cluster status")]
     Status,
@@ -70,7 +61,7 @@ enum Command {
 }
 
 #[derive(Args)]
-struct Add {
+pub struct Add {
     /// The folder that `mitr init` wrote, with ca.key
     dir: PathBuf,
     /// The new node's host [default: loopback]

@@ -6,29 +6,20 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use mitr_client::Client;
 use mitr_client::api::{EnrolKeyRequest, KeyProof, ListKeysRequest, RevokeKeyRequest, ShowHoldRequest};
 use mitr_signature::Proof;
 use serde_json::json;
 
 use super::done;
-use crate::connection::Connection;
+use crate::connection::Group;
 use crate::output::{self, Exit};
 
-#[derive(Args)]
-pub struct Key {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
-}
+pub type Key = Group<Command>;
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Write a new Ed25519 key into a file that only you can read, and print its id
     #[command(after_help = "Example:\n  mitr key new director.key")]
     New { file: PathBuf },

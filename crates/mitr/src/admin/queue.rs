@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use mitr_client::api::{
     Hold, ListHoldsRequest, RejectHoldRequest, RevokeHoldRequest, ShowHoldRequest, SignHoldRequest,
 };
@@ -12,25 +12,16 @@ use mitr_client::{Client, Error, ErrorKind};
 use serde_json::json;
 
 use super::{done, key};
-use crate::connection::Connection;
+use crate::connection::Group;
 use crate::notices::exec::Exec;
 use crate::output::{self, Exit, visible};
 
 const WATCH_PERIOD: Duration = Duration::from_millis(500);
 
-#[derive(Args)]
-pub struct Queue {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
-}
+pub type Queue = Group<Command>;
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// List the open holds
     #[command(after_help = "Example:\n  mitr queue list")]
     List,

@@ -1,28 +1,19 @@
 //! `mitr token`.
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use jiff::Timestamp;
 use mitr_client::api::{
     Caller, CreateTokenRequest, ListTokensRequest, RevokeTokenRequest, RotateTokenRequest,
 };
 
 use super::{done, seconds};
-use crate::connection::Connection;
+use crate::connection::Group;
 use crate::output::{self, Exit};
 
-#[derive(Args)]
-pub struct Token {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
-}
+pub type Token = Group<Command>;
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Make a caller, and print its token, this once
     #[command(after_help = "\
 Examples:

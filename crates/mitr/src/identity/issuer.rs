@@ -11,22 +11,14 @@ use mitr_identity::Grant;
 use serde_json::Value;
 
 use crate::admin::done;
-use crate::connection::Connection;
+use crate::connection::Group;
+use crate::files;
 use crate::output::{self, Exit};
 
-#[derive(Args)]
-pub struct Issuer {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
-}
+pub type Issuer = Group<Command>;
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Trust an issuer, or replace all its settings
     #[command(after_help = "\
 Examples:
@@ -47,7 +39,7 @@ Examples:
 }
 
 #[derive(Args)]
-struct Add {
+pub struct Add {
     /// Its callers are named NAME:SOMEONE
     name: String,
     /// Exactly as in its tokens' claim `iss`
@@ -98,8 +90,7 @@ fn attribute(text: &str) -> Result<(String, String), &'static str> {
 }
 
 fn read(path: &Path) -> anyhow::Result<String> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    Ok(files::read_text(path)?.trim().to_owned())
 }
 
 impl Add {

@@ -1,10 +1,11 @@
 //! The sessions that `mitr login` keeps. A session's token goes only to the URLs that it was begun for.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
+
+use crate::files;
 
 #[derive(Serialize, Deserialize)]
 struct Session {
@@ -36,13 +37,7 @@ pub fn replace(urls: &[String], token: Option<String>) -> anyhow::Result<()> {
     sessions.retain(|session| !urls.iter().any(|url| session.urls.contains(url)));
     sessions.extend(token.map(|token| Session { urls, token }));
     let path = path().context("there is no home folder")?;
-    let write = || -> anyhow::Result<()> {
-        let folder = path.parent().context("it is in no folder")?;
-        std::fs::create_dir_all(folder)?;
-        // Only its owner can read a temporary file.
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&serde_json::to_vec(&sessions)?)?;
-        Ok(file.persist(&path).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    made.with_context(|| format!("cannot write {}", path.display()))?;
+    files::replace(&path, &serde_json::to_string(&sessions)?)
 }

@@ -12,8 +12,9 @@ use mitr_ledger::stamp::{Headers, Stamp};
 use serde::Serialize;
 use serde_json::json;
 
-use super::files::{self, HeadersFile};
+use super::shared::HeadersFile;
 use crate::connection::Connection;
+use crate::files;
 use crate::output::{self, Exit};
 
 #[derive(Subcommand)]

@@ -10,9 +10,10 @@ use mitr_ledger::checkpoint::Note;
 use mitr_ledger::{line, records};
 use serde_json::json;
 
-use super::files::{self, Destination};
 use super::read::{self, Filter};
+use super::shared;
 use crate::connection::Connection;
+use crate::files::Destination;
 use crate::output::{self, Exit};
 
 /// A node reads every chosen decision before it records the export.
@@ -55,7 +56,7 @@ impl Journal {
             let note: Note =
                 client.call(AwaitCheckpointRequest {}).await?.note.parse().map_err(|why| anyhow!("{why}"))?;
             let (size, mut written, mut last) = (note.checkpoint.size, 0, String::new());
-            let progress = files::progress(size, "{pos} of {len} records")?;
+            let progress = shared::progress(size, "{pos} of {len} records")?;
             while written < size {
                 let mut lines = String::new();
                 for record in read::page_from(&client, written, Some(size)).await? {
@@ -105,7 +106,7 @@ impl Command {
             client.call(AwaitCheckpointRequest {}).await?;
             let request = StartExportRequest { since, until, agent, session, tool, verdict };
             let mut page = client.with_timeout(LISTING_TIME).call(request).await?;
-            let progress = files::progress(page.count, "{pos} lines")?;
+            let progress = shared::progress(page.count, "{pos} lines")?;
             destination.write(&page.lines)?;
             while let Some(next) = page.next {
                 page = client.call(ContinueExportRequest { next }).await?;

@@ -3,9 +3,9 @@
 pub mod anchor;
 mod evidence;
 pub mod export;
-mod files;
 mod ocsf;
 mod read;
+mod shared;
 mod tail;
 mod verify;
 

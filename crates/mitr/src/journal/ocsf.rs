@@ -65,7 +65,7 @@ fn verdict(record: &Members<'_>) -> Value {
         "halt" => (2, "Denied", 2, "Blocked", 4),
         _ => (2, "Denied", 2, "Blocked", 3),
     };
-    let tier = record.text("tool_tier").unwrap_or_else(|| text("tier"));
+    let tier = text(record.tier_name());
     let failed = record.text("failed").map(|rules| format!(", by {rules}")).unwrap_or_default();
     json!({
         "metadata": {"profiles": ["security_control"]},

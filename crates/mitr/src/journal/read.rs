@@ -142,6 +142,11 @@ impl Members<'_> {
         let json = self.0.get(name)?.get();
         Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
     }
+
+    /// The member that has a decision's tool's tier, which for a held call is not `tier`.
+    pub fn tier_name(&self) -> &'static str {
+        if self.0.contains_key("tool_tier") { "tool_tier" } else { "tier" }
+    }
 }
 
 pub(super) fn print(JournalRecord { seq, record: line }: &JournalRecord, json: bool) -> anyhow::Result<()> {
@@ -152,8 +157,7 @@ pub(super) fn print(JournalRecord { seq, record: line }: &JournalRecord, json: b
     let field = |name: &str| record.text(name);
     let [ts, kind] = ["ts", "kind"].map(|name| field(name).unwrap_or_default());
     let words: Vec<String> = if kind == "decision" {
-        let tier = if field("tool_tier").is_some() { "tool_tier" } else { "tier" };
-        ["verdict", tier, "agent", "session", "tool", "hold", "failed"]
+        ["verdict", record.tier_name(), "agent", "session", "tool", "hold", "failed"]
             .into_iter()
             .filter_map(field)
             .collect()

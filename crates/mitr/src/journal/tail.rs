@@ -10,10 +10,10 @@ use mitr_client::Client;
 use mitr_client::api::{JournalRecord, SearchJournalRequest, WhoAmIRequest};
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, Destination};
 use super::ocsf;
 use super::read::{Members, page_from, print};
 use crate::connection::Connection;
+use crate::files::{self, Destination};
 use crate::output::{self, Exit};
 
 const RECORDS_BY_DEFAULT: u64 = 10;
@@ -65,9 +65,7 @@ impl Cursor {
     }
 
     fn write(&self, path: &Path) -> anyhow::Result<()> {
-        let mut file = Destination::new(Some(path))?;
-        file.write(&format!("{}\n", serde_json::to_string(self)?))?;
-        file.finish().with_context(|| format!("cannot write {}", path.display()))
+        files::replace(path, &format!("{}\n", serde_json::to_string(self)?))
     }
 }
 

@@ -13,7 +13,8 @@ use mitr_ledger::verify::{self, Fault, Report, Sealed, Tally, Trusted};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::files::{self, HeadersFile};
+use super::shared::{self, HeadersFile};
+use crate::files;
 use crate::output::{self, Exit};
 
 pub const AFTER_HELP: &str = "\
@@ -66,7 +67,7 @@ impl Verify {
         let trusted = Trusted { hashes: self.trust, checkpoint, headers: self.headers.read()? };
         let mut replay = self.replay.then(Replay::default);
         let progress =
-            files::progress(self.file.metadata().map_or(0, |file| file.len()), "{bytes} of {total_bytes}")?;
+            shared::progress(self.file.metadata().map_or(0, |file| file.len()), "{bytes} of {total_bytes}")?;
         let file = File::open(&self.file)
             .map_err(|error| Fault::Unreadable(format!("{}: {error}", self.file.display())));
         let checked = file.and_then(|file| {

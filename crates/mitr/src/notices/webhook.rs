@@ -1,7 +1,7 @@
 //! `mitr webhook`.
 
 use anyhow::Context;
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use mitr_client::api::{
     self, AddWebhookRequest, ListWebhooksRequest, Receipt, RemoveWebhookRequest, RotateWebhookRequest,
 };
@@ -9,22 +9,13 @@ use mitr_notices::Secret;
 use serde_json::json;
 
 use crate::admin::{done, made_or_waiting, seconds};
-use crate::connection::Connection;
+use crate::connection::Group;
 use crate::output::{self, Exit};
 
-#[derive(Args)]
-pub struct Webhook {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
-}
+pub type Webhook = Group<Command>;
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Send notices to a URL from now on, and print the secret that signs them
     #[command(after_help = "\
 Examples:

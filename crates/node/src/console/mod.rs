@@ -22,7 +22,6 @@ macro_rules! assets {
     ($($kind:literal: $($name:literal)*;)*) => {
         &[
             ("/", "text/html", include_str!("assets/index.html")),
-            ("/console/signin.js", "text/javascript", include_str!("signin.js")),
             $($((concat!("/console/", $name), $kind, include_str!(concat!("assets/", $name))),)*)*
         ]
     };
@@ -32,7 +31,7 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
     "text/css": "style.css";
     "image/svg+xml": "icon.svg";
     "text/javascript": "api.js" "cluster.js" "decision.js" "decisions.js" "dom.js" "json.js" "keys.js"
-        "main.js" "overview.js" "passkeys.js" "queue.js" "signer.js" "values.js";
+        "main.js" "overview.js" "passkeys.js" "queue.js" "signer.js" "signin.js" "values.js";
 };
 
 pub(crate) fn pages() -> Router {

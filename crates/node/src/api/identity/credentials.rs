@@ -123,16 +123,20 @@ async fn enter_person(
     bound: &Arc<Bound>,
 ) -> Result<Entered, Error> {
     // Until the session is found, the address after the token may be anyone's.
-    if person(node, address, bearer).is_err() {
-        let _place = node.admission.stranger(bearer.split('.').next().unwrap_or_default())?;
-        node.engine.catch_up().await?;
-        person(node, address, bearer)?;
-    }
+    let mut caller = match person(node, address, bearer) {
+        Ok(caller) => caller,
+        Err(_) => {
+            let _place = node.admission.stranger(bearer.split('.').next().unwrap_or_default())?;
+            node.engine.catch_up().await?;
+            person(node, address, bearer)?
+        }
+    };
     let (holder, place) = place(node, address, bound)?;
     if fresh {
         node.engine.catch_up().await?;
+        caller = person(node, address, bearer)?;
     }
-    Ok((person(node, address, bearer)?, holder, place))
+    Ok((caller, holder, place))
 }
 
 async fn enter_agent(node: &Node, jwt: &Jwt<'_>, fresh: bool, bound: &Arc<Bound>) -> Result<Entered, Error> {

@@ -1,29 +1,12 @@
-//! The files that these commands read and write.
+//! Reading the files that people give, and writing whole ones.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow};
-use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
-use mitr_ledger::stamp::Headers;
+use anyhow::Context;
 use tempfile::NamedTempFile;
 
 use crate::output;
-
-#[derive(Args)]
-pub struct HeadersFile {
-    /// Bitcoin block headers that you trust: a JSON list of {"height", "header_hex"}
-    #[arg(long, value_name = "FILE")]
-    headers: Option<PathBuf>,
-}
-
-impl HeadersFile {
-    pub fn read(&self) -> anyhow::Result<Headers> {
-        let Some(path) = &self.headers else { return Ok(Headers::default()) };
-        Headers::parse(&read_text(path)?).map_err(|why| anyhow!("cannot read {}: {why}", path.display()))
-    }
-}
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
@@ -70,8 +53,8 @@ impl Destination {
     }
 }
 
-/// It shows only on a terminal. `amount` is an `indicatif` template, such as `{bytes}`.
-pub fn progress(total: u64, amount: &str) -> anyhow::Result<ProgressBar> {
-    let style = ProgressStyle::with_template(&format!("{{wide_bar}} {amount}, {{eta}} left"))?;
-    Ok(ProgressBar::new(total).with_style(style).with_finish(indicatif::ProgressFinish::AndClear))
+/// All or nothing, and only its owner can read it.
+pub fn replace(path: &Path, text: &str) -> anyhow::Result<()> {
+    let mut file = Destination::new(Some(path))?;
+    file.write(text).and_then(|()| file.finish()).with_context(|| format!("cannot write {}", path.display()))
 }
