@@ -57,6 +57,8 @@ pub enum Key {
     HoldFor(Digest),
     /// Who has the name, whatever their tokens and keys.
     Holder(String),
+    List(String),
+    Draft(String),
 }
 
 /// Differs whenever the value under a [`Key`] does. Zero stands for absence.

@@ -212,6 +212,7 @@ impl Judged {
             context: None,
             retry_of: None,
             args: None,
+            comparison: None,
             receipt: Default::default(),
         }
     }

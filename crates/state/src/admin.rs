@@ -111,6 +111,8 @@ impl State {
                 live.policy_hashes.insert(seq, policy.hash.as_str().into());
                 let held_keys = policy.held_keys;
                 (live.policy, live.revisions.policy) = (Some(Arc::new(policy)), revision);
+                let candidate = live.candidate.take();
+                self.set_candidate(candidate.map(|it| it.policy), seq);
                 if held_keys {
                     self.void_signatures(|hold, signer| {
                         hold.change.is_none() && !hold.keys.contains_key(signer)
@@ -147,6 +149,9 @@ impl State {
                 }
             }
             Change::ClearBudget(keys) => keys.iter().for_each(|key| self.remove_key(key)),
+            Change::LoadList { name, keys } => self.load_list(name, keys, seq),
+            Change::DropList(name) => self.drop_list(&name),
+            Change::Candidate(policy) => self.set_candidate(policy.map(Arc::new), seq),
             Change::Note { set, .. } => self.set_notes(set, revision),
             Change::Ask(ask) => self.ask(*ask, HoldId(seq)),
             Change::Approve { hold, .. } | Change::Recover { hold, .. } => {

@@ -1,6 +1,8 @@
 //! What has been spent from each budget's key.
 
-use mitr_format::{Amount, BudgetName, Digest, Limit, Refund, Spend, Time, Timer, Usage, Version, Window};
+use mitr_format::{
+    Amount, BudgetName, Digest, Limit, Refund, Settings, Spend, Time, Timer, Usage, Version, Window,
+};
 use sha2::{Digest as _, Sha256};
 
 use crate::State;
@@ -22,6 +24,51 @@ fn lower(usage: &mut Usage, amount: Amount) {
         i128::MAX => usage.parts.iter().fold(0, |sum, (_, part)| part.0.saturating_add(sum)),
         used => used - amount.0,
     };
+}
+
+/// Returns when the spend stops counting, and whether that needs a timer.
+pub(crate) fn add(usage: &mut Usage, spend: &Spend, now: Time, settings: &Settings) -> (Time, bool) {
+    let last = usage.parts.back().map(|(until, _)| *until);
+    let until = match spend.window {
+        Window::Until(end) => last.unwrap_or(end),
+        Window::Rolling(span) => {
+            let slice = (Time(0).after(span).0 / ROLLING_SLICES).max(1);
+            Time((now.after(span).0 / slice).saturating_add(1).saturating_mul(slice))
+        }
+        Window::Session => now.after(settings.seconds(Limit::TaintS)),
+        Window::Forever => Time::NEVER,
+    };
+    usage.used.0 = usage.used.0.saturating_add(spend.amount.0);
+    match usage.parts.back_mut() {
+        Some(part) if part.0 == until || matches!(spend.window, Window::Session) => {
+            *part = (until, Amount(part.1.0.saturating_add(spend.amount.0)));
+        }
+        _ => usage.parts.push_back((until, spend.amount)),
+    }
+    (until, last.is_none_or(|last| until < last))
+}
+
+/// Returns whether the spend was still there.
+pub(crate) fn give_back(usage: &mut Usage, refund: &Refund) -> bool {
+    let Some((_, part)) = usage.parts.iter_mut().find(|(until, _)| *until >= refund.until) else {
+        return false;
+    };
+    let amount = refund.amount.min(*part);
+    part.0 -= amount.0;
+    lower(usage, amount);
+    true
+}
+
+/// Takes out the parts that have ended. Returns when the next one ends, if one is left.
+pub(crate) fn expire(usage: &mut Usage, now: Time) -> Option<Time> {
+    loop {
+        let &(until, amount) = usage.parts.front()?;
+        if until > now {
+            return Some(until);
+        }
+        usage.parts.pop_front();
+        lower(usage, amount);
+    }
 }
 
 impl State {
@@ -52,24 +99,8 @@ impl State {
             usage.budget = id_of(&spend.budget);
             self.live.budget_keys.entry(usage.budget).or_insert_with(|| (spend.budget.clone(), 0)).1 += 1;
         }
-        let last = usage.parts.back().map(|(until, _)| *until);
-        let until = match spend.window {
-            Window::Until(end) => last.unwrap_or(end),
-            Window::Rolling(span) => {
-                let slice = (Time(0).after(span).0 / ROLLING_SLICES).max(1);
-                Time((now.after(span).0 / slice).saturating_add(1).saturating_mul(slice))
-            }
-            Window::Session => now.after(self.live.settings.seconds(Limit::TaintS)),
-            Window::Forever => Time::NEVER,
-        };
-        usage.used.0 = usage.used.0.saturating_add(spend.amount.0);
-        match usage.parts.back_mut() {
-            Some(part) if part.0 == until || matches!(spend.window, Window::Session) => {
-                *part = (until, Amount(part.1.0.saturating_add(spend.amount.0)));
-            }
-            _ => usage.parts.push_back((until, spend.amount)),
-        }
-        if last.is_none_or(|last| until < last) {
+        let (until, is_first) = add(usage, spend, now, &self.live.settings);
+        if is_first {
             self.remind(until, Timer::Budget(spend.key));
         }
         until
@@ -77,29 +108,16 @@ impl State {
 
     /// Returns whether the window that the spend came from was still open.
     pub(crate) fn refund(&mut self, refund: &Refund) -> bool {
-        let now = self.live.time;
-        let Some(usage) = self.live.budgets.get_mut(&refund.key).filter(|_| refund.until > now) else {
-            return false;
-        };
-        let Some((_, part)) = usage.parts.iter_mut().find(|(until, _)| *until >= refund.until) else {
-            return false;
-        };
-        let amount = refund.amount.min(*part);
-        part.0 -= amount.0;
-        lower(usage, amount);
-        true
+        refund.until > self.live.time
+            && self.live.budgets.get_mut(&refund.key).is_some_and(|it| give_back(it, refund))
     }
 
     pub(crate) fn expire_spends(&mut self, key: Digest) {
         let Some(usage) = self.live.budgets.get_mut(&key) else { return };
-        while let Some(&(until, amount)) = usage.parts.front() {
-            if until > self.live.time {
-                return self.remind(until, Timer::Budget(key));
-            }
-            usage.parts.pop_front();
-            lower(usage, amount);
+        match expire(usage, self.live.time) {
+            Some(next) => self.remind(next, Timer::Budget(key)),
+            None => self.remove_key(&key),
         }
-        self.remove_key(&key);
     }
 
     pub(crate) fn remove_key(&mut self, key: &Digest) {

@@ -15,9 +15,25 @@ use crate::{Journal, State, weight};
 
 /// Few calls have any of it, and millions are kept.
 fn is_empty(extra: &Extra) -> bool {
-    let Extra { round, hold, retry_of, args, context, refunds, forgot, used_hold: _, owner: _ } = extra;
+    let Extra {
+        round,
+        hold,
+        retry_of,
+        args,
+        context,
+        refunds,
+        candidate_refunds,
+        forgot,
+        used_hold: _,
+        owner: _,
+    } = extra;
     let texts = [retry_of, args, context].map(Option::<Arc<str>>::is_some);
-    *round == 0 && hold.is_none() && refunds.is_empty() && forgot.is_empty() && !texts.contains(&true)
+    *round == 0
+        && hold.is_none()
+        && refunds.is_empty()
+        && candidate_refunds.is_empty()
+        && forgot.is_empty()
+        && !texts.contains(&true)
 }
 
 impl State {
@@ -44,6 +60,7 @@ impl State {
         let round = settled.round.unwrap_or(is_uncounted.into());
         let mut extra =
             Extra { round, hold: settled.hold, retry_of: decision.retry_of.take(), ..Extra::default() };
+        extra.candidate_refunds = self.compare(decision.comparison.take());
         settled.budgets =
             decision.spends.iter().map(|spend| self.settle(spend, proceed, &mut extra.refunds)).collect();
         if proceed {

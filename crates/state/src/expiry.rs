@@ -21,6 +21,7 @@ impl State {
                 Timer::Hold(id) => self.close_hold(id),
             }
         }
+        self.expire_candidate_spends();
         for (agent, bytes) in self.requests.expire(time, &self.live.settings) {
             self.resize(&agent, bytes, 0);
         }

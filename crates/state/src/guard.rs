@@ -34,6 +34,8 @@ impl State {
                 Recalled::Unknown | Recalled::Absent => None,
             },
             Key::Collection(session, name) => self.collection(session, name).map(|it| it.revision),
+            Key::List(name) => live.lists.get(name).map(|list| Revision(list.version + 1)),
+            Key::Draft(name) => live.drafts.get(name).map(|draft| draft.revision),
             Key::Hold(id) => live.holds.get(id).map(|hold| hold.revision),
             Key::HoldFor(call) => live.hold_for.get(call).map(|id| Revision(id.0 + 1)),
         };

@@ -28,7 +28,13 @@ impl Hasher {
                 });
             hash(&(name, agent, sessions))
         });
-        hash(&(agents.collect::<Vec<_>>(), live))
+        let agents: Vec<_> = agents.collect();
+        // A list's buckets carry the hashes of their rows.
+        let lists = std::mem::take(&mut live.lists).into_iter();
+        let lists = lists.map(|(name, it)| (name, it.version, it.loaded, it.keys, it.rows.sha256()));
+        let drafts = std::mem::take(&mut live.drafts).into_iter();
+        let drafts = drafts.map(|(name, it)| (name, it.revision, it.rows.sha256()));
+        hash(&(agents, lists.collect::<Vec<_>>(), drafts.collect::<Vec<_>>(), live))
     }
 
     fn session(&mut self, name: &str, session: &Session, known: &HashMap<Revision, Hash>) -> Hash {

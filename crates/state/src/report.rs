@@ -22,12 +22,16 @@ impl State {
         }
         let (decision, decided) = (attempt.receipt.seq, attempt.time);
         let session = SessionKey { agent: report.agent, name: attempt.session.to_string() };
-        let mut refunds = Vec::new();
+        let (mut refunds, mut candidate_refunds) = (Vec::new(), Vec::new());
         if let Some(extra) = &mut attempt.extra {
             refunds = std::mem::take(&mut extra.refunds);
+            candidate_refunds = std::mem::take(&mut extra.candidate_refunds);
             let released =
                 lighten(extra, |it| (it.args, it.context, it.forgot, it.used_hold) = Default::default());
             released.into_iter().for_each(|(agent, bytes)| self.resize(&agent, bytes, 0));
+        }
+        if report.failed {
+            self.refund_candidate(decision, &candidate_refunds);
         }
         refunds.retain(|refund| !report.withheld.contains(&refund.key));
         let refunds = refunds.into_iter().filter(|refund| report.failed && self.refund(refund));

@@ -40,6 +40,10 @@ impl State {
                 self.set_notes(set, revision);
                 Ok(Outcome::Marked)
             }
+            Action::Draft(edit) => {
+                self.edit_draft(edit);
+                Ok(Outcome::Marked)
+            }
         };
         outcome.unwrap_or_else(Outcome::Rejected)
     }

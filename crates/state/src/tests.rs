@@ -113,6 +113,7 @@ fn allow(id: u8) -> Decision {
         forgets: Vec::new(),
         shadow: false,
         teaches: true,
+        comparison: None,
         context: None,
         retry_of: None,
         args: None,

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mitr_format::{
-    Action, Amount, Attempt, Basis, Caller, Digest, Fact, FactKey, Hold, HoldId, Key, Member, Proposal,
-    Revision, Scope, Session, SessionKey, Settings, StoredPolicy, Time, Version,
+    Action, Amount, Attempt, Basis, Caller, Digest, Draft, Fact, FactKey, Hold, HoldId, Key, List, Member,
+    Proposal, Revision, Scope, Session, SessionKey, Settings, StoredPolicy, Time, Version,
 };
 use parking_lot::RwLock;
 
@@ -122,6 +122,20 @@ impl View {
 
     pub fn note(&mut self, key: &str) -> Option<Arc<str>> {
         self.read(Key::Note(key.to_owned()), |state| state.note(key).cloned())
+    }
+
+    pub fn list(&mut self, name: &str) -> Option<List> {
+        self.read(Key::List(name.to_owned()), |state| state.live.lists.get(name).cloned())
+    }
+
+    pub fn draft(&mut self, name: &str) -> Option<Draft> {
+        self.read(Key::Draft(name.to_owned()), |state| state.live.drafts.get(name).cloned())
+    }
+
+    /// What the candidate policy would have spent beside [`View::used`]. It is never guarded.
+    pub fn used_by_candidate(&self, key: &Digest) -> Amount {
+        let state = self.state.read();
+        state.live.candidate.as_ref().and_then(|it| Some(it.budgets.get(key)?.used)).unwrap_or_default()
     }
 
     /// The widest freeze that stops this agent from calling this tool.

@@ -19,7 +19,7 @@ both_ways!(Decision {
     retry_of,
     args,
     receipt: Into::into
-} added { shadow });
+} added { shadow, comparison });
 both_ways!(StoredPolicy { name, hash, bundle } added { compiled, held_keys });
 both_ways!(Caller { name, label, kind, attrs, token_sha256 } added { since, may_confirm, issuer, credential, keys, signs_by_key });
 both_ways!(Decided {
@@ -64,7 +64,7 @@ impl TryFrom<Proposal> for v1::Proposal {
                 v1::Action::Change { change: change.try_into()?, fields: fields.into() }
             }
             Action::Probe(number) => v1::Action::Probe(number),
-            Action::Mark(_) => return Err(Error::TooNew),
+            Action::Mark(_) | Action::Draft(_) => return Err(Error::TooNew),
         };
         Ok(Self { basis, action })
     }

@@ -27,7 +27,7 @@ both_ways!(Attempt {
     proof,
     extra: boxed
 });
-both_ways!(Extra { round, hold, retry_of, args, context, refunds } added { forgot, used_hold, owner });
+both_ways!(Extra { round, hold, retry_of, args, context, refunds } added { candidate_refunds, forgot, used_hold, owner });
 
 fn recent<A: Clone + Into<B>, B>(Recent { chunks, first, first_fresh, end }: Recent<A>) -> Recent<B> {
     let chunk = |chunk: Arc<Vec<A>>| Arc::new(chunk.iter().cloned().map(Into::into).collect());
@@ -68,6 +68,9 @@ impl From<v1::Live> for Live {
             holds: old.holds.into_iter().collect(),
             hold_for: old.hold_for.into_iter().collect(),
             timers: old.timers.into_iter().collect(),
+            lists: OrdMap::new(),
+            drafts: OrdMap::new(),
+            candidate: None,
             session_order,
         }
     }

@@ -5,10 +5,12 @@
 
 mod admin;
 mod call;
+mod changes;
 mod fields;
 mod people;
 
 pub use admin::*;
 pub use call::*;
+pub use changes::*;
 pub use fields::Fields;
 pub use people::*;

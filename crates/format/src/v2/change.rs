@@ -111,6 +111,14 @@ pub enum Change {
         completes: bool,
     },
     CloseChange(HoldId),
+    /// The list's draft becomes the list.
+    LoadList {
+        name: String,
+        keys: String,
+    },
+    DropList(String),
+    /// Starts a candidate in place of any other, or drops it.
+    Candidate(Option<StoredPolicy>),
     /// Makes a change that was asked for again, and uses up its hold.
     Approved {
         hold: HoldId,
@@ -142,6 +150,8 @@ impl Change {
             | Change::RejectHold { .. } => "hold",
             Change::FreeSessions { .. } => "free",
             Change::ClearBudget(_) => "clear",
+            Change::LoadList { .. } | Change::DropList(_) => "list",
+            Change::Candidate(_) => "candidate",
             Change::Note { kind, .. } => kind,
         }
     }

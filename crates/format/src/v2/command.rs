@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::candidate::Comparison;
 use super::change::{Change, Notes};
+use super::list::ListEdit;
 use crate::record::Fields;
 use crate::{
     Amount, Basis, Digest, FactKey, HoldId, Identity, Needs, Proof, SessionKey, Tier, Version, Window,
@@ -42,6 +44,8 @@ pub enum Action {
     Probe(u64),
     /// Sets notes, such as a task's cursor, and writes nothing.
     Mark(Notes),
+    /// Changes a list's draft, and writes nothing.
+    Draft(ListEdit),
 }
 
 /// A node's ruling on a call, with its effects.
@@ -70,6 +74,8 @@ pub struct Decision {
     pub retry_of: Option<Arc<str>>,
     /// The arguments to run, as JSON, if they are not the ones that the request carried.
     pub args: Option<Arc<str>>,
+    /// It never bears on the rest.
+    pub comparison: Option<Box<Comparison>>,
     /// A [`crate::record::Judged`].
     pub receipt: Fields,
 }

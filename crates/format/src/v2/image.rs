@@ -8,8 +8,10 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
+use super::candidate::Candidate;
 use super::change::{Change, HeldChange, StoredPolicy};
 use super::command::{BudgetName, HeldCall, Spend};
+use super::list::{Draft, List};
 use crate::common::*;
 use crate::{Amount, Digest, FactKey, HoldId, SessionKey, Settings, Tier, Time};
 
@@ -51,6 +53,9 @@ pub struct Live {
     pub holds: OrdMap<HoldId, Hold>,
     pub hold_for: OrdMap<Digest, HoldId>,
     pub timers: OrdSet<(Time, Timer)>,
+    pub lists: OrdMap<String, List>,
+    pub drafts: OrdMap<String, Draft>,
+    pub candidate: Option<Candidate>,
     /// Kept only at version 1. Release 0.1 hashes its sessions in this order when it compares replicas, so a
     /// snapshot with another order would make its node stop as diverged.
     #[serde(skip)]
@@ -213,6 +218,8 @@ pub struct Extra {
     /// [`crate::Decision::context`].
     pub context: Option<Arc<str>>,
     pub refunds: Vec<Refund>,
+    /// What a failure gives back to [`Candidate::budgets`].
+    pub candidate_refunds: Vec<Refund>,
     /// The facts that it forgot and the hold that it used up, kept until its report so that it can be judged again.
     pub forgot: Vec<(FactKey, Arc<str>)>,
     pub used_hold: Option<Box<Hold>>,
