@@ -21,6 +21,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// With several nodes, each try gets this part of the whole time, so that a stalled node is left in time.
 const TRIES_IN_TIMEOUT: u32 = 3;
 const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_millis(50);
+/// W3C asks that this much be passed on. A far longer header would fail the request.
+const TRACE_BYTES_MAX: usize = 512;
 
 /// A connection to a cluster. Clones share it.
 ///
@@ -31,6 +33,8 @@ pub struct Client {
     current: Arc<AtomicUsize>,
     token: Token,
     timeout: Duration,
+    /// The headers of W3C Trace Context.
+    trace: Vec<(&'static str, MetadataValue<Ascii>)>,
 }
 
 #[derive(Clone)]
@@ -73,7 +77,13 @@ impl Client {
         if nodes.is_empty() {
             return Err(ErrorKind::Malformed.error("url", "no node's URL is given; set MITR_URL"));
         }
-        Ok(Client { nodes, current: Arc::default(), token: Token::fixed(token)?, timeout: DEFAULT_TIMEOUT })
+        Ok(Client {
+            nodes,
+            current: Arc::default(),
+            token: Token::fixed(token)?,
+            timeout: DEFAULT_TIMEOUT,
+            trace: Vec::new(),
+        })
     }
 
     /// The same connection, for another caller.
@@ -95,6 +105,15 @@ impl Client {
     /// The same connection, with this much time for a request and all its retries. The default is 10 s.
     pub fn with_timeout(&self, timeout: Duration) -> Client {
         Client { timeout, ..self.clone() }
+    }
+
+    /// The same connection, whose requests continue this W3C trace. A value that is empty or fits no header is not sent.
+    pub fn with_trace(&self, traceparent: &str, tracestate: &str) -> Client {
+        let trace = [("traceparent", traceparent), ("tracestate", tracestate)]
+            .into_iter()
+            .filter(|(_, value)| (1..=TRACE_BYTES_MAX).contains(&value.len()))
+            .filter_map(|(name, value)| Some((name, value.parse().ok()?)));
+        Client { trace: trace.collect(), ..self.clone() }
     }
 
     /// Decides a call. It makes an id if there is none, so that a retry spends nothing twice.
@@ -159,6 +178,9 @@ impl Client {
     fn request<T>(&self, message: T) -> Result<Request<T>, Error> {
         let mut request = Request::new(message);
         request.metadata_mut().insert("authorization", self.token.header()?);
+        for (name, value) in &self.trace {
+            request.metadata_mut().insert(*name, value.clone());
+        }
         Ok(request)
     }
 }

@@ -84,6 +84,7 @@ pub fn serve(path: &Path, options: Options) -> anyhow::Result<()> {
     if z3.is_below_floor() {
         tracing::warn!(%z3, "this Z3 is older than the z3 crate asks for; the release archive has a current one");
     }
+    let _exporting = mitr_telemetry::start("mitr", Some(&config.name));
     let (stopper, stop) = watch::channel(false);
     let life = Life { options, folder, config, secrets, listener, stop };
     Builder::new_current_thread().enable_all().thread_stack_size(workers::STACK_BYTES).build()?.block_on(

@@ -11,6 +11,7 @@ use mitr_gate::{Reported, ToolCall};
 
 use super::routes::{Entry, Routes};
 use super::shown::receipt;
+use super::spans;
 use crate::error::{Error, internal, malformed};
 use crate::metrics::counts;
 use crate::node::Node;
@@ -42,6 +43,7 @@ pub(super) async fn decide(
 ) -> Result<DecideResponse, Error> {
     let (_timer, call) = (counts::CALL_TIME.timer(), tool_call(request));
     answer(&call, &node.engine.decide(&agent, &call).await?)
+        .inspect(|it| spans::note_decision(&call.tool, it))
 }
 
 fn answer(call: &ToolCall, decided: &Decided) -> Result<DecideResponse, Error> {
@@ -71,6 +73,7 @@ async fn recheck(
 ) -> Result<RecheckResponse, Error> {
     let call = tool_call(request.call.ok_or_else(|| malformed("`call` is required"))?);
     let Rechecked { receipt, proceed, args, failed } = node.engine.recheck(&agent, &call).await?;
+    spans::note_record(receipt.seq);
     Ok(RecheckResponse {
         seq: receipt.seq,
         proceed,
@@ -84,5 +87,7 @@ async fn report(node: Arc<Node>, agent: Arc<Caller>, request: ReportRequest) -> 
     let ok = ok.ok_or_else(|| malformed("a report needs `ok`: true or false"))?;
     let (recorded, notice) =
         node.engine.report(&agent, Reported { id, args, ok, result, result_too_large }).await?;
-    Ok(api::Receipt { notice, ..receipt(recorded) })
+    let receipt = api::Receipt { notice, ..receipt(recorded) };
+    spans::note_record(receipt.seq);
+    Ok(receipt)
 }

@@ -14,6 +14,7 @@ mod public;
 mod routes;
 mod settings;
 mod shown;
+mod spans;
 mod stops;
 mod stream;
 mod usage;

@@ -14,6 +14,7 @@ use mitr_format::{Caller, CallerKind, Limit};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::identity::credentials;
+use super::spans::{Called, Traced};
 use super::wire::{self, BodyLimit, refuse};
 use crate::admission::LARGE_BYTES;
 use crate::error::{Class, Error, malformed};
@@ -129,8 +130,13 @@ impl Routes {
     fn serve(&mut self, grpc_path: &'static str, route: Route) {
         self.mount(grpc_path, route.route, route.entry.kinds, |grpc, method| {
             let route = route.clone();
+            let called = if grpc { Called::Grpc(grpc_path) } else { Called::Http(route.route) };
             on(method, move |State(node): State<Arc<Node>>, mut request: Request| async move {
-                match answer(node, route, grpc, &mut request).await {
+                let answered = match Traced::begin(called, route.entry.is_call, request.headers()) {
+                    None => answer(node, route, grpc, &mut request).await,
+                    Some(traced) => traced.run(Box::pin(answer(node, route, grpc, &mut request))).await,
+                };
+                match answered {
                     Ok(response) => response,
                     Err(error) => Box::pin(refuse(request, error)).await,
                 }

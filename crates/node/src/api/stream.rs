@@ -7,6 +7,7 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::post;
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
+use http::HeaderMap;
 use mitr_client::api::{self, DecideEvent, DecideRequest, DecideResponse};
 use mitr_format::Caller;
 use parking_lot::Mutex;
@@ -19,6 +20,7 @@ use tonic_prost::ProstCodec;
 
 use super::calls::{DECIDE, decide};
 use super::routes::{Routes, authenticate, trace, turn};
+use super::spans::{Called, Traced};
 use super::wire::refuse;
 use crate::admission::LARGE_BYTES;
 use crate::error::Error;
@@ -35,6 +37,8 @@ struct Opened {
     holder: Holder,
     /// The bytes of the call that is arriving.
     arriving: Mutex<Share>,
+    /// Each call gets a span in the trace that these name.
+    headers: HeaderMap,
     _place: Share,
 }
 
@@ -58,7 +62,8 @@ async fn open(State(node): State<Arc<Node>>, request: Request) -> Response {
     let mut grpc =
         Grpc::new(ProstCodec::default()).max_decoding_message_size(DECIDE.body_limit(&node).bytes as usize);
     let arriving = Mutex::new(node.admission.body_bytes.empty_share(holder));
-    let opened = Arc::new(Opened { node, agent, holder, arriving, _place: place });
+    let headers = request.headers().clone();
+    let opened = Arc::new(Opened { node, agent, holder, arriving, headers, _place: place });
     let counter = opened.clone();
     let counted = move |data: Result<bytes::Bytes, axum::Error>| {
         let data = data.map_err(|error| Status::from_error(error.into_inner()))?;
@@ -101,7 +106,11 @@ impl Opened {
             return Err(status(reason));
         }
         let (id, mut bytes) = (call.id.clone(), self.node.admission.body_bytes.empty_share(self.holder));
-        let event = match self.decide(call, &mut bytes).await {
+        let decided = match Traced::begin(Called::Grpc(api::DECIDE_STREAM_PATH), true, &self.headers) {
+            None => self.decide(call, &mut bytes).await,
+            Some(traced) => traced.run(Box::pin(self.decide(call, &mut bytes))).await,
+        };
+        let event = match decided {
             Ok(decision) => DecideEvent { id: decision.id.clone(), decision: Some(decision), error: None },
             Err(error) => {
                 let mitr_client::Error { kind, code, message } = error.into();

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import sys
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -71,6 +72,16 @@ def plain_object(value: Mapping[str, Any] | None) -> dict[str, Any]:
 
 def _trimmed(token: str) -> str:
     return token.lstrip("\ufeff").strip()
+
+
+def _trace_context() -> dict[str, str]:
+    """The headers that name the current OpenTelemetry span. A program that has one has imported the package."""
+    headers: dict[str, str] = {}
+    if "opentelemetry.trace" in sys.modules:
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+        TraceContextTextMapPropagator().inject(headers)
+    return headers
 
 
 def fresh_id() -> str:
@@ -201,7 +212,7 @@ class Requests:
     def _ask(self, path: str, body: dict[str, Any] | None, read: Callable[[Any], T], wait_s: float = 0) -> Plan[T]:
         with as_malformed():
             method, content = ("GET", b"") if body is None else ("POST", _json.dumps(body).encode())
-        headers = self._authorization()
+        headers = self._authorization() | _trace_context()
         deadline = time.monotonic() + self._timeout_s + wait_s
         try_s = wait_s + self._timeout_s / (_TRIES_IN_TIMEOUT if len(self._urls) > 1 else 1)
         first = place = self._current
