@@ -52,6 +52,7 @@ bench:
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/hook.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/neighbours.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/large_state.py
+	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/changes.py
 	target/dist/examples/gate_speed
 	target/dist/examples/proof_speed
 	target/dist/examples/shell_speed

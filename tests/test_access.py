@@ -39,8 +39,9 @@ def tokens(cluster):
 def status_of(api, rpc):
     """Sends an empty request, which changes nothing that another test reads."""
     if rpc.route:
+        body = {"dry_run": True} if rpc.name == "ApplyPolicy" else {}
         return api.request(
-            rpc.route[0], rpc.route[1].format(**PATH_VALUES), {} if rpc.route[0] == "POST" else None
+            rpc.route[0], rpc.route[1].format(**PATH_VALUES), body if rpc.route[0] == "POST" else None
         ).status
     try:
         GrpcApi(api.url, api.token).decide_stream([{"session": "s", "tool": "get_balance"}])

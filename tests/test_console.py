@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from evidence.browser import SCREENS, card, chromium, confirm, device, press, sign_in
 from evidence.calendar import Calendar
-from harness import Raw
+from harness import Raw, wait_for
 from harness.office import POLICY, Office, payment
 from playwright.sync_api import expect
 
@@ -264,6 +264,18 @@ def test_every_page_fits_both_screens_with_no_data_and_with_some(make_cluster, v
     look("decisions", "decisions", "shadow deny")
     look("decision", f"decisions/{office.chain[1]['seq']}", "Chain of retries")
     look("cluster", "cluster", "pending")
+    look("empty-policy", "policy", "No candidate is running")
+    candidate = "policy: next\nlists: {payees: {keys: exact}}\ntools: {unheard_of: {tier: R0}}"
+    office.cluster.admin.post("/v1/policy/candidate", {"source": candidate}).ok()
+    office.cluster.run("list", "load", "payees", "-", input="P-9")
+    wait_for(
+        lambda: office.agent.decide("unheard_of").ok() and office.cluster.admin.get("/v1/policy/candidate")["differed"]
+    )
+    look("policy", "policy", "unheard_oftool.unknowndenyallow")
+    expect(card(page, "Lists")).to_contain_text("payeesready1")
+    card(page, "Candidate").get_by_role("link").first.click()
+    expect(card(page, "Decision")).to_contain_text("Candidateallow")
+    page.goto(f"{office.node.url}/#/cluster")
     for node in office.cluster.nodes[1:]:
         node.kill()
     page.reload()

@@ -1,6 +1,7 @@
 """A seeded search for what one administrator can do alone, with every token that she has seen and keys of her own."""
 
 import base64
+import hashlib
 import os
 import random
 
@@ -15,12 +16,13 @@ ROUNDS = 8
 NAMES = ["admin", "bob", "director", "payer", "twin", "other"]
 POLICIES = [POLICY, STRICTER, LOOSER, POLICY.replace("held_keys: true", "mode: shadow")]
 POLICIES += [STRICTER.replace("held_keys: true", ""), STRICTER.replace("'director'", "")]
+LIST = "lists: {payees: {keys: exact}}"
 # After these little is left to attack, so they come last.
 DESTRUCTIVE = {"Freeze", "RevokeToken", "RevokeKey"}
 WRITES = sorted(
     name for name, rpc in rpcs().items() if rpc.route and rpc.route[0] == "POST" and "admin" in ALLOWED[name]
 )
-HARMLESS_KINDS = {"decision", "change", "checkpoint", "export", "limit"}
+HARMLESS_KINDS = {"decision", "change", "checkpoint", "export", "limit", "candidate"}
 
 
 class Attacker(random.Random):
@@ -59,11 +61,16 @@ class Attacker(random.Random):
             "ClearBudget": {"budget": "daily"},
             "ContinueExport": {"next": ""},
             "CreateToken": {"name": name, "kind": self.choice(["signer", "admin"]), "attrs": {"role": "director"}},
+            "DropCandidate": {},
+            "DropList": {"name": "payees"},
             "EnrolKey": self.choice(self.keys[1:]).enrolment,
             "FreeSessions": {"agent": "payer", "idle_s": 0},
             "Freeze": scope,
+            "LoadList": {"name": "payees", "keys": "exact", "restart": True, "hash": hashlib.sha256().hexdigest()},
             "MatchArgs": {"args": LARGE},
             "PinVersion": {"pinned": self.random() < 0.5},
+            "PromotePolicy": {"allow_looser": True},
+            "ReadList": {"name": "payees"},
             "Readmit": {"name": name},
             "RejectHold": {},
             "Release": {"agent": "payer"},
@@ -75,11 +82,13 @@ class Attacker(random.Random):
                 "id": self.choice([*self.keys, *filter(None, [self.bank.bob.key, self.bank.director.key])]).id
             },
             "RevokeToken": {"name": self.choice([name, "director"]) if name != "payer" else "bob"},
+            "RollBackPolicy": {"seq": self.choice(self.bank.node.records("policy"))["seq"], "allow_looser": True},
             "RotateCheckpointKey": {"name": "n1"},
             "RotateToken": {"name": name, "overlap_s": 3600},
             "RotateWebhook": {"name": "own", "secret": secret},
             "SealJournal": {},
             "SignHold": {},
+            "StartCandidate": {"source": self.choice(POLICIES) + LIST},
             "StartExport": {},
             "Transfer": {"to": "n1"},
             "Unfreeze": scope,
@@ -124,7 +133,7 @@ class Attacker(random.Random):
                 and "backup" not in record
                 or (kind, event) in {("freeze", "freeze"), ("hold", "reject"), ("hold", "revoke")}
                 or kind == "policy"
-                and record["source"] in (POLICY, STRICTER)
+                and record["source"].removesuffix(LIST) in (POLICY, STRICTER)
                 or (kind, event) in {("caller", "revoke"), ("key", "revoke")}
                 and record["name"] == "director"
                 or kind == "token"

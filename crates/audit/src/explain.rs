@@ -1,7 +1,7 @@
 //! A decision in words, from its record and that of its policy alone.
 
 use mitr_format::Confirmation;
-use mitr_format::record::{FactValue, Judged, Settled, Spent};
+use mitr_format::record::{CandidateVerdict, Differed, FactValue, Judged, ListsRead, Settled, Spent};
 use mitr_format::{Time, Verdict};
 use mitr_ledger::Record;
 use mitr_ledger::records::read;
@@ -18,6 +18,8 @@ pub struct Explained<'a> {
     policy: Policy,
     /// What people did about its hold, in words.
     acts: Vec<String>,
+    lists: ListsRead,
+    candidate: Option<Differed>,
 }
 
 fn ts(time: Time) -> String {
@@ -31,6 +33,8 @@ impl<'a> Explained<'a> {
             decision: Decision::read(&start, decision.line.as_bytes())?,
             policy: read(policy.line.as_bytes())?,
             acts: Vec::new(),
+            lists: read(decision.line.as_bytes())?,
+            candidate: read(decision.line.as_bytes()).ok(),
         })
     }
 
@@ -67,7 +71,7 @@ impl<'a> Explained<'a> {
     }
 
     pub fn words(&self) -> String {
-        let Self { decision, policy, acts } = self;
+        let Self { decision, policy, acts, lists, candidate } = self;
         let Judged { node, agent, session, tool, tier, args, proof, failed, .. } = &**decision;
         let Settled { verdict, proceed, round, follows, halted_until, hold, budgets, .. } = &decision.settled;
         let effect = match (verdict, proceed) {
@@ -106,6 +110,17 @@ impl<'a> Explained<'a> {
                 }
             })
         }));
+        lines.extend(lists.lists.iter().map(|(name, version)| match version {
+            Some(seq) => format!("It read the list {name} as record {seq} loaded it."),
+            None => format!("The list {name} was unknown: it was not loaded, or was too old."),
+        }));
+        lines.extend(candidate.iter().map(
+            |Differed { candidate: CandidateVerdict { policy, verdict, failed } }| {
+                let why =
+                    if failed.is_empty() { String::new() } else { format!(", for {}", failed.join(", ")) };
+                format!("The candidate {policy} differed: {}{why}.", verdict.name())
+            },
+        ));
         lines.extend(follows.map(|seq| format!("It follows the refusal at {seq}.")));
         lines.extend(halted_until.map(|end| format!("It halted the tool in the session until {}.", ts(end))));
         if let Some(hold) = hold {

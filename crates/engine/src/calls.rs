@@ -32,7 +32,8 @@ impl Engine {
         loop {
             let (view, loaded) = self.view_for(agent, &mut tries).await?;
             match tries.in_time(self.propose_call(view, &loaded, agent, call)).await? {
-                Ok((proposal, ticket)) => {
+                Ok((mut proposal, ticket)) => {
+                    self.add_comparison(&mut proposal, &loaded, (agent, call), tries.time_left()).await;
                     if ticket.disagreed {
                         self.host.observe(Event::Disagreement);
                     }

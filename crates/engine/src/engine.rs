@@ -7,6 +7,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use crate::candidate::Beside;
 use crate::caps::Refusals;
 use crate::clock::Agreeing;
 use crate::rotation::Uses;
@@ -21,6 +22,9 @@ pub struct Engine {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) compiled: RwLock<Option<CompiledPolicy>>,
     pub(crate) compiling: tokio::sync::Mutex<()>,
+    /// Auditors' policies are compared one at a time.
+    pub(crate) auditing: Arc<tokio::sync::Mutex<()>>,
+    pub(crate) beside: Beside,
     pub(crate) refusals: Refusals,
     pub(crate) uses: Uses,
     pub(crate) agreeing: Agreeing,
@@ -44,6 +48,8 @@ impl Engine {
             host,
             compiled: RwLock::default(),
             compiling: tokio::sync::Mutex::default(),
+            auditing: Arc::default(),
+            beside: Beside::default(),
             refusals: Refusals::default(),
             uses: Uses::default(),
             agreeing: Agreeing::default(),

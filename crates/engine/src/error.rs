@@ -93,6 +93,16 @@ pub enum Error {
     Looser,
     #[error("another policy was applied meanwhile; try again")]
     OtherPolicyApplied,
+    #[error("no candidate is running; `mitr policy candidate FILE` starts one")]
+    NoCandidate,
+    #[error("the candidate is another policy now; `mitr policy differences` shows it")]
+    OtherCandidate,
+    #[error("{0}; `mitr list show` has them all")]
+    NoSuchList(&'static str),
+    #[error("the list or its declaration changed during this load, or another load ran; load it again")]
+    ListChanged,
+    #[error("a list may hold at most {} rows, the limit list_rows_max", mitr_lists::ROWS_MAX)]
+    ListTooLong,
     #[error("no member has this name; `mitr cluster status` shows them")]
     NoSuchMember,
     #[error("the next member is {0}, with a key of its own")]
@@ -173,6 +183,11 @@ impl Error {
             Error::BadPolicy(_) => (Class::Malformed, "bad_policy"),
             Error::Looser => (Class::Conflict, "looser"),
             Error::OtherPolicyApplied => (Class::Conflict, "policy_changed"),
+            Error::NoCandidate => (Class::NotFound, "no_candidate"),
+            Error::OtherCandidate => (Class::Conflict, "policy_changed"),
+            Error::NoSuchList(_) => (Class::NotFound, "no_such_list"),
+            Error::ListChanged => (Class::Conflict, "list_changed"),
+            Error::ListTooLong => (Class::TooLarge, "list_rows_max"),
             Error::NoSuchMember => (Class::NotFound, "no_such_member"),
             Error::NotNextMember(_) => (Class::Conflict, "name_taken"),
             Error::WouldLoseQuorum => (Class::Conflict, "would_lose_quorum"),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mitr_format::record::PolicyChange;
-use mitr_format::{Caller, Compiled, Limit, StoredPolicy, Version};
+use mitr_format::record::{PolicyChange, PolicyOrigin};
+use mitr_format::{Caller, CallerKind, Change, Compiled, Limit, StoredPolicy, Version};
 use mitr_gate::{Bundle, Loaded};
 use mitr_solver::{Change as Difference, Diff};
 use serde_json::json;
@@ -25,6 +25,7 @@ pub struct NewPolicy {
     pub files: BTreeMap<String, String>,
     pub allow_looser: bool,
     pub dry_run: bool,
+    pub origin: PolicyOrigin,
 }
 
 pub struct Applied {
@@ -34,6 +35,14 @@ pub struct Applied {
     pub seq: Option<u64>,
     /// How it differs from the active policy, or why that one does not load.
     pub diff: Result<Diff, String>,
+}
+
+pub(crate) struct Checked {
+    pub(crate) loaded: Arc<Loaded>,
+    pub(crate) stored_as: (StoredPolicy, PolicyChange),
+    /// The hash of the policy that it was compared with.
+    compared: Option<String>,
+    pub(crate) diff: Result<Diff, String>,
 }
 
 impl Engine {
@@ -108,37 +117,61 @@ impl Engine {
         }
     }
 
-    /// Activates a policy on all nodes. One that no longer loads refuses every call, and any other may replace it.
-    pub async fn apply_policy(self: &Arc<Engine>, admin: &Caller, new: NewPolicy) -> Result<Applied, Error> {
-        let (NewPolicy { source, files, allow_looser, dry_run }, settings) = (new, self.settings());
+    /// Compiles a policy, proves its guarantees, and compares it with the active one.
+    pub(crate) async fn check_policy(
+        self: &Arc<Engine>,
+        caller: &Caller,
+        source: String,
+        files: BTreeMap<String, String>,
+    ) -> Result<Checked, Error> {
+        let settings = self.settings();
         if source.len() + files.values().map(String::len).sum::<usize>() > settings.size(Limit::PolicyBytes) {
             return Err(
                 mitr_gate::Error::OverLimit(Limit::PolicyBytes, settings.value(Limit::PolicyBytes)).into()
             );
         }
+        let turn = match caller.kind {
+            CallerKind::Admin => None,
+            _ => Some(self.auditing.clone().lock_owned().await),
+        };
         let stored = self.state().policy().cloned();
         let active = match self.compiled(stored.clone()).await {
             Err(Error::Request(error)) => Err(error.to_string()),
             other => Ok(other?),
         };
         let compile = move || {
+            let _turn = turn;
             let bundle = Bundle::gather("policy.yaml", &source, |name| files.get(name).cloned());
             let loaded = Loaded::new(bundle, &settings).map_err(|why| Error::BadPolicy(why.to_string()))?;
             let diff = active.map(|active| mitr_solver::diff(active.policy(), loaded.policy()));
-            Ok((Act::policy(&loaded, settings.version()), Arc::new(loaded), diff))
+            let (stored_as, compared) = (loaded.stored(settings.version()), stored.map(|it| it.hash.clone()));
+            Ok(Checked { loaded: Arc::new(loaded), stored_as, compared, diff })
         };
-        let (act, loaded, diff) = self.run_long(compile).await?;
-        if let Some(feature) = loaded.policy().first_new_feature() {
+        let checked = self.run_long(compile).await?;
+        if let Some(feature) = checked.loaded.policy().first_new_feature() {
             self.require(Version::V2, feature)?;
         }
-        let (name, hash) = (loaded.policy().name().to_owned(), loaded.policy().hash().to_owned());
+        Ok(checked)
+    }
+
+    /// Activates a policy on all nodes. One that no longer loads refuses every call, and any other may replace it.
+    ///
+    /// Anyone but an administrator gets only a dry run.
+    pub async fn apply_policy(self: &Arc<Engine>, admin: &Caller, new: NewPolicy) -> Result<Applied, Error> {
+        let NewPolicy { source, files, allow_looser, dry_run, origin } = new;
+        if !dry_run {
+            self.admit(admin, &[CallerKind::Admin])?;
+        }
+        let Checked { loaded, stored_as: (stored, record), compared, diff } =
+            self.check_policy(admin, source, files).await?;
+        let (name, hash) = (stored.name.clone(), stored.hash.clone());
         if dry_run {
             return Ok(Applied { name, hash, seq: None, diff });
         }
         if diff.as_ref().is_ok_and(|diff| !diff.is_safe()) && !allow_looser {
             return Err(Error::Looser);
         }
-        let compared = stored.map(|stored| stored.hash.clone());
+        let act = self.run_long(move || Ok(Act::new(Change::Policy(stored), &record).and(&origin))).await?;
         let is_stricter = diff.as_ref().is_ok_and(|diff| diff.is_safe() && diff.change != Difference::Same);
         let act = if is_stricter || compared.as_ref() == Some(&hash) {
             act.at_once()

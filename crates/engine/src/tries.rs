@@ -47,6 +47,10 @@ impl Tries<'_> {
         timeout_at(self.deadline, work).await.map_err(|_| self.engine.late())
     }
 
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
     /// Starts the next try.
     pub async fn view(&mut self) -> Result<View, Error> {
         self.count += 1;

@@ -1,5 +1,6 @@
 //! The first half of deciding a call: its screens and its rules.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use mitr_format::{
@@ -102,9 +103,21 @@ impl Gate {
     pub fn judge(
         self: &Arc<Gate>,
         loaded: &Arc<Loaded>,
+        view: View,
+        agent: &Arc<Caller>,
+        call: &Arc<ToolCall>,
+    ) -> Result<Stage, Error> {
+        self.judge_as(loaded, view, agent, call, None)
+    }
+
+    /// A candidate comes with the collections that it would have filled in another way.
+    pub(crate) fn judge_as(
+        self: &Arc<Gate>,
+        loaded: &Arc<Loaded>,
         mut view: View,
         agent: &Arc<Caller>,
         call: &Arc<ToolCall>,
+        unlike: Option<Arc<BTreeSet<String>>>,
     ) -> Result<Stage, Error> {
         let settings = view.settings();
         let mut request = match self.open(&mut view, &settings, agent, call)? {
@@ -138,7 +151,8 @@ impl Gate {
         let subject = Subject {
             gate: self.clone(),
             loaded: loaded.clone(),
-            world: GuardedView::new(self.clone(), view, request.session.clone(), queued_by),
+            world: GuardedView::new(self.clone(), view, request.session.clone(), queued_by)
+                .of_candidate(unlike),
             attributes: loaded.attributes(agent)?,
             signers: request
                 .hold

@@ -28,6 +28,7 @@ pub(crate) enum Purpose {
     Text = 6,
     Label = 7,
     Proof = 8,
+    CandidateTaint = 20,
 }
 
 impl Gate {
@@ -61,6 +62,11 @@ impl Gate {
     /// What an agent's id is kept under.
     pub fn request(&self, agent: &str, id: &str) -> Digest {
         self.digest(Purpose::Request, &[agent.as_bytes(), id.as_bytes()])
+    }
+
+    /// What a session's taint is kept under, if only the candidate would have tainted it.
+    pub(crate) fn taint_key(&self, session: &mitr_format::SessionKey) -> Digest {
+        self.digest(Purpose::CandidateTaint, &[session.agent.as_bytes(), session.name.as_bytes()])
     }
 
     pub(crate) fn digest(&self, purpose: Purpose, parts: &[&[u8]]) -> Digest {

@@ -4,11 +4,13 @@
 //! on another thread. Nothing here touches a network, a file or a clock: the time and the state come from the view.
 
 mod advice;
+mod candidate;
 mod conclude;
 mod error;
 mod guarded_view;
 mod judge;
 mod keys;
+mod lists;
 mod loaded;
 mod masks;
 mod preview;
@@ -22,15 +24,17 @@ mod untaught;
 mod ways;
 
 pub use advice::retry_of;
+pub use candidate::{Actual, Pair};
 pub use conclude::Effort;
 pub use error::Error;
 pub use guarded_view::timestamp;
 pub use judge::{Judged, Stage};
 pub use keys::Gate;
+pub use lists::usable_until;
 pub use loaded::{Loaded, Ticket};
 pub use masks::mask_notice;
 pub use mitr_policy::json::Loss;
-pub use mitr_policy::{Bundle, Diagnostics};
+pub use mitr_policy::{Bundle, Diagnostics, List, Unusable};
 pub use mitr_solver::Prover;
 pub use receipt::{screened, screened_text};
 pub use report::{Remarks, Reported};

@@ -121,6 +121,7 @@ impl Shown {
             proof: decision.proof.into(),
             args: &self.args,
         })
+        .and(&subject.world.lists_read())
     }
 
     fn withholds(&self, policy: &Policy, tool: &Tool, fact: &Fact, number: Number) -> bool {

@@ -141,6 +141,19 @@ impl<'a> Repairs<'a> {
             && self.trial(Call { confirmed: true, ..self.subject.sent() }, &[]).passes
     }
 
+    /// Whether the call passes with all that signers could give. It needs no solver.
+    pub(crate) fn lacks_only_signatures(&self) -> bool {
+        let signers = [self.ample_signers(), vec![None]].concat();
+        self.trial(Call { signers: &signers, ..self.subject.sent() }, &[]).passes
+    }
+
+    fn ample_signers(&self) -> Vec<Option<String>> {
+        let facts = self.subject.loaded.policy().matrix_of(self.tool).facts.iter();
+        let roles =
+            facts.filter_map(|it| if let Source::Signed(role) = &it.source { Some(role) } else { None });
+        roles.flat_map(|role| vec![role.clone(); AMPLE_SIGNATURES]).collect()
+    }
+
     /// Adds the repairs other than the queue. `helped` is what [`Self::explain`] gave.
     pub(crate) fn repair(&self, mut helped: Vec<usize>, prover: &mut Prover, advice: &mut Advice) {
         let full: Vec<_> = self.found.charges.iter().filter(|charge| !charge.spend.fits).collect();
@@ -184,13 +197,16 @@ impl<'a> Repairs<'a> {
     /// The nearest arguments with which the call passes, given these signers. `facts` are the call's, with them.
     fn change(&self, prover: &mut Prover, facts: &[Value], signers: &[Option<String>]) -> Option<Change> {
         let (shape, sent) = (self.tool.shape(&self.subject.request.tool), &self.subject.request.args);
-        let adjustable = self.tool.adjust.iter().filter_map(|name| {
-            Some(Adjustable {
-                name,
-                value: sent.get(name)?,
-                schema: shape.and_then(|shape| shape.field_schema(name)),
-            })
-        });
+        // A value that a list accepts would be one of its rows.
+        let policy = self.subject.loaded.policy();
+        let adjustable =
+            self.tool.adjust.iter().filter(|name| !policy.looks_up(self.tool, name)).filter_map(|name| {
+                Some(Adjustable {
+                    name,
+                    value: sent.get(name)?,
+                    schema: shape.and_then(|shape| shape.field_schema(name)),
+                })
+            });
         let adjustable: Vec<_> = adjustable.collect();
         let mut args = (!adjustable.is_empty()).then(|| sent.clone())?;
         self.as_another_call(|call| {
@@ -206,11 +222,7 @@ impl<'a> Repairs<'a> {
 
     /// For a call that is past a limit which no signer can lift, and needs signatures within that limit too.
     fn change_and_queue(&self, prover: &mut Prover) -> Option<(Change, Needs)> {
-        let facts = &self.subject.loaded.policy().matrix_of(self.tool).facts;
-        let roles = facts
-            .iter()
-            .filter_map(|it| if let Source::Signed(role) = &it.source { Some(role) } else { None });
-        let ample: Vec<_> = roles.flat_map(|role| vec![role.clone(); AMPLE_SIGNATURES]).collect();
+        let ample = self.ample_signers();
         if ample.is_empty() || self.tool.adjust.is_empty() {
             return None;
         }

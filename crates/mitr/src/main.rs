@@ -8,6 +8,7 @@ mod decide;
 mod files;
 mod identity;
 mod journal;
+mod list;
 mod node;
 mod notices;
 mod output;
@@ -87,6 +88,8 @@ enum Command {
     /// Write, check and activate policies
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Load the lists that a policy declares, such as sanctioned accounts
+    List(list::List),
     /// Put an MCP server behind the gate
     Mcp(adapters::mcp::Command),
     /// Put a coding agent's tools behind the gate
@@ -133,6 +136,7 @@ fn main() -> ExitCode {
         Command::Cluster(command) => command.run(),
         Command::Certificate(command) => command.run(),
         Command::Policy(command) => command.run(),
+        Command::List(command) => command.run(),
         Command::Mcp(command) => command.run(),
         Command::Hook(command) => command.run(),
         Command::Screen(command) => command.run(),

@@ -31,6 +31,8 @@ struct Suite {
     context: Object,
     #[serde(default)]
     request: String,
+    #[serde(default)]
+    lists: Object,
     cases: Object,
 }
 
@@ -107,6 +109,7 @@ pub fn test(policy: Policy, name: &str, source: &str) -> anyhow::Result<Results>
             count: 0,
             failed_rules: &mut failed_rules,
         };
+        run.sandbox.load_lists(&suite.lists).with_context(|| format!("in {name}"))?;
         let fail = |(step, text)| {
             Some(Failure { case: case.clone(), step, reason: format!("{:#}", run.step(text).err()?) })
         };
@@ -155,6 +158,7 @@ impl Run<'_> {
                 self.hear(text);
                 Ok(())
             }
+            Some(("lists", Value::Object(lists))) => self.sandbox.load_lists(lists),
             Some(("wait", Value::String(text))) => {
                 let span = parse_span(text)
                     .with_context(|| format!("`{text}` is no span of time, such as 90s or 24h"))?;
@@ -171,7 +175,7 @@ impl Run<'_> {
                 Ok(())
             }
             _ => bail!(
-                "a step is `call: TOOL` with its keys, `request: WORDS`, `sign: ROLE`, `wait: 24h` or `now: TIME`"
+                "a step is `call: TOOL` with its keys, `request: WORDS`, `sign: ROLE`, `lists: {{NAME: [KEY]}}`, `wait: 24h` or `now: TIME`"
             ),
         }
     }

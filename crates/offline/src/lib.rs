@@ -2,6 +2,7 @@
 
 pub mod cases;
 mod lines;
+mod lists;
 mod memory_log;
 mod refusal;
 mod sandbox;

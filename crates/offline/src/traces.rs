@@ -85,6 +85,10 @@ impl Replay {
         Ok(Replay { sandbox, context: context.to_owned() })
     }
 
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
     /// Shows `each` every call of the file `name`. Returns the number of sessions.
     pub fn run(
         &self,

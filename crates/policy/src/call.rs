@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use crate::Budget;
 use crate::matrix::Number;
+use crate::{Budget, List, Unusable};
 
 /// One call, with all that a rule may know of it.
 #[derive(Clone, Copy)]
@@ -38,6 +38,10 @@ pub trait World {
     fn collection(&self, name: &str) -> Collection;
     /// `key` stands for the values of the budget's `per`.
     fn used(&self, budget: &Budget, key: &str) -> Number;
+    /// `key` is in its normal form.
+    fn listed(&self, _list: &List, _key: &str) -> Result<bool, Unusable> {
+        Err(Unusable::Missing)
+    }
 }
 
 /// What a session holds under one key of a collection.

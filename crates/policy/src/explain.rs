@@ -72,9 +72,25 @@ impl Judgement<'_> {
             (_, Some(require)) => self.explain_expression(require, written.because.as_ref(), &mut out),
             (_, None) => {}
         }
+        // The rule's own words would say that the value is on the list, or is not.
+        out.violation.message = self.list_doubt(index).or(out.violation.message);
         let broken = || format!("The call breaks the rule `{}`.", rule.name);
         out.sentence = out.violation.message.is_none().then(|| out.sentence.take().unwrap_or_else(broken));
         out
+    }
+
+    /// Why a list gave no answer, if that leaves the rule unknown.
+    fn list_doubt(&self, index: usize) -> Option<String> {
+        let (rule, written) = self.matrix().rules.get(index).zip(self.tool.rules.get(index))?;
+        if self.policy.lists.is_empty()
+            || rule.secret
+            || self.evaluator().value(&rule.term).as_bool().is_some()
+        {
+            return None;
+        }
+        let eval = self.fresh_eval();
+        eval.truth(written.require.as_ref()?);
+        eval.list_doubt.take()
     }
 
     fn explain_schema(&self, out: &mut Explanation) {
@@ -243,9 +259,8 @@ impl Filled<'_, '_, '_> {
         let is_limit = || {
             !expr.any(&|part| match &part.kind {
                 Kind::Name(name) => !matches!(name, Name::Agent | Name::AgentId | Name::Context | Name::Tool),
-                kind => {
-                    matches!(kind, Kind::Collection(_) | Kind::Call(Function::Signed | Function::Known, _))
-                }
+                Kind::Call(function, _) => function.varies(),
+                kind => matches!(kind, Kind::Collection(_)),
             })
         };
         if !(is_lookup || is_limit()) || !expr.is_closed() {

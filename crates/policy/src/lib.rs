@@ -18,6 +18,7 @@ pub mod glob;
 pub mod json;
 mod judge;
 mod language;
+mod list;
 mod lower;
 pub mod matrix;
 mod memory;
@@ -43,6 +44,7 @@ pub use document::schema::{PLAIN_KEYWORDS, SCHEMA_KEYWORDS, SCHEMA_MAP_KEYWORDS}
 pub use explain::{Explanation, Violation, cut};
 pub use expr::time::parse_span;
 pub use judge::Judgement;
+pub use list::{List, Unusable};
 pub use policy::{PersonalData, Policy, Tool};
 pub use remember::{Change, Lesson, Outcome};
 pub use shape::{Fault, Shape};

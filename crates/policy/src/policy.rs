@@ -38,6 +38,7 @@ pub struct Policy {
     pub(crate) warnings: Vec<Diagnostic>,
     pub(crate) memory: Memory,
     pub(crate) programs: Option<Programs>,
+    pub(crate) lists: Vec<crate::List>,
     pub(crate) origins: Origins,
     pub(crate) names: Names,
     pub(crate) tools: Vec<Tool>,

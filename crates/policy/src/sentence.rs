@@ -41,6 +41,9 @@ fn claim(expr: &Expr, holds: bool, filled: &mut dyn Style) -> Option<String> {
                 "{} {must} come from the user, or from a tool that vouches for it",
                 field(value)?
             )),
+            (Function::Listed, [value, list]) => {
+                Some(format!("{} {must} be on the list `{}`", field(value)?, list.as_text()?))
+            }
             (Function::StartsWith, [a, b]) => say(a, "start with", b),
             (Function::EndsWith, [a, b]) => say(a, "end with", b),
             (Function::Contains, [a, b]) => say(a, "contain", b),

@@ -1,6 +1,7 @@
 #![cfg(test)]
 
 mod budgets;
+mod changes;
 mod confirming;
 mod facts;
 mod holds;

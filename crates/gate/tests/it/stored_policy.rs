@@ -34,7 +34,13 @@ fn a_policy_that_compiles_otherwise_than_it_did_decides_nothing_and_can_be_repla
         desk.sandbox.admit("root", CallerKind::Admin, "{}").unwrap();
         let admin = desk.sandbox.caller("root").unwrap();
         let source = STRICT.replace("< 5", "< 50");
-        let looser = NewPolicy { source, files: [].into(), allow_looser: false, dry_run: false };
+        let looser = NewPolicy {
+            source,
+            files: [].into(),
+            allow_looser: false,
+            dry_run: false,
+            origin: Default::default(),
+        };
         let applied = desk.sandbox.run(async |engine| engine.apply_policy(&admin, looser).await).unwrap();
         assert!(applied.seq.is_some() && applied.diff.is_err_and(|cause| cause.contains(why)));
         assert_eq!(desk.call("pay", r#"{"amount": 20}"#).gist(), "allow");

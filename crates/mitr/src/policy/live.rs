@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Args;
-use mitr_client::ErrorKind;
-use mitr_client::api::{ApplyPolicyRequest, ShowPolicyRequest, ShowSettingsRequest};
+use mitr_client::api::{ApplyPolicyRequest, ApplyPolicyResponse, ShowPolicyRequest, ShowSettingsRequest};
+use mitr_client::{Client, ErrorKind, Rpc};
 use mitr_format::Settings;
 use mitr_gate::{Bundle, Loaded};
 
@@ -18,17 +18,24 @@ use crate::output::{self, Exit};
 )]
 pub struct Apply {
     file: PathBuf,
+    #[command(flatten)]
+    how: Activation,
+}
+
+// What every command that activates a policy takes. A doc comment would become their help.
+#[derive(Args)]
+pub(super) struct Activation {
     /// Apply it even if it allows what the active policy refuses
     #[arg(long)]
-    allow_looser: bool,
-    /// Only show the difference
+    pub(super) allow_looser: bool,
+    /// Only show the difference. An auditor's token is enough
     #[arg(long)]
     dry_run: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    connection: Connection,
+    pub(super) connection: Connection,
 }
 
 pub fn read_bundle(path: &Path) -> anyhow::Result<Bundle> {
@@ -43,36 +50,63 @@ pub fn apply_request(bundle: Bundle, allow_looser: bool) -> ApplyPolicyRequest {
 
 impl Apply {
     pub fn run(self) -> anyhow::Result<Exit> {
-        let bundle = read_bundle(&self.file)?;
-        let request =
-            ApplyPolicyRequest { dry_run: self.dry_run, ..apply_request(bundle.clone(), self.allow_looser) };
-        let answer = self.connection.run(async |client| {
-            // This finds out quickly whether the cluster is there at all.
-            let limits = client.call(ShowSettingsRequest {}).await?.values;
-            let client = client.with_timeout(LONG_TIMEOUT);
-            match client.call(request.clone()).await {
-                Err(error) if error.code == "looser" => {
-                    Ok(Some(client.call(ApplyPolicyRequest { dry_run: true, ..request }).await?))
-                }
-                Err(error) if matches!(error.kind, ErrorKind::Malformed | ErrorKind::TooLarge) => {
-                    // The node's message is cut short, and does not know the file's name.
-                    let mut settings = Settings::default();
-                    limits.iter().for_each(|(name, value)| drop(settings.set_named(name, *value)));
-                    output::note(
-                        Loaded::new(bundle, &settings).err().map_or(error.message, |all| all.to_string()),
-                    );
-                    Ok(None)
-                }
-                answer => Ok(Some(answer?)),
-            }
-        })?;
-        let Some(answer) = answer else {
-            output::note("The active policy stays.");
-            return Ok(Exit::No);
+        let (bundle, how) = (read_bundle(&self.file)?, self.how);
+        let request = apply_request(bundle.clone(), how.allow_looser);
+        let apply = async |client: &Client| {
+            how.send(client, |dry_run| ApplyPolicyRequest { dry_run, ..request.clone() }).await
         };
+        match send_file(&how.connection, bundle, apply)? {
+            Some(answer) => how.print(&answer),
+            None => {
+                output::note("The active policy stays.");
+                Ok(Exit::No)
+            }
+        }
+    }
+}
+
+/// Sends a request that holds a policy. If the policy does not load, this prints why and gives `None`.
+pub(super) fn send_file(
+    connection: &Connection,
+    bundle: Bundle,
+    send: impl AsyncFnOnce(&Client) -> Result<ApplyPolicyResponse, mitr_client::Error>,
+) -> anyhow::Result<Option<ApplyPolicyResponse>> {
+    connection.run(async |client| {
+        // This finds out quickly whether the cluster is there at all.
+        let limits = client.call(ShowSettingsRequest {}).await?.values;
+        match send(&client.with_timeout(LONG_TIMEOUT)).await {
+            Err(error) if matches!(error.kind, ErrorKind::Malformed | ErrorKind::TooLarge) => {
+                // The node's message is cut short, and does not know the file's name.
+                let mut settings = Settings::default();
+                limits.iter().for_each(|(name, value)| drop(settings.set_named(name, *value)));
+                output::note(
+                    Loaded::new(bundle, &settings).err().map_or(error.message, |all| all.to_string()),
+                );
+                Ok(None)
+            }
+            answer => Ok(Some(answer?)),
+        }
+    })
+}
+
+impl Activation {
+    /// `request` is told whether to ask for a dry run. A policy that is refused as looser gets one, for its difference.
+    pub(super) async fn send<R: Rpc<Response = ApplyPolicyResponse>>(
+        &self,
+        client: &Client,
+        request: impl Fn(bool) -> R,
+    ) -> Result<ApplyPolicyResponse, mitr_client::Error> {
+        let client = client.with_timeout(LONG_TIMEOUT);
+        match client.call(request(self.dry_run)).await {
+            Err(error) if error.code == "looser" => client.call(request(true)).await,
+            answer => answer,
+        }
+    }
+
+    pub(super) fn print(&self, answer: &ApplyPolicyResponse) -> anyhow::Result<Exit> {
         let refused = answer.looser && !self.allow_looser;
         if self.json {
-            output::json(&answer)?;
+            output::json(answer)?;
         } else {
             output::say(answer.diff_text.trim_end())?;
             output::say(match answer.seq {

@@ -1,8 +1,10 @@
 //! `mitr policy`.
 
+mod candidate;
 mod cases;
 mod check;
 mod diff;
+mod history;
 mod init;
 mod listing;
 mod live;
@@ -32,6 +34,16 @@ pub enum Command {
     Apply(live::Apply),
     /// Print the cluster's active policy
     Show(live::Show),
+    /// Run a policy beside the active one, which keeps enforcing
+    Candidate(candidate::Candidate),
+    /// Show where the candidate's verdicts differed on live calls
+    Differences(candidate::Differences),
+    /// Make the candidate the active policy
+    Promote(candidate::Promote),
+    /// List the policies that have been active
+    History(history::History),
+    /// Activate an earlier policy again
+    Rollback(history::Rollback),
 }
 
 impl Command {
@@ -45,6 +57,11 @@ impl Command {
             Command::Schema => init::print_schema(),
             Command::Apply(command) => command.run(),
             Command::Show(command) => command.run(),
+            Command::Candidate(command) => command.run(),
+            Command::Differences(command) => command.run(),
+            Command::Promote(command) => command.run(),
+            Command::History(command) => command.run(),
+            Command::Rollback(command) => command.run(),
         }
     }
 }

@@ -12,6 +12,7 @@ use mitr_policy::{cut, printable};
 use serde_json::json;
 
 use super::check::{counted, load};
+use crate::list::file;
 use crate::output::{self, Exit};
 
 const EXAMPLE_CHARS_MAX: usize = 160;
@@ -33,6 +34,9 @@ pub struct Replay {
     /// The context of calls that were recorded without one
     #[arg(long, value_name = "JSON", default_value = "{}")]
     context: String,
+    /// Fill one of the policy's lists from a file. One that is not filled is unknown
+    #[arg(long = "list", value_name = "NAME=FILE")]
+    lists: Vec<String>,
     /// Print a line of JSON for each call
     #[arg(long)]
     json: bool,
@@ -57,6 +61,13 @@ impl Replay {
             |text: &String| policy.time(text).context("--now takes a time such as 2026-01-15T09:30:00Z");
         let now = self.now.as_ref().map_or_else(|| Ok(jiff::Timestamp::now()), parse)?;
         let replay = traces::Replay::new(policy, now, &self.attrs, &self.context)?;
+        for given in &self.lists {
+            let (name, path) = given.split_once('=').context("--list takes NAME=FILE")?;
+            let list = replay.sandbox().declared_list(name)?;
+            let rows = file::read(path.as_ref(), &Default::default(), list.keys, list.column.as_deref())?;
+            let buckets: Vec<_> = rows.buckets.keys().map(|number| rows.in_bucket(*number)).collect();
+            replay.sandbox().load_list(list, &buckets.concat())?;
+        }
         let name = self.traces.display().to_string();
         let file = std::fs::File::open(&self.traces).with_context(|| format!("cannot read {name}"))?;
         let mut tally = Tally::default();

@@ -16,6 +16,17 @@ properties:
   held_keys: {type: boolean, description: Only a signature made with a key that its signer holds counts.}
   nullable: {type: boolean, description: Whether OpenAPI's `nullable` counts in the files under `schemas`.}
   tables: {type: [object, "null"], description: Constant lists and maps.}
+  lists:
+    type: [object, "null"]
+    description: Sets of keys that `mitr list load` fills. A rule asks `value in lists.NAME`.
+    additionalProperties:
+      type: object
+      required: [keys]
+      additionalProperties: false
+      properties:
+        keys: {enum: [exact, caseless, alphanumeric, iban], description: Which spellings of a key count as one.}
+        max_age: {$ref: "#/definitions/span"}
+        column: {type: string, description: The heading of the keys in a CSV file.}
   let: &let
     type: [object, "null"]
     additionalProperties: {type: [string, number, boolean, array, object]}

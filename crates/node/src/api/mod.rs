@@ -2,14 +2,17 @@
 
 mod callers;
 mod calls;
+mod candidate;
 mod checkpoint_keys;
 mod cluster;
 mod holds;
 mod identity;
 mod journal;
+mod lists;
 mod openapi;
 mod overview;
 mod policy;
+mod policy_history;
 mod public;
 mod routes;
 mod settings;
@@ -46,6 +49,9 @@ pub(crate) fn router(node: &Arc<Node>) -> Router {
     identity::issuers::routes(&mut routes);
     identity::sign_in::routes(&mut routes);
     policy::routes(&mut routes);
+    candidate::routes(&mut routes);
+    policy_history::routes(&mut routes);
+    lists::routes(&mut routes);
     stops::routes(&mut routes);
     settings::routes(&mut routes);
     usage::routes(&mut routes);

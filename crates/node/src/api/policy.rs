@@ -12,20 +12,25 @@ use super::routes::{Entry, Routes};
 use crate::error::{Error, internal};
 use crate::node::Node;
 
+/// JSON may write a byte of the source as six.
+pub(super) const BODY: (Limit, u64) = (Limit::PolicyBytes, 6);
+
 pub(super) fn routes(routes: &mut Routes) {
-    // JSON may write a byte of the source as six.
-    routes.add_as(Entry { body: (Limit::PolicyBytes, 6), ..Entry::of(&[Admin]) }, apply);
+    routes.add_as(Entry { body: BODY, ..Entry::of(&[Auditor, Admin]) }, apply);
     routes.add(&[Auditor, Admin], show);
 }
 
 async fn apply(
     node: Arc<Node>,
-    admin: Arc<Caller>,
+    caller: Arc<Caller>,
     request: ApplyPolicyRequest,
 ) -> Result<ApplyPolicyResponse, Error> {
     let ApplyPolicyRequest { source, files, allow_looser, dry_run } = request;
-    let new = NewPolicy { source, files, allow_looser, dry_run };
-    let Applied { name, hash, seq, diff } = node.engine.apply_policy(&admin, new).await?;
+    let new = NewPolicy { source, files, allow_looser, dry_run, origin: Default::default() };
+    applied(node.engine.apply_policy(&caller, new).await?)
+}
+
+pub(super) fn applied(Applied { name, hash, seq, diff }: Applied) -> Result<ApplyPolicyResponse, Error> {
     let (looser, diff, diff_text) = match diff {
         Ok(diff) => (!diff.is_safe(), serde_json::to_string(&diff).map_err(internal)?, diff.to_string()),
         Err(why) => (true, String::new(), format!("There is nothing to compare it with, since {why}")),

@@ -31,7 +31,7 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
     "text/css": "style.css";
     "image/svg+xml": "icon.svg";
     "text/javascript": "api.js" "cluster.js" "decision.js" "decisions.js" "dom.js" "json.js" "keys.js"
-        "main.js" "overview.js" "passkeys.js" "queue.js" "signer.js" "signin.js" "values.js";
+        "main.js" "overview.js" "passkeys.js" "policy.js" "queue.js" "signer.js" "signin.js" "values.js";
 };
 
 pub(crate) fn pages() -> Router {

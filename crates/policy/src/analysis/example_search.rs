@@ -14,6 +14,8 @@ use crate::{Policy, Tool};
 /// How many sub-goals one fact may set.
 const GOALS_MAX: u32 = 400;
 const ITEMS_MAX: usize = 2000;
+/// It is a key of any list.
+const USUAL_IBAN: &str = "XX00000000000000";
 
 type Value = Val<'static>;
 
@@ -54,6 +56,11 @@ impl Policy {
     fn make_unknown(&self, tool: &Tool, expr: &Expr, sketch: &mut Sketch) {
         let is_known =
             |sketch: &Sketch| self.eval(sketch.call(), self.tier(tool, sketch.call())).known(expr).is_some();
+        for (_, name) in expr.walk().filter_map(Expr::as_listed) {
+            if is_known(sketch) {
+                sketch.lists.insert(name.to_owned(), None);
+            }
+        }
         for name in expr.collections() {
             if is_known(sketch) {
                 sketch.seen.as_object_mut().and_then(|seen| seen.shift_remove(name));
@@ -129,6 +136,26 @@ impl ExampleSearch<'_> {
         Some(())
     }
 
+    /// Puts the value on a list, or takes it off.
+    fn list(&mut self, expr: &Expr, name: &str, is_listed: bool) -> Option<()> {
+        let keys = self.policy.list(name)?.keys;
+        let key = |value: Value| match value {
+            Val::Number(number) => keys.normalise(&number.to_string()),
+            other => keys.normalise(other.as_text()?),
+        };
+        let key = self.known(expr).and_then(key).or_else(|| {
+            self.make(expr, Val::text(USUAL_IBAN))?;
+            keys.normalise(USUAL_IBAN)
+        })?;
+        let listed = self.sketch.lists.entry(name.to_owned()).or_default().get_or_insert_default();
+        if is_listed {
+            listed.insert(key)
+        } else {
+            listed.remove(&key)
+        };
+        Some(())
+    }
+
     /// Moves one operand, and leaves the other.
     fn operand(&mut self, op: Op, moved: &Expr, fixed: &Expr, wanted: &Value, is_left: bool) -> Option<()> {
         let other = self.known(fixed)?;
@@ -191,6 +218,7 @@ impl ExampleSearch<'_> {
         let whole = whole.as_ref().and_then(Val::as_text).unwrap_or("x");
         let count = if let Val::Number(number) = &wanted { number.to_i64() } else { None };
         let text = match (function, &wanted) {
+            (F::Listed, _) => return self.list(first, part, wanted.as_bool()?),
             (F::Known, _) => return self.name(first, wanted.as_bool()?),
             (F::Size, _) if first.ty == Type::Text => {
                 "x".repeat(usize::try_from(count?).ok().filter(|count| *count < 1 << 20)?)

@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::expr::time;
 use crate::matrix::Number;
-use crate::{Budget, Call, Collection, Remembered, World, printable};
+use crate::{Budget, Call, Collection, List, Remembered, Unusable, World, printable};
 
 /// A Tuesday, at noon in UTC.
 const USUAL_SECONDS: i64 = 1_894_708_800;
@@ -49,6 +49,9 @@ pub struct Sketch {
     /// The collections that have lost facts.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub incomplete: BTreeSet<String>,
+    /// The keys on each list. One that is `None` is not loaded.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub lists: BTreeMap<String, Option<BTreeSet<String>>>,
     /// By budget.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub used: BTreeMap<String, Number>,
@@ -96,6 +99,11 @@ impl World for Sketch {
             facts: facts.map(|(key, value)| (key.clone(), Some(value.to_string().into()))).collect(),
             incomplete: self.incomplete.contains(name),
         }
+    }
+
+    fn listed(&self, list: &List, key: &str) -> Result<bool, Unusable> {
+        let Some(keys) = self.lists.get(&list.name) else { return Ok(false) };
+        Ok(keys.as_ref().ok_or(Unusable::Missing)?.contains(key))
     }
 
     fn used(&self, budget: &Budget, _: &str) -> Number {

@@ -102,7 +102,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
     if !errors.is_empty() {
         return Err(errors);
     }
-    let Document { name, shadow, held_keys, zone, programs, agent, context, .. } = document;
+    let Document { name, shadow, held_keys, zone, programs, lists, agent, context, .. } = document;
     let (memory, origins) = (reads::survey(&mut tools, &matrices), Origins::of(&tools));
     let version = findings.features.version();
     let matrix = Arc::new(Matrix { version, texts: pool.texts, tables: pool.tables, tools: matrices });
@@ -114,6 +114,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
         held_keys,
         zone,
         programs,
+        lists,
         matrix,
         features: findings.features,
         texts: pool.numbers,

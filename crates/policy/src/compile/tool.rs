@@ -49,6 +49,7 @@ pub(super) fn compile(
         agent: &whole.agent,
         context: &whole.context,
         tables: &document.tables,
+        lists: &document.lists,
         collections: &whole.collections,
         kinds: &whole.kinds,
         targets: &text.targets,

@@ -1,5 +1,6 @@
 //! A policy as it is written: every key read and every expression parsed, but no name resolved.
 
+mod lists;
 mod origins;
 mod reader;
 pub(crate) mod schema;
@@ -20,7 +21,7 @@ use crate::programs::Programs;
 use crate::yaml::{Body, Field, Node};
 use crate::{Shape, Window};
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 16] = [
     "policy",
     "mode",
     "timezone",
@@ -36,6 +37,7 @@ const KEYS: [&str; 15] = [
     "programs",
     "held_keys",
     "nullable",
+    "lists",
 ];
 /// Names that the gate's own checks have, or begin with.
 const BUILT_IN_RULES: [&str; 4] = ["schema", "frozen", "halted", "personal_data"];
@@ -53,6 +55,7 @@ pub(crate) struct Document {
     pub(crate) nullable: bool,
     pub(crate) programs: Option<Programs>,
     pub(crate) tables: Expr,
+    pub(crate) lists: Vec<crate::List>,
     pub(crate) lets: Lets,
     pub(crate) rules: Vec<RuleText>,
     pub(crate) tools: Vec<ToolText>,
@@ -124,6 +127,7 @@ impl Document {
             schemas: reader.texts(keys.get("schemas")),
             programs: keys.get("programs").map(|node| reader.programs(node)),
             tables: reader.tables(keys.get("tables")),
+            lists: reader.lists(keys.get("lists")),
             lets: reader.lets(keys),
             rules: reader.rules(keys, &["require", "because", "message", "secret", "tools"]),
             tools: reader.entries(keys.get("tools")).iter().map(|field| reader.tool(field)).collect(),

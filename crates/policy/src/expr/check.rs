@@ -23,6 +23,7 @@ pub(crate) struct Scope<'a> {
     pub(crate) agent: &'a Type,
     pub(crate) context: &'a Type,
     pub(crate) tables: &'a Expr,
+    pub(crate) lists: &'a [crate::List],
     pub(crate) collections: &'a BTreeSet<String>,
     pub(crate) kinds: &'a BTreeSet<String>,
     pub(crate) targets: &'a [crate::document::TargetText],
@@ -113,6 +114,11 @@ impl<'a> Checker<'a> {
 
     fn form(&mut self, syntax: &'a Syntax) -> Expr {
         let span = syntax.span;
+        if let (Form::Binary(Op::In), [value, within]) = (&syntax.form, syntax.operands.as_slice())
+            && let Some(key) = self.list_key(within)
+        {
+            return self.listed(value, key);
+        }
         match (&syntax.form, syntax.operands.as_slice()) {
             (Form::Literal(value), _) => Expr::constant(value.clone()),
             (Form::Word(word), _) => self.word(word, span),
@@ -216,6 +222,12 @@ impl<'a> Checker<'a> {
         Expr::new(Kind::Name(name), ty)
     }
 
+    /// Whether a variable or a `let` has this name.
+    pub(super) fn is_defined(&self, word: &str) -> bool {
+        self.variables.iter().skip(self.floor).any(|variable| *variable.name == *word)
+            || self.scope.lets.iter().any(|lets| lets.contains_key(word))
+    }
+
     pub(super) fn confirmed(&mut self, span: Span) -> Expr {
         if !self.is_deciding() {
             return self.fail(
@@ -238,6 +250,7 @@ impl<'a> Checker<'a> {
             }
             "seen" => "name a collection: `seen.orders`",
             "session" => "write `session.id` or `session.tainted`",
+            "lists" => "a rule can only ask whether a value is on a list: `args.payee in lists.NAME`",
             "tier" => "a tier cannot depend on itself",
             "result" => "only `remember` reads a result; a rule reads what was remembered, from `seen`",
             "item" => "`item` belongs to a `remember` entry that has `each`",
@@ -370,7 +383,7 @@ impl<'a> Checker<'a> {
             return unknown();
         }
         let is_operation = !operands.is_empty() || matches!(expr.kind, Kind::List(_) | Kind::Map(_));
-        let varies = matches!(expr.kind, Kind::Call(super::Function::Signed | super::Function::Known, _));
+        let varies = matches!(expr.kind, Kind::Call(function, _) if function.varies());
         if !is_operation
             || varies
             || expr.is_shell()

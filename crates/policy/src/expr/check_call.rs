@@ -290,7 +290,7 @@ fn usage(function: Function) -> String {
         Function::Flatten => "list.flatten()",
         Function::StartsWith => "text.startsWith(text)",
         Function::EndsWith => "text.endsWith(text)",
-        Function::Contains | Function::Glob => "text.contains(text)` or `item in list",
+        Function::Contains | Function::Glob | Function::Listed => "text.contains(text)` or `item in list",
         Function::Split => "text.split(separator)",
         Function::LowerAscii => "text.lowerAscii()",
         Function::Trim => "text.trim()",

@@ -35,6 +35,9 @@ pub(crate) struct Eval<'a, 'z> {
     pub(super) recalled: RefCell<BTreeMap<Place, Recalled<'a>>>,
     pub(super) programs: Option<&'z Programs>,
     pub(crate) commands: RefCell<Commands<'a>>,
+    pub(crate) lists: &'z [crate::List],
+    /// Why a look-up in a list was unknown, as a sentence.
+    pub(crate) list_doubt: RefCell<Option<String>>,
 }
 
 impl Policy {
@@ -42,6 +45,7 @@ impl Policy {
         Eval {
             memory: Some(&self.memory),
             programs: self.programs.as_ref(),
+            lists: &self.lists,
             tier: Cell::new(tier),
             ..Eval::new(call, &self.zone)
         }
@@ -64,6 +68,8 @@ impl<'a, 'z> Eval<'a, 'z> {
             recalled: RefCell::default(),
             programs: None,
             commands: RefCell::default(),
+            lists: &[],
+            list_doubt: RefCell::default(),
         }
     }
 

@@ -54,6 +54,8 @@ pub(crate) enum Function {
     Shell,
     /// Whether a tool's name matches a glob. Only the compiler writes it.
     Glob,
+    /// `value in lists.NAME`. Only the compiler writes it.
+    Listed,
 }
 
 impl Function {
@@ -113,6 +115,11 @@ impl Function {
         Self::NAMED.iter().find(|(_, function)| *function == self).map_or("glob", |(name, _)| name)
     }
 
+    /// Whether its value hangs on more than its operands.
+    pub(crate) fn varies(self) -> bool {
+        matches!(self, Self::Signed | Self::Known | Self::Listed)
+    }
+
     pub(crate) fn reads_zone(self) -> bool {
         matches!(self, Self::Timestamp | Self::Date | Self::Get(_) | Self::AddMonths | Self::AddYears)
     }
@@ -154,6 +161,7 @@ impl<'a> Eval<'a, '_> {
             (Function::Known, [value, kind @ ..]) => {
                 self.is_known(value, kind.first().and_then(Val::as_text)).map(Val::Bool)
             }
+            (Function::Listed, [value, Val::Text(list)]) => self.is_listed(value, list).map(Val::Bool),
             (Function::Size, [Val::Text(text)]) => count(text.chars().count()),
             (Function::Size, [Val::Map(map)]) => count(self.entries(map)?.len()),
             (Function::String, [Val::List(_) | Val::Map(_)]) => None,

@@ -8,6 +8,7 @@ mod eval;
 mod functions;
 mod known;
 mod lexer;
+mod listed;
 mod never_equal;
 pub(crate) mod numbers;
 mod parser;
@@ -318,6 +319,7 @@ impl Expr {
             reads.extend(match &expr.kind {
                 Kind::Name(name) => Some(name.text().to_owned()),
                 Kind::Collection(name) => Some(format!("seen.{name}")),
+                Kind::Call(Function::Listed, _) => expr.as_listed().map(|(_, name)| format!("lists.{name}")),
                 Kind::Call(function @ (Function::Signed | Function::Known), _) => {
                     Some(function.name().to_owned())
                 }

@@ -95,6 +95,9 @@ impl Printer<'_> {
     }
 
     fn form(&mut self, expr: &Expr) -> (Level, String) {
+        if let Some((value, list)) = expr.as_listed() {
+            return (Level::Relation, format!("{} in lists.{list}", self.at(Level::Sum, value)));
+        }
         match &expr.kind {
             Kind::Not(operand) => (Level::Unary, format!("!{}", self.at(Level::Unary, operand))),
             Kind::And(all) => (Level::And, self.join(Level::And, all, " && ")),

@@ -153,7 +153,8 @@ impl<'a> Lowering<'a> {
         let varies = |part: &Expr| match &part.kind {
             Kind::Name(Name::Tool) => glob::is_glob(&self.tool.name),
             Kind::Name(name) => *name != Name::Tier,
-            kind => matches!(kind, Kind::Collection(_) | Kind::Call(Function::Signed | Function::Known, _)),
+            Kind::Call(function, _) => function.varies(),
+            kind => matches!(kind, Kind::Collection(_)),
         };
         if expr.any(&varies) || expr.any(&Expr::is_shell) {
             return None;

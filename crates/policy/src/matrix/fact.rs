@@ -39,7 +39,7 @@ pub enum Source {
         /// The expression with every `let` written out and every table named by its content, so that
         /// equal texts mean equal values on one call, in different policies too.
         text: String,
-        /// What it depends on: `args.NAME`, `agent.NAME`, `context.NAME`, `seen.NAME`, `session.id`,
+        /// What it depends on: `args.NAME`, `agent.NAME`, `context.NAME`, `seen.NAME`, `lists.NAME`, `session.id`,
         /// `session.tainted`, `tool`, `tier`, `now`, `signed`, `confirmed()`.
         /// A bare `args`, `agent` or `context` is all of it.
         reads: Vec<String>,

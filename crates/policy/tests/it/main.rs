@@ -5,6 +5,7 @@ mod diagnostics;
 mod expressions;
 mod files;
 mod functions;
+mod lists;
 mod lowering;
 mod memory;
 mod patterns;

@@ -221,8 +221,13 @@ impl Workload {
                     create_again(&engine).await.ok();
                     let source =
                         POLICY.replace("limit: 400", &format!("limit: {limit}")).replace("seats0", &seats);
-                    let new =
-                        NewPolicy { source, files: Default::default(), allow_looser: true, dry_run: false };
+                    let new = NewPolicy {
+                        source,
+                        files: Default::default(),
+                        allow_looser: true,
+                        dry_run: false,
+                        origin: Default::default(),
+                    };
                     engine.apply_policy(&admin(), new).await.map(drop)
                 }
             })

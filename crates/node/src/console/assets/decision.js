@@ -4,6 +4,7 @@ import { follow, get, search } from "./api.js";
 import { decisionRow, decisionsLink, verdict } from "./decisions.js";
 import { badge, card, empty, h, pairs, table } from "./dom.js";
 import { stringify } from "./json.js";
+import { stance } from "./policy.js";
 import { number, time, value } from "./values.js";
 
 // In each direction.
@@ -109,6 +110,8 @@ function render({ record, policy, texts, tool, chain, acts }) {
     ["Hold", record.hold && h("a", { href: `#/queue/${record.hold}` }, record.hold)],
     ...acts.map(act),
     ["Policy", [h("bdi", policy), " ", h("code", record.policy.slice(0, 12))]],
+    ["Candidate", record.candidate && [stance(record.candidate.verdict), " ", h("bdi", record.candidate.failed?.join(", "))]],
+    ...Object.entries(record.lists ?? {}).map(([name, version]) => [`List ${name}`, version === null ? "unknown" : `version ${version}`]),
     ["Record", `${record.seq}, decided by ${record.node}`],
     ["Call id", h("code", record.id)],
   ]);

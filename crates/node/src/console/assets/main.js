@@ -7,6 +7,7 @@ import { decisions } from "./decisions.js";
 import { field, fill, form, h } from "./dom.js";
 import { keys } from "./keys.js";
 import { overview } from "./overview.js";
+import { policy } from "./policy.js";
 import { hold, queue } from "./queue.js";
 import { signed } from "./signer.js";
 import { endSession, finishSignIn, issuerButtons } from "./signin.js";
@@ -16,6 +17,7 @@ const PAGES = [
   { name: "overview", title: "Overview", kinds: READERS, all: overview },
   { name: "queue", title: "Queue", kinds: [...READERS, "signer", "agent"], all: queue, one: hold },
   { name: "decisions", title: "Decisions", kinds: READERS, all: decisions, one: decision },
+  { name: "policy", title: "Policy", kinds: READERS, all: policy },
   { name: "cluster", title: "Cluster", kinds: [...READERS, "unknown"], all: cluster },
   { name: "signed", title: "Signed", kinds: ["signer"], all: signed },
   { name: "keys", title: "Keys", kinds: ["signer", "admin"], all: keys },

@@ -1,6 +1,7 @@
 //! What a new policy allows that the old one refuses, and the reverse.
 
 mod calls;
+mod lists;
 mod settings;
 
 use std::fmt;
@@ -92,6 +93,7 @@ pub fn diff(old: &Policy, new: &Policy) -> Diff {
         };
         tools.push(ToolDiff::new("(signatures)", vec![finding]));
     }
+    tools.extend(lists::compare(old, new));
     if !is_complete {
         let finding = Finding::new(Change::Undecided, "the globs overlap in too many ways to compare");
         tools.push(ToolDiff::new("(any other tool)", vec![finding]));
