@@ -44,6 +44,7 @@ tools:
   read_inbox: {tier: R0, untrusted: true}
   confirm: {tier: R1}
   wait: {tier: R1}
+  ask_first: {tier: R1, rules: {seen_first: confirmed()}}
   post: {tier: R4}
   Agent: {tier: R1}
   '*_agent': {tier: R1}

@@ -33,6 +33,7 @@ class Relay:
 def over_http(relay):
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
 
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
