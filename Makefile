@@ -7,7 +7,7 @@ WITH_DATA := $(if $(MITR_TESTDATA),--include-ignored)
 WORKERS := 3
 FUZZ_SECONDS := 600
 
-.PHONY: demo test lint fuzz simulate bench dist
+.PHONY: demo test lint typescript kubernetes fuzz simulate bench dist
 
 demo:
 	@scripts/need build
@@ -43,6 +43,19 @@ fuzz:
 simulate:
 	scripts/need build
 	MITR_RUNS=$${MITR_RUNS:-500} cargo test --locked --release --package mitr-sim invariants_hold -- --nocapture
+
+# `make test` runs the same on Node alone, unless Deno is installed.
+typescript:
+	scripts/need typescript
+	$(MAKE) $(VENV)/installed
+	cargo build --locked --workspace --bin mitr
+	$(PYTHON) -m pytest tests/adapters/test_sdks.py
+
+kubernetes:
+	scripts/need kubernetes
+	$(MAKE) $(VENV)/installed
+	cargo build --locked --workspace --bin mitr
+	$(PYTHON) -m pytest tests/kubernetes/chart.py
 
 bench:
 	scripts/need bench

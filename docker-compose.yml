@@ -16,7 +16,7 @@ x-node: &node
   <<: *image
   command: [serve, /node]
   restart: unless-stopped
-  environment: [MITR_CALENDARS, MITR_LOG]
+  environment: [MITR_CALENDARS, MITR_LOG, OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_PROTOCOL, OTEL_EXPORTER_OTLP_HEADERS]
   depends_on:
     admin: {condition: service_completed_successfully}
   healthcheck:

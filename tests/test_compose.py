@@ -1,45 +1,21 @@
-"""The real Dockerfile and docker-compose.yml, on a base image that is made here so that nothing is pulled.
-
-The base holds this machine's own programs and libraries. In it `apt-get` does nothing, and `cargo` only copies the
-binary that the other tests use.
-"""
+"""The real Dockerfile and docker-compose.yml, on a base image that is made here so that nothing is pulled."""
 
 import json
 import os
-import re
 import shutil
 import subprocess
-import tarfile
 import uuid
-from pathlib import Path
 
 import pytest
 from harness import BINARY, ROOT, reserve_ports, wait_for
-from harness.process import environment
-
-PROGRAMS = ["sh", "cat", "curl", "install", "rm"]
-STAND_INS = {"apt-get": "", "cargo": "install -D /built/mitr target/release/mitr"}
-
-
-def make_base(name, folder):
-    programs = {f"bin/{program}": shutil.which(program) for program in PROGRAMS} | {"built/mitr": folder / "mitr"}
-    subprocess.run(["strip", "-o", folder / "mitr", BINARY], check=True)
-    libraries = re.findall(r"\s(/\S+) \(0x", subprocess.check_output(["ldd", *programs.values()], text=True))
-    for program, script in STAND_INS.items():
-        programs[f"bin/{program}"] = folder / program
-        (folder / program).write_text(f"#!/bin/sh\n{script}\n")
-        (folder / program).chmod(0o755)
-    with tarfile.open(folder / "base.tar", "w") as archive:
-        for inside, path in (programs | {library[1:]: library for library in libraries}).items():
-            archive.add(Path(path).resolve(), inside)
-    subprocess.run(["docker", "import", "--change", f"LABEL mitr.test={name}", folder / "base.tar", name], check=True)
+from harness.image import make_base, need_docker
+from harness.process import environment, shown
 
 
 @pytest.fixture(scope="module")
 def shell(tmp_path_factory):
     """Runs shell lines in a scratch folder, against a compose project of its own."""
-    if not shutil.which("docker") or subprocess.run(["docker", "info"], capture_output=True).returncode:
-        pytest.skip("no Docker engine answers")
+    need_docker()
     folder, name = tmp_path_factory.mktemp("compose"), f"mitr-test-{uuid.uuid4().hex[:8]}"
     # Where Docker has no Compose of its own, `scripts/need` has put one here.
     plugins = {"cliPluginsExtraDirs": [str(ROOT / ".tools/bin")]}
@@ -70,15 +46,9 @@ def shell(tmp_path_factory):
             run(f"docker image rm --force $(docker image ls --quiet --filter label=mitr.test={name}-base)")
 
 
-def first_call():
-    """The lines that the README shows."""
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    return next(block for block in blocks if block.startswith("docker compose up"))
-
-
 @pytest.fixture(scope="module")
 def answer(shell):
-    return json.loads(shell(first_call()).splitlines()[-1])
+    return json.loads(shell(shown("README.md", "docker compose up")).splitlines()[-1])
 
 
 def test_the_first_call_is_allowed(answer):
@@ -95,6 +65,23 @@ def test_the_nodes_are_healthy_unprivileged_and_published_on_loopback_only(shell
         published = [bound for bounds in container["NetworkSettings"]["Ports"].values() for bound in bounds or []]
         assert [bound["HostIp"] for bound in published] == ["127.0.0.1"]
     assert "ready" not in shell("curl --silent http://localhost:7400/readyz || true")
+
+
+def test_one_step_replaces_a_node_that_lost_its_volume(shell, answer):
+    def admin(command):
+        return shell(f"docker compose run --rm --no-deps -T admin {command} || true")
+
+    def voters():
+        return {
+            it["name"]: it["address"] for it in json.loads(admin("cluster status --json"))["members"] if it["voter"]
+        }
+
+    assert "is not empty" in admin("replace n3 2>&1")
+    shell('docker compose rm --stop --force n3 admin; docker volume rm "${COMPOSE_PROJECT_NAME}_n3"')
+    wait_for(lambda: "out of reach" in admin("cluster status"))
+    shell(shown("docs/operations.md", "docker compose run --rm admin replace").replace("--rm", "--rm -T"))
+    wait_for(lambda: voters() == {"n1": "n1:7500", "n2": "n2:7500", "n4": "n3:7500"}, 60)
+    assert answer["sha256"] in shell("docker compose exec -T n3 cat /node/gate_actions.jsonl")
 
 
 def test_new_containers_go_on_from_the_volumes(shell, answer):

@@ -53,6 +53,19 @@ def test_a_node_that_lost_its_disk_is_replaced(make_cluster):
     mitr("journal", "verify", exported(cluster))
 
 
+def test_one_command_puts_a_new_node_at_a_lost_ones_address(make_cluster):
+    cluster = make_cluster(POLICY)
+    replace = ("cluster", "add", cluster.folder, "--replace", "--port", cluster.port + 2)
+    assert "needs the lost node's --host" in cluster.run(*replace[:-2], status=2).stderr
+    wait_for(lambda: "out of reach" not in cluster.run("cluster", "status", status=None).stdout)
+    assert "n3 still answers" in cluster.run(*replace, status=2).stderr
+    cluster.nodes.pop().kill()
+    wait_for(lambda: "out of reach" in cluster.run("cluster", "status", status=None).stdout)
+    assert "Removed n3" in cluster.run(*replace).stderr
+    cluster.adopt("n4").start()
+    wait_for(lambda: roles(cluster) == {"n1": True, "n2": True, "n4": True}, 60)
+
+
 def test_a_removed_leader_stops_and_cannot_return(make_cluster):
     cluster = make_cluster(POLICY)
     token, removed = cluster.token("agent"), cluster["n2"]

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import random
+import re
 import socket
 import subprocess
 import time
@@ -32,6 +33,12 @@ def mitr(*args, env=None, status=0, timeout=120, binary=BINARY, **options):
     )
     assert status is None or done.returncode == status, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
+
+
+def shown(page, start):
+    """The block of shell lines on a page of the docs that starts so."""
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return next(block for block in blocks if block.startswith(start))
 
 
 def shared(path):

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use mitr_client::api::{
-    AcceptClockRequest, AddMemberRequest, BackupJournalRequest, BackupRequest, PinVersionRequest,
+    AcceptClockRequest, AddMemberRequest, BackupJournalRequest, BackupRequest, Member, PinVersionRequest,
     RemoveMemberRequest, RotateCheckpointKeyRequest, StatusRequest, StatusResponse, TransferRequest,
 };
 use mitr_client::{Client, ErrorKind};
@@ -26,7 +26,10 @@ pub enum Command {
     #[command(after_help = "Example:\n  mitr cluster status")]
     Status,
     /// Write a new node's folder, with its certificate, and make it a member
-    #[command(after_help = "Example:\n  mitr cluster add cluster --host d.example.com")]
+    #[command(after_help = "\
+Examples:
+  mitr cluster add cluster --host d.example.com
+  mitr cluster add cluster --host c.example.com --replace")]
     Add(Add),
     /// Remove a member for good
     #[command(after_help = "Example:\n  mitr cluster remove n2")]
@@ -75,6 +78,9 @@ pub struct Add {
     /// It decides calls, but neither votes nor leads
     #[arg(long)]
     no_vote: bool,
+    /// First remove the member at this host and port, if there is one. It must be out of reach
+    #[arg(long)]
+    replace: bool,
 }
 
 impl Cluster {
@@ -188,14 +194,24 @@ pub(super) fn exposed(status: &StatusResponse) -> Option<String> {
 
 impl Add {
     async fn run(self, client: &Client, json: bool) -> anyhow::Result<Exit> {
-        let StatusResponse { cluster, next_name: name, .. } = client.call(StatusRequest {}).await?;
+        let StatusResponse { cluster, next_name: name, members, .. } = client.call(StatusRequest {}).await?;
         let (first_port, has_hosts) = setup::first_place(&self.dir)?;
         ensure!(self.host.is_some() || !has_hosts, "this cluster's nodes have hosts; give --host");
+        ensure!(
+            !self.replace || self.host.is_some() || self.port.is_some(),
+            "--replace needs the lost node's --host, or on loopback its --port"
+        );
         let earlier = if self.host.is_some() { 0 } else { name.trim_start_matches('n').parse::<u16>()? - 1 };
         let port = self.port.unwrap_or(first_port.saturating_add(earlier));
         let (place, folder) = (Place { host: self.host, port, region: self.region }, self.dir.join(&name));
         let (address, key) =
             (place.peer_address()?, setup::write_joiner(&self.dir, &cluster, &name, &place)?);
+        if self.replace
+            && let Err(error) = vacate(client, &members, &address).await
+        {
+            std::fs::remove_dir_all(&folder)?;
+            return Err(error);
+        }
         let added =
             client.call(AddMemberRequest { name: name.clone(), address, key, voter: !self.no_vote }).await;
         // After a time-out or a conflict with its own first try, the member may exist all the same.
@@ -220,6 +236,19 @@ impl Add {
         }
         Ok(Exit::Yes)
     }
+}
+
+/// Removes the members at a peer address.
+async fn vacate(client: &Client, members: &[Member], address: &str) -> anyhow::Result<()> {
+    for Member { name, reachable, .. } in members.iter().filter(|it| it.address.eq_ignore_ascii_case(address))
+    {
+        ensure!(!reachable, "{name} still answers at {address}; stop it first, if it is to be replaced");
+        let removed =
+            client.with_timeout(LONG_TIMEOUT).call(RemoveMemberRequest { name: name.clone() }).await;
+        let receipt = removed.with_context(|| format!("{name} is not removed yet, so no node is added"))?;
+        output::note(format!("Removed {name} (record {}).", receipt.seq));
+    }
+    Ok(())
 }
 
 async fn backup(client: &Client, dir: &Path, json: bool) -> anyhow::Result<Exit> {

@@ -89,8 +89,9 @@ pub fn issue_certificate(
         let is_host = rustls::pki_types::ServerName::try_from(*host).is_ok();
         ensure!(is_host, "{host:?} is no host's name or IP address");
         let plain = host.trim_end_matches('.').to_ascii_lowercase();
+        // A node that replaced another may have kept its host, which under Compose is the removed node's name.
         ensure!(
-            plain == name || node_id(&plain).is_none(),
+            plain == name || node_id(&plain).is_none() || own == Some(host),
             "the host {host} would let {name} pass for that node"
         );
     }
