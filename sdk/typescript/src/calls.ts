@@ -60,7 +60,9 @@ export class Calls {
   async begin(tool: string, input: unknown, scope: Scope): Promise<Call> {
     if (!this.#options.shadow) return this.#judge(tool, asMalformed(() => privateCopy(input)), scope);
     try {
-      if (performance.now() >= this.#restingUntil) return { tool, input, decided: (await this.#judge(tool, input, scope)).decided };
+      if (performance.now() >= this.#restingUntil) {
+        return { tool, input, decided: (await this.#judge(tool, input, scope)).decided };
+      }
     } catch (error) {
       this.#note(`shadow: ${tool} would not have run`, error);
     }
@@ -91,7 +93,8 @@ export class Calls {
     if (!connection) return { tool, input };
     const [args, context] = asMalformed(() => [plainObject(input), plainObject(scope.context)] as const);
     if (scope.isInDoubt) {
-      const why = "a gate.session block is open, and this call cannot tell whether it belongs to it; open one around the call";
+      const why =
+        "a gate.session block is open, and this call cannot tell whether it belongs to it; open one around the call";
       throw new GateError(400, "no_session", why);
     }
     const ask = async (confirmation: DecideOptions["confirmation"]) => {

@@ -110,7 +110,11 @@ export class Client {
    * Tells what a call that proceeded gave. `args` are those first sent, not the masked ones.
    * If the result taught nothing, gives a sentence that says why.
    */
-  async report(id: string, args: object | undefined, outcome: { ok: boolean; result?: unknown }): Promise<string | undefined> {
+  async report(
+    id: string,
+    args: object | undefined,
+    outcome: { ok: boolean; result?: unknown },
+  ): Promise<string | undefined> {
     const sent = asMalformed(() => plainObject(args));
     return report(this.#connection, { id, args: sent, ok: outcome.ok, result: resultOf(outcome.result) });
   }

@@ -92,7 +92,7 @@ export class Connection {
     const tryMs = waitMs + this.#timeoutMs / (this.#urls.length > 1 ? TRIES_IN_TIMEOUT : 1);
     const first = this.#current;
     let reason = new Unavailable(503, "unreachable", "no time to ask");
-    for (let place = first, leftMs; (leftMs = deadline - performance.now()) > 0; ) {
+    for (let place = first, leftMs; (leftMs = deadline - performance.now()) > 0;) {
       const url = this.#urls[place];
       try {
         const answer = read(await this.#send(url + path, headers, content, Math.min(tryMs, leftMs, TIMER_MS_MAX)));
@@ -100,9 +100,13 @@ export class Connection {
         return answer;
       } catch (error) {
         if (error instanceof GateError && !(error instanceof Unavailable)) throw error;
-        const [code, why] = error instanceof Unavailable ? [error.code, error.reason] : ["unreachable", messageOf(error)];
+        const [code, why] = error instanceof Unavailable
+          ? [error.code, error.reason]
+          : ["unreachable", messageOf(error)];
         // A node's own reason says more than another's closed port.
-        if (code !== "unreachable" || reason.code === "unreachable") reason = new Unavailable(503, code, `${url}: ${why}`);
+        if (code !== "unreachable" || reason.code === "unreachable") {
+          reason = new Unavailable(503, code, `${url}: ${why}`);
+        }
       }
       this.#current = place = (place + 1) % this.#urls.length;
       if (place === first) await new Promise((resolve) => setTimeout(resolve, PAUSE_BETWEEN_ROUNDS_MS));
@@ -118,7 +122,9 @@ export class Connection {
   /** A token in a file is read each time, since its issuer replaces it there. */
   #authorization(): string {
     const unreadable = (why: string) => new Unavailable(503, "token", `the token's file cannot be read: ${why}`);
-    const token = this.#token.startsWith(TOKEN_FILE) ? readText(this.#token.slice(TOKEN_FILE.length), unreadable) : this.#token;
+    const token = this.#token.startsWith(TOKEN_FILE)
+      ? readText(this.#token.slice(TOKEN_FILE.length), unreadable)
+      : this.#token;
     if (!/^[ -~]+$/.test(token)) throw new GateError(400, "token", "set MITR_TOKEN to an agent's token");
     return `Bearer ${token}`;
   }

@@ -36,8 +36,10 @@ export function mayHaveTakenEffect(error: unknown): boolean {
   for (const each of errors) {
     const { name, code, cause, errors: several } = Object(each);
     const said = [messageOf(each), name, code];
-    for (let kind = Object(each); (kind = Object.getPrototypeOf(kind)); ) said.push(kind.constructor?.name);
-    if (CUT_SHORT_CODES.includes(code) || said.some((text) => typeof text === "string" && isCutShort(text))) return true;
+    for (let kind = Object(each); (kind = Object.getPrototypeOf(kind));) said.push(kind.constructor?.name);
+    if (CUT_SHORT_CODES.includes(code) || said.some((text) => typeof text === "string" && isCutShort(text))) {
+      return true;
+    }
     for (const inner of [cause, ...(Array.isArray(several) ? several : [])]) if (inner) errors.add(inner);
   }
   return false;

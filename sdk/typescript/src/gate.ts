@@ -30,11 +30,9 @@ type ResultOf<F extends Guardable> = ReturnType<F> extends AsyncGenerator ? unde
 export type Guarded<F extends Guardable, Instead = never> = (
   this: ThisParameterType<F>,
   ...given: Parameters<F>
-) => [ReturnType<F>] extends [never]
-  ? Promise<Instead>
-  : ReturnType<F> extends AsyncGenerator<infer Item>
-    ? AsyncGenerator<Item | Instead, void>
-    : Promise<Awaited<ReturnType<F>> | Instead>;
+) => [ReturnType<F>] extends [never] ? Promise<Instead>
+  : ReturnType<F> extends AsyncGenerator<infer Item> ? AsyncGenerator<Item | Instead, void>
+  : Promise<Awaited<ReturnType<F>> | Instead>;
 
 /** Its other fields, such as `description` and `inputSchema`, are kept as they are. */
 export interface Tool {
@@ -49,7 +47,10 @@ type Options = GuardOptions<unknown, unknown>;
 
 const FOR_A_MODEL: Options = {
   onRefusal: (error) => error.message,
-  onNotice: (result, notice) => (result === undefined ? notice : typeof result === "string" ? `${result}\n${notice}` : { result, notice }),
+  onNotice: (
+    result,
+    notice,
+  ) => (result === undefined ? notice : typeof result === "string" ? `${result}\n${notice}` : { result, notice }),
 };
 
 export class Gate {
@@ -78,7 +79,11 @@ export class Gate {
    * Wraps a function so that it runs only if the gate lets the tool `name` run.
    * The gate judges its first parameter. Further ones are passed on unseen, so the model must not choose them.
    */
-  guard<F extends Guardable, Instead = never>(name: string, run: F, options?: GuardOptions<ResultOf<F>, Instead>): Guarded<F, Instead>;
+  guard<F extends Guardable, Instead = never>(
+    name: string,
+    run: F,
+    options?: GuardOptions<ResultOf<F>, Instead>,
+  ): Guarded<F, Instead>;
   guard(name: string, run: Guardable, options: GuardOptions<never, unknown> = {}): unknown {
     if (typeof name !== "string" || typeof run !== "function") {
       throw new TypeError(`${typeof name === "string" ? name : "guard"} needs a tool's name and a function to run`);
@@ -88,20 +93,32 @@ export class Gate {
     const isGenerator = Object.prototype.toString.call(run) === "[object AsyncGeneratorFunction]";
     return function (this: unknown, input: unknown, ...rest: unknown[]) {
       const start = (call: Call) => run.call(this, call.input, ...rest);
-      return (isGenerator ? gate.#stream : gate.#run).call(gate, name, input, gate.#sessions.current(), start, options as Options);
+      return (isGenerator ? gate.#stream : gate.#run).call(
+        gate,
+        name,
+        input,
+        gate.#sessions.current(),
+        start,
+        options as Options,
+      );
     };
   }
 
   /** A copy of a tool, whose `execute` is guarded. A refusal is its result, as text for the model. */
   tool<T extends Tool>(name: string, tool: T): GuardedTool<T> {
     const execute = this.guard(name, tool.execute?.bind(tool) as Guardable, FOR_A_MODEL);
-    const fields = { ...Object.getOwnPropertyDescriptors(tool), execute: { value: execute, enumerable: true, writable: true } };
+    const fields = {
+      ...Object.getOwnPropertyDescriptors(tool),
+      execute: { value: execute, enumerable: true, writable: true },
+    };
     return Object.create(Object.getPrototypeOf(tool), fields);
   }
 
   /** `tool` for each entry of an object whose keys are the tools' names. */
   tools<T extends Record<string, Tool>>(tools: T): { [Name in keyof T]: GuardedTool<T[Name]> } {
-    if (Array.isArray(tools)) throw new TypeError("give an object whose keys are the tools' names, or call `tool` for each");
+    if (Array.isArray(tools)) {
+      throw new TypeError("give an object whose keys are the tools' names, or call `tool` for each");
+    }
     return Object.fromEntries(Object.entries(tools).map(([name, tool]) => [name, this.tool(name, tool)])) as never;
   }
 
@@ -110,7 +127,13 @@ export class Gate {
     this.#calls.close();
   }
 
-  async #run(name: string, input: unknown, scope: Scope, start: (call: Call) => unknown, options: Options): Promise<unknown> {
+  async #run(
+    name: string,
+    input: unknown,
+    scope: Scope,
+    start: (call: Call) => unknown,
+    options: Options,
+  ): Promise<unknown> {
     let call, result;
     try {
       call = await this.#calls.begin(name, input, scope);
@@ -128,7 +151,13 @@ export class Gate {
   }
 
   /** A generator runs where it is read, so each step is put back into the block in which it was made. */
-  async *#stream(name: string, input: unknown, scope: Scope, start: (call: Call) => unknown, options: Options): unknown {
+  async *#stream(
+    name: string,
+    input: unknown,
+    scope: Scope,
+    start: (call: Call) => unknown,
+    options: Options,
+  ): unknown {
     let call: Call;
     try {
       call = await this.#calls.begin(name, input, scope);
@@ -140,7 +169,7 @@ export class Gate {
     let finish = () => this.#calls.brokeOff(call);
     try {
       const started = (source = start(call) as AsyncGenerator);
-      for (let step; !(step = await this.#sessions.within(scope, () => started.next())).done; ) {
+      for (let step; !(step = await this.#sessions.within(scope, () => started.next())).done;) {
         items.push(step.value);
         yield step.value;
       }

@@ -8,7 +8,9 @@ export class Decimal {
   readonly #text: string;
 
   constructor(text: string) {
-    if (typeof text !== "string" || !NUMBER.test(text)) throw new TypeError("a Decimal takes the text of a JSON number");
+    if (typeof text !== "string" || !NUMBER.test(text)) {
+      throw new TypeError("a Decimal takes the text of a JSON number");
+    }
     this.#text = text;
   }
 
@@ -105,9 +107,11 @@ export function same(one: Json | undefined, other: Json | undefined): boolean {
   }
   if (isObject(one) && isObject(other)) {
     const keys = Object.keys(one);
-    return keys.length === Object.keys(other).length && keys.every((key) => Object.hasOwn(other, key) && same(one[key], other[key]));
+    return keys.length === Object.keys(other).length &&
+      keys.every((key) => Object.hasOwn(other, key) && same(one[key], other[key]));
   }
-  const isNumber = (value: unknown) => typeof value === "number" || typeof value === "bigint" || value instanceof Decimal;
+  const isNumber = (value: unknown) =>
+    typeof value === "number" || typeof value === "bigint" || value instanceof Decimal;
   return isNumber(one) && isNumber(other) ? normal(String(one)) === normal(String(other)) : one === other;
 }
 

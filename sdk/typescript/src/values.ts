@@ -4,12 +4,16 @@ import { Decimal, isObject, type Json, type JsonObject, objectOf, parse, same, w
 
 /** An object that is only its fields. A class may hide what its methods will use. */
 function isRecord(value: unknown): value is Record<string, unknown> {
-  const prototype = typeof value === "object" && value !== null ? Object.getPrototypeOf(value) : undefined;
-  return prototype === null || prototype === Object.prototype;
+  if (typeof value !== "object" || value === null) return false;
+  const prototype = Object.getPrototypeOf(value);
+  // Each realm, such as a test runner's, has an `Object.prototype` of its own.
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
 function refuse(value: unknown): never {
-  const kind = typeof value === "number" ? String(value) : `this ${(value as object)?.constructor?.name ?? typeof value}`;
+  const kind = typeof value === "number"
+    ? String(value)
+    : `this ${(value as object)?.constructor?.name ?? typeof value}`;
   throw new TypeError(`${kind} has no JSON form`);
 }
 
@@ -24,7 +28,9 @@ function convert(value: unknown, text: (text: string) => string, otherwise: (val
   if (Array.isArray(value) || value instanceof Set) return Array.from(value, inner);
   if (!(value instanceof Map || isRecord(value))) return otherwise(value);
   const entries = (value instanceof Map ? [...value] : Object.entries(value)).filter(([, item]) => item !== undefined);
-  return objectOf(entries.map(([key, item]) => [typeof key === "object" ? refuse(key) : text(String(key)), inner(item)]));
+  return objectOf(
+    entries.map(([key, item]) => [typeof key === "object" ? refuse(key) : text(String(key)), inner(item)]),
+  );
 }
 
 /** Arguments as the gate judges them. What JSON cannot show as it is, is a `TypeError`. */
@@ -70,7 +76,8 @@ export function remask(original: unknown, masked: Json): unknown {
 function shown(value: unknown): Json {
   if (typeof value !== "object" || value === null) return String(value);
   if ("toJSON" in value && typeof value.toJSON === "function") return convert(value.toJSON(), wellFormed, shown);
-  const isLazy = Symbol.iterator in value || Symbol.asyncIterator in value || "then" in value || value instanceof Response;
+  const isLazy = Symbol.iterator in value || Symbol.asyncIterator in value || "then" in value ||
+    value instanceof Response;
   return isLazy ? refuse(value) : convert({ ...value }, wellFormed, shown);
 }
 

@@ -23,13 +23,18 @@ async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
 }
 
 const pending = { status: "pending" };
-const canCancel = async (gate: Gate) => gate.guard("cancel_order", (_: object) => true, { onRefusal: () => false })({ id: "7" });
+const canCancel = async (gate: Gate) =>
+  gate.guard("cancel_order", (_: object) => true, { onRefusal: () => false })({ id: "7" });
 
 const checks: Record<string, (gate: Gate) => Promise<void>> = {
   async "a tool keeps its shape, and its model reads refusals and notices"(gate) {
     const inputSchema = { type: "object" };
     const tools = gate.tools({
-      pay: { description: "Pays", inputSchema, execute: async ({ amount }: { amount: number }, run: { id: string }) => [amount, run.id] },
+      pay: {
+        description: "Pays",
+        inputSchema,
+        execute: async ({ amount }: { amount: number }, run: { id: string }) => [amount, run.id],
+      },
       post: { description: "Posts", inputSchema, execute: ({ text }: { text: string }) => `sent ${text}` },
       notify: { description: "Tells", inputSchema, execute: ({ text }: { to: string; text: string }) => ({ text }) },
     });
@@ -44,7 +49,13 @@ const checks: Record<string, (gate: Gate) => Promise<void>> = {
   },
 
   async "a function runs on what was judged, in its own types"(gate) {
-    const args = { when: new Date(0), tags: new Set(["ann@example.com"]), by: new Map([[1, 2n]]), more: { n: 1 }, none: undefined };
+    const args = {
+      when: new Date(0),
+      tags: new Set(["ann@example.com"]),
+      by: new Map([[1, 2n]]),
+      more: { n: 1 },
+      none: undefined,
+    };
     const running = gate.guard("post", (given: typeof args) => given)(args);
     args.more.n = 2;
     const { when, tags, by, more } = await running;
@@ -79,7 +90,10 @@ const checks: Record<string, (gate: Gate) => Promise<void>> = {
 
   async "sessions that run at once stay apart, and a call outside them is refused"(gate) {
     const read = gate.guard("get_order", (_: { id: string }) => pending);
-    const outcomes = [gate.session("reads", () => read({ id: "7" }).then(() => canCancel(gate))), gate.session("does not", () => canCancel(gate))];
+    const outcomes = [
+      gate.session("reads", () => read({ id: "7" }).then(() => canCancel(gate))),
+      gate.session("does not", () => canCancel(gate)),
+    ];
     equal(await failure(() => read({ id: "7" })), "no_session");
     equal([await Promise.all(outcomes), await read({ id: "7" })], [[true, false], pending]);
   },
@@ -93,19 +107,27 @@ const checks: Record<string, (gate: Gate) => Promise<void>> = {
     equal(await canCancel(gate), true);
     for await (const _ of orders({ id: "7" })) break;
     equal(await canCancel(gate), false);
-    const refused = gate.guard("pay", async function* (_: object) {}, { onRefusal: (error) => error instanceof Refused });
+    const refused = gate.guard("pay", async function* (_: object) {}, {
+      onRefusal: (error) => error instanceof Refused,
+    });
     equal(await all(refused({ amount: 500 })), [true]);
   },
 
   async "a broken connection behind an error earns no refund"(gate) {
-    const broken = new TypeError("fetch failed", { cause: Object.assign(new Error("other side closed"), { code: "UND_ERR_SOCKET" }) });
+    const broken = new TypeError("fetch failed", {
+      cause: Object.assign(new Error("other side closed"), { code: "UND_ERR_SOCKET" }),
+    });
     const wait = gate.guard("wait", () => Promise.reject(broken));
     equal([await failure(wait), await failure(wait)], ["TypeError", "Refused"]);
   },
 
   async "the client holds, resumes and revokes"() {
     const [client, session, context] = [new Client(), "held", { cwd: "/a", env: "test" }];
-    const { hold = "", proceed } = await client.decide("pay", { amount: new Decimal("400.0000000000000001") }, { session, context, queue: true });
+    const { hold = "", proceed } = await client.decide("pay", { amount: new Decimal("400.0000000000000001") }, {
+      session,
+      context,
+      queue: true,
+    });
     const held = await client.hold(hold, { waitMs: 1 });
     equal([proceed, held.ready, String(held.args?.amount)], [false, false, "400.0000000000000001"]);
     equal(await failure(() => client.resume(hold, { session, context: {} })), "other_context");
@@ -118,8 +140,16 @@ const checks: Record<string, (gate: Gate) => Promise<void>> = {
   },
 
   async "wrong settings are named"() {
-    const wrong = [{ url: "localhost:7400" }, { token: "a\nb" }, { token: "file:missing" }, { ca: "missing" }, { timeoutMs: NaN }];
-    equal(await Promise.all(wrong.map((options) => failure(() => new Gate(options)))), ["url", "token", "token", "ca", "malformed"]);
+    const wrong = [{ url: "localhost:7400" }, { token: "a\nb" }, { token: "file:missing" }, { ca: "missing" }, {
+      timeoutMs: NaN,
+    }];
+    equal(await Promise.all(wrong.map((options) => failure(() => new Gate(options)))), [
+      "url",
+      "token",
+      "token",
+      "ca",
+      "malformed",
+    ]);
   },
 };
 
