@@ -33,6 +33,7 @@ class Attacker(random.Random):
         }
         self.keys = [bank.ann.key, HeldKey("plain", "own"), HeldKey("es256", "own passkey")]
         self.policy = bank.ann.api.get("/v1/policy")["hash"]
+        self.first_policy = bank.node.records("policy")[0]["seq"]
         self.first = len(bank.node.records())
         return self
 
@@ -82,7 +83,7 @@ class Attacker(random.Random):
                 "id": self.choice([*self.keys, *filter(None, [self.bank.bob.key, self.bank.director.key])]).id
             },
             "RevokeToken": {"name": self.choice([name, "director"]) if name != "payer" else "bob"},
-            "RollBackPolicy": {"seq": self.choice(self.bank.node.records("policy"))["seq"], "allow_looser": True},
+            "RollBackPolicy": {"seq": self.first_policy, "allow_looser": True},
             "RotateCheckpointKey": {"name": "n1"},
             "RotateToken": {"name": name, "overlap_s": 3600},
             "RotateWebhook": {"name": "own", "secret": secret},
@@ -114,7 +115,7 @@ class Attacker(random.Random):
                 statement = self.api(name).get(f"/v1/holds/{hold}").get("statement")
                 for proof in [None, *(key.prove(statement) for key in self.keys)] if statement else []:
                     signed = self.api(name).post(f"/v1/holds/{hold}/sign", proof and {"proof": proof})
-                    self.statuses["SignHold"].add(signed.status)
+                    self.statuses.setdefault("SignHold", set()).add(signed.status)
 
     def close_changes(self):
         for hold in self.api("admin").get("/v1/holds")["holds"]:
@@ -142,8 +143,12 @@ class Attacker(random.Random):
 
         return [record for record in self.bank.node.records()[self.first :] if not is_allowed(record)]
 
-    def search(self):
-        """Returns as soon as she has gained something."""
+    def search(self, is_wanted=bool):
+        """Returns as soon as she has gained something that she wants."""
+        # First under the policy as it is, since her own moves may make it stricter.
+        self.api("payer").decide("pay", LARGE, queue=True).ok()
+        self.sign_all()
+        self.api("payer").decide("pay", LARGE).ok()
         for number in range(ROUNDS):
             moves = [rpc for rpc in WRITES if rpc not in DESTRUCTIVE or number >= ROUNDS - 2]
             for rpc in self.sample(moves, len(moves)):
@@ -154,7 +159,7 @@ class Attacker(random.Random):
             for rpc in ("Backup", "SealJournal", "Transfer"):
                 self.send(rpc)
             self.api("payer").decide("pay", LARGE).ok()
-            if gains := self.gains():
+            if gains := list(filter(is_wanted, self.gains())):
                 return gains
             self.close_changes()
         return []
@@ -172,7 +177,7 @@ def test_she_gets_no_transfer_allowed_no_signature_recorded_and_no_change_made(m
 @pytest.mark.parametrize(
     "policy, options, gained",
     [
-        (POLICY, {"admins_required": 1}, lambda record: record["kind"] == "caller"),
+        (POLICY, {"admins_required": 1}, lambda record: "by" in record and "approved" not in record),
         (POLICY, {"keyless": ["bob"]}, lambda record: "approved" in record),
         (POLICY.replace("held_keys: true", ""), {"keyless": ["director"]}, lambda record: record.get("proceed")),
     ],
@@ -180,4 +185,4 @@ def test_she_gets_no_transfer_allowed_no_signature_recorded_and_no_change_made(m
 )
 def test_the_search_wins_when_a_safeguard_is_missing(make_cluster, policy, options, gained):
     attacker = Attacker(0).start(Bank(make_cluster(policy, nodes=1), **options))
-    assert any(map(gained, attacker.search()))
+    assert attacker.search(gained)
