@@ -87,7 +87,7 @@ impl FailedCase<'_> {
         let point = match probe.trial(&bound) {
             Some(trial) if trial.passes => Some(bound),
             Some(trial) if self.is_malformed(self.case.facts) && self.is_malformed(&trial.facts) => None,
-            _ => probe.settle(&bound, search)?,
+            _ => probe.search(&bound, search)?,
         };
         Ok(point.and_then(|point| probe.arguments(&point)))
     }

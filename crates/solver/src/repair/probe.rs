@@ -1,4 +1,4 @@
-//! Tries values of one argument on the caller, for rules that Z3 cannot see into.
+//! Tries values of the arguments on the caller, for rules that Z3 cannot see into.
 
 use mitr_policy::matrix::{Evaluator, Term};
 use serde_json::{Map, Value as Json};
@@ -10,6 +10,8 @@ use super::search::{GaveUp, Point, Search};
 
 /// This many positions on each side are all tried. Further out the gaps double.
 const SCANNED: i128 = 32;
+/// When two arguments move together, this many on each side are tried for the second.
+const SCANNED_IN_PAIRS: i128 = 4;
 
 /// Moves some of a call's arguments, and has the caller decide it.
 pub(super) struct Probe<'a> {
@@ -48,8 +50,60 @@ impl Probe<'_> {
         Ok(None)
     }
 
+    /// The nearest passing point that is found from `start`, before which none can pass.
+    pub(super) fn search(&mut self, start: &[i128], search: &Search<'_>) -> Result<Option<Point>, GaveUp> {
+        let (axes, alone) = (self.axes, self.settle(start, search)?);
+        let ranks =
+            |point: &Point| axes.iter().zip(point).map(|(axis, at)| axis.rank(*at)).collect::<Vec<_>>();
+        let together = self.in_pairs(start, alone.as_deref(), search);
+        let together = together.map(|point| self.settle(&point, search).ok().flatten().unwrap_or(point));
+        Ok(alone.into_iter().chain(together).min_by_key(ranks))
+    }
+
+    /// A passing point that differs from `start` in two arguments, and is nearer than `best` in the first of them.
+    /// Moving one at a time cannot find it if each alone leaves some rule failing.
+    fn in_pairs(&mut self, start: &[i128], best: Option<&[i128]>, search: &Search<'_>) -> Option<Point> {
+        let axes = self.axes;
+        for (first, axis) in axes.iter().enumerate().take(axes.len() - 1) {
+            let to_beat = best.and_then(|best| best.get(first)).map_or(i128::MAX, |at| axis.rank(*at));
+            let positions = self.samples(start, first, axis, 0..SCANNED / 2);
+            for position in positions.into_iter().take_while(|at| axis.rank(*at) < to_beat) {
+                let from = moved(start, first, position);
+                for (second, other) in axes.iter().enumerate().skip(first + 1) {
+                    search.in_time().ok()?;
+                    let samples = self.samples(&from, second, other, 0..SCANNED_IN_PAIRS).into_iter();
+                    let found = samples.map(|at| moved(&from, second, at)).find(|point| self.passes(point));
+                    if found.is_some() {
+                        return found;
+                    }
+                }
+            }
+        }
+        None
+    }
+
+    /// The thresholds, and the positions at these distances from the argument, from `from` and from zero. The
+    /// nearest come first.
+    fn samples(
+        &mut self,
+        from: &[i128],
+        index: usize,
+        axis: &Axis<'_>,
+        gaps: impl Iterator<Item = i128>,
+    ) -> Vec<i128> {
+        let mut samples = self.thresholds(from, index, axis);
+        let centres = [axis.origin, from.get(index).copied().unwrap_or(0), 0];
+        samples.extend(
+            gaps.flat_map(|gap| centres.map(|at| [at.saturating_sub(gap), at.saturating_add(gap)])).flatten(),
+        );
+        samples.retain(|position| axis.range.contains(position));
+        samples.sort_by_key(|position| axis.rank(*position));
+        samples.dedup();
+        samples
+    }
+
     /// A passing point found from `start`, none of whose arguments was seen to pass any nearer.
-    pub(super) fn settle(&mut self, start: &[i128], search: &Search<'_>) -> Result<Option<Point>, GaveUp> {
+    fn settle(&mut self, start: &[i128], search: &Search<'_>) -> Result<Option<Point>, GaveUp> {
         let mut best: Option<Point> = None;
         loop {
             let before = best.clone();
@@ -76,15 +130,7 @@ impl Probe<'_> {
         axis: &Axis<'_>,
         search: &Search<'_>,
     ) -> Result<Option<i128>, GaveUp> {
-        let mut samples = self.thresholds(from, index, axis);
-        let gaps = (0..SCANNED).chain((5..126).map(|power| 1 << power));
-        let centres = [axis.origin, from.get(index).copied().unwrap_or(0), 0];
-        samples.extend(
-            gaps.flat_map(|gap| centres.map(|at| [at.saturating_sub(gap), at.saturating_add(gap)])).flatten(),
-        );
-        samples.retain(|position| axis.range.contains(position));
-        samples.sort_by_key(|position| axis.rank(*position));
-        samples.dedup();
+        let samples = self.samples(from, index, axis, (0..SCANNED).chain((5..126).map(|power| 1 << power)));
         // The furthest position known to fail, below the origin and above it.
         let (mut below, mut above) = (axis.origin, axis.origin);
         for sample in samples {

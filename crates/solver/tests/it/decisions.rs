@@ -106,7 +106,7 @@ fn repair<'a>(advice: &'a Json, kind: &str) -> Option<&'a Json> {
 
 /// Runs the check on each refusal, with its `retry_of`, and counts where that gave true.
 fn count_refusals(
-    seeds: std::ops::Range<u64>,
+    seeds: impl Iterator<Item = u64>,
     wanted: Input,
     check: impl Fn(&mut Bench, &Sketch, &Json) -> bool,
 ) -> usize {
@@ -204,7 +204,8 @@ fn every_core_is_minimal_and_every_failed_rule_is_named() {
 
 #[test]
 fn every_change_passes_and_no_nearer_value_does() {
-    let count = count_refusals(seeds(120), Input::Price, |bench, call, advice| {
+    // Seed 428 needs both arguments moved, behind a fact that Z3 cannot see into.
+    let count = count_refusals(seeds(120).chain([428]), Input::Price, |bench, call, advice| {
         let changed = repair(advice, "change").map(|change| {
             let changes = change["args"].as_object().unwrap().iter();
             changes.fold(call.clone(), |call, (name, value)| with_argument(&call, name, value.clone()))
