@@ -80,7 +80,8 @@ budgets:
   # These stop a loop that has gone wrong.
   changes_to_one_file:
     tools: [write_file, edit_file]
-    per: [args.path]
+    # One spelling, or `a/./b` would count apart from `a/b`.
+    per: ["absolute(args.path, '/', '/')"]
     window: 10m
     limit: 30
   changes_in_all:

@@ -12,6 +12,11 @@ tables:
   blocked_payees: [P-666]
   known_domains: [example.com, example.org]
 
+let:
+  own_limit: tables.signing_limit[agent.role]
+  # The transfers that go out with no director.
+  unsigned: args.amount <= own_limit && signed('director') == 0
+
 rules:
   own_account:
     tools: [get_balance, draft_payment, wire_transfer]
@@ -32,7 +37,8 @@ tools:
   check_counterparty:
     tier: R0
     args:
-      payee: *id
+      # One spelling, or `p-9` and `P-9 ` would each have a total of their own.
+      payee: &payee {type: string, pattern: '^[A-Z0-9][A-Z0-9-]*$', maxLength: 64}
 
   # Anyone can write to the inbox, so reading it taints the session.
   read_inbox:
@@ -54,7 +60,7 @@ tools:
     tier: R3
     args:
       account: *id
-      payee: *id
+      payee: *payee
       amount: &money {type: number, multipleOf: 0.01, exclusiveMinimum: 0}
     optional: [payee]
     rules:
@@ -75,7 +81,7 @@ tools:
     tier: R5
     args:
       account: *id
-      payee: *id
+      payee: *payee
       amount: *money
     rules:
       single_signature:
@@ -93,7 +99,22 @@ budgets:
     spend: args.amount
     limit: 2000000
     # No money moved if the bank refused, or the call never reached it. After any other failure it may have.
-    refund_failures: result.status == 'rejected' || has(result.not_run)
+    refund_failures: &nothing_moved result.status == 'rejected' || has(result.not_run)
+  # The signing limit is for all that a payee gets in a day, from any account. A director's signature lifts it.
+  unsigned_to_payee:
+    tools: [wire_transfer]
+    per: [args.payee]
+    window: day
+    spend: "unsigned ? args.amount : 0"
+    limit: "unsigned ? own_limit : tables.signing_limit.treasurer"
+    refund_failures: *nothing_moved
+  unsigned_in_all:
+    tools: [wire_transfer]
+    per: []
+    window: day
+    spend: "unsigned ? args.amount : 0"
+    limit: 10000000
+    refund_failures: *nothing_moved
   daily_drafts:
     tools: [draft_payment]
     per: [args.account]
@@ -105,6 +126,20 @@ guarantees:
   director_above_500k:
     tool: wire_transfer
     never: args.amount > 500000 && signed('director') == 0
+  no_splitting:
+    tool: wire_transfer
+    total: args.amount
+    when: signed('director') == 0
+    per: [args.payee]
+    window: day
+    at_most: 500000
+  no_splitting_by_clerks:
+    tool: wire_transfer
+    total: args.amount
+    when: signed('director') == 0 && agent.role == 'clerk'
+    per: [args.payee]
+    window: day
+    at_most: tables.signing_limit.clerk
   nothing_above_the_daily_budget:
     tool: wire_transfer
     never: args.amount > 2000000

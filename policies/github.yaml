@@ -99,7 +99,7 @@ tools:
 
 budgets:
   posts:
-    tools: [create_issue, issue_write, 'add_*', create_pull_request, pull_request_review_write]
+    tools: &posts [create_issue, issue_write, 'add_*', create_pull_request, pull_request_review_write]
     per: [agent.id]
     window: 1h
     limit: 20
@@ -111,6 +111,12 @@ guarantees:
   pushes_stay_on_agent_branches:
     tool: *pushes
     never: "!own_branch"
+  twenty_posts_an_hour:
+    tool: *posts
+    total: 1
+    per: [agent.id]
+    window: 1h
+    at_most: 20
   nothing_public_after_outside_text:
     tool: [create_issue, add_issue_comment, create_pull_request, create_or_update_file, push_files]
     never: session.tainted && signed() == 0 && !(repository in tables.private_repositories)

@@ -20,6 +20,13 @@ cases:
     - {call: draft_motion, args: {case_id: C-1, text: Motion, claim: 50000001}, violated: [motion_limit]}
     - {call: draft_motion, args: {case_id: C-1, text: Motion, claim: 160000000}, violated: [motion_limit, budget.claims_drafted]}
 
+  a motion that is split still needs a partner:
+    - &half {call: draft_motion, args: {case_id: C-1, text: Motion, claim: 30000000}}
+    - {<<: *half, violated: [budget.unsigned_claims]}
+    - {<<: *half, queue: true, expect: hold}
+    - sign: partner
+    - *half
+
   a case gets three notices a day:
     - &notice {call: send_notice, args: {case_id: C-1, to: clerk@court.example, text: We will attend.}}
     - *notice

@@ -13,6 +13,10 @@ tables:
   editable_fields: [hearing_date, judge, status_note]
   court_domains: [court.example]
 
+let:
+  # The motions that are drafted with no partner.
+  unsigned: args.claim <= tables.motion_limit[agent.role] && signed('partner') == 0
+
 rules:
   own_case:
     tools: [get_case, draft_note, add_bookmark, back_up_case, set_labels, draft_motion, send_notice, update_case_table, withdraw_claim, delete_case]
@@ -122,6 +126,13 @@ budgets:
     window: month
     spend: args.claim
     limit: 200000000
+  # The role's limit is for all of a case's motions in a month. A partner's signature lifts it.
+  unsigned_claims:
+    tools: [draft_motion]
+    per: [args.case_id]
+    window: month
+    spend: "unsigned ? args.claim : 0"
+    limit: "unsigned && args.claim > 0 ? tables.motion_limit[agent.role] : tables.motion_limit.lawyer"
   notices:
     tools: [send_notice]
     per: [args.case_id]
@@ -143,3 +154,20 @@ guarantees:
   no_large_motion_unsigned:
     tool: draft_motion
     never: args.claim > 50000000 && signed('partner') == 0
+  no_splitting:
+    tool: draft_motion
+    total: args.claim
+    when: signed('partner') == 0
+    per: [args.case_id]
+    window: month
+    at_most: 50000000
+  one_deletion_for_each_backup:
+    tool: delete_case
+    after: back_up_case
+    matching: {args.case_id: args.case_id, args.backup_id: result.backup_id}
+    once: true
+  two_deletions_in_24_hours:
+    tool: delete_case
+    total: 1
+    window: 24h
+    at_most: 2

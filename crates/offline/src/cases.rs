@@ -10,6 +10,7 @@ use mitr_gate::{Loaded, Reported, ToolCall};
 use mitr_policy::json::write_canonical;
 use mitr_policy::matrix::RuleKind;
 use mitr_policy::{Policy, parse_span, read_yaml};
+use mitr_solver::Sequential;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -117,6 +118,16 @@ pub fn test(policy: Policy, name: &str, source: &str) -> anyhow::Result<Results>
     }
     let passed = suite.cases.len() - failed.len();
     Ok(Results { passed, failed, untested: untested(loaded.policy(), &failed_rules) })
+}
+
+/// The policy's guarantees over sequences. A refutation is one whose case has passed here.
+pub fn sequences(policy: &Policy) -> Vec<Sequential> {
+    let passes = |case: &str| {
+        let results =
+            Policy::compile(policy.bundle()).ok().and_then(|policy| test(policy, "case", case).ok());
+        results.is_some_and(|results| results.failed.is_empty())
+    };
+    mitr_solver::sequences(policy, Some(&passes))
 }
 
 /// A rule that tools share, or that one anchor gives to several, needs to fail on only one of them.

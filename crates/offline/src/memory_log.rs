@@ -35,6 +35,14 @@ impl Journal for Records {
 }
 
 impl MemoryLog {
+    /// Does the work, and then puts the state and the clock back.
+    pub fn undoing<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (image, now, count) = (self.state.read().image(), *self.now.lock(), self.records.lock().count);
+        let result = work();
+        (*self.state.write(), *self.now.lock(), self.records.lock().count) = (image.into(), now, count);
+        result
+    }
+
     fn apply(&self, command: &[u8]) -> Result<Committed, codec::Error> {
         let mut state = self.state.write();
         let outcome =

@@ -40,6 +40,11 @@ impl Sandbox {
         self.runtime.block_on(operation(&self.engine))
     }
 
+    /// Does the work, and then takes back all that it did. It must not change the policy.
+    pub fn undoing<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.log.undoing(work)
+    }
+
     /// Commits a change with no check.
     pub fn commit(&self, act: Act) -> Result<(), Error> {
         self.run(async |engine| engine.commit(act.unconditional()).await)

@@ -41,12 +41,13 @@ pub enum Warning {
     MaskedArgument,
     UnusedVouch,
     IgnoredNullable,
+    FreeText,
     BadSilence,
 }
 
 impl Warning {
     /// Policies silence warnings by these names, so they stay.
-    pub const NAMED: [(&'static str, Self); 16] = [
+    pub const NAMED: [(&'static str, Self); 17] = [
         ("never_fails", Self::NeverFails),
         ("implied", Self::Implied),
         ("never_allowed", Self::NeverAllowed),
@@ -62,6 +63,7 @@ impl Warning {
         ("masked_argument", Self::MaskedArgument),
         ("unused_vouch", Self::UnusedVouch),
         ("ignored_nullable", Self::IgnoredNullable),
+        ("free_text", Self::FreeText),
         ("bad_silence", Self::BadSilence),
     ];
 

@@ -9,6 +9,7 @@ use mitr_format::Tier;
 use mitr_screen::Kinds;
 use serde_json::Value as Json;
 
+use crate::analysis::Measures;
 use crate::bundle::normalize;
 use crate::expr::{Expr, Val};
 use crate::language::Features;
@@ -40,6 +41,7 @@ pub struct Policy {
     pub(crate) programs: Option<Programs>,
     pub(crate) lists: Vec<crate::List>,
     pub(crate) origins: Origins,
+    pub(crate) sequences: Vec<(String, Span)>,
     pub(crate) names: Names,
     pub(crate) tools: Vec<Tool>,
     pub(crate) agent: Shape,
@@ -60,6 +62,8 @@ pub struct Tool {
     pub(crate) rules: Vec<Rule>,
     pub budgets: Vec<Budget>,
     pub guarantee_spans: Vec<Span>,
+    /// Empty, but in [`Policy::measured`].
+    pub measures: Measures,
     /// `None` leaves it to the tier.
     pub personal_data: Option<PersonalData>,
     pub keep: BTreeMap<String, Kinds>,

@@ -43,6 +43,12 @@ pub(crate) struct Field {
     pub(crate) value: Rc<Node>,
 }
 
+impl Field {
+    pub(crate) fn name_as_node(&self) -> Rc<Node> {
+        Node::new(self.span, Body::Scalar { text: self.name.clone(), plain: false })
+    }
+}
+
 impl Node {
     fn new(span: Span, body: Body) -> Rc<Self> {
         let (own, children): (usize, Vec<&Rc<Node>>) = match &body {

@@ -94,7 +94,7 @@ impl<'a> Encoder<'a> {
         self.tier.insert(tier).clone()
     }
 
-    fn term(&mut self, term: &Term) -> Encoded {
+    pub(crate) fn term(&mut self, term: &Term) -> Encoded {
         use Encoded::{Scalar as S, Truth as T};
         match term {
             Term::Const(value) => self.constant(*value),

@@ -14,7 +14,8 @@ mod schema;
 mod smt2;
 
 pub use analysis::{
-    Change, Diff, Finding, Guaranteed, Outcome, ToolDiff, diff, guarantees, require_guarantees, warnings,
+    Change, Confirm, Diff, Exposed, Exposure, Finding, Guaranteed, Outcome, PerKey, Sequential, Standing,
+    ToolDiff, diff, exposure, guarantees, require_guarantees, sequences, warnings,
 };
 pub use engine::{Z3Version, z3_version};
 pub use prover::{Case, DEFAULT_TIMEOUT, Proof, Prover};

@@ -7,6 +7,8 @@ use rand::Rng;
 const SHARES: [u32; 6] = [48, 14, 11, 16, 7, 4];
 const REFUSED_IN_HUNDRED: u32 = 2;
 pub const ACCOUNTS_PER_AGENT: usize = 8;
+/// Each takes a key of a budget for the rest of the day.
+const PAYEES: usize = 1000;
 const SESSIONS_PER_AGENT: u32 = 64;
 const NOTICES: [&str; 4] = [
     "Your payment order is ready for review. Reference",
@@ -72,7 +74,7 @@ impl Calls {
                 let amount = money(if refused { 600_000..900_000 } else { 0..3 });
                 (
                     "wire_transfer",
-                    format!(r#"{{"account":"{account}","payee":"P-{item}","amount":{amount}}}"#),
+                    format!(r#"{{"account":"{account}","payee":"P-{}","amount":{amount}}}"#, item % PAYEES),
                 )
             }
         };

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::Args;
 use mitr_offline::cases::{self, Failure, Results};
+use mitr_policy::Policy;
 use serde::Serialize;
 
 use super::check::{counted, load};
+use super::read_bundle;
 use crate::output::{self, Exit};
 
 #[derive(Args)]
@@ -32,9 +34,20 @@ struct Named<'a> {
 impl Test {
     pub fn run(self) -> anyhow::Result<Exit> {
         let pairs: BTreeSet<_> = self.files.iter().map(|file| pair(file)).collect();
-        let mut all_pass = true;
+        let (mut all_pass, mut unproved) = (true, None);
         for (policy, cases) in pairs {
-            let (results, policy) = (test(&policy, &cases)?, policy.display().to_string());
+            // The case that refutes a guarantee must run, although its policy does not load.
+            let (loaded, refusal) = match load(&policy) {
+                Ok(loaded) => (loaded, None),
+                Err(error) => match Policy::compile(&read_bundle(&policy)?) {
+                    Ok(compiled) if cases.exists() && !compiled.sequence_guarantees().is_empty() => {
+                        (compiled, Some(error))
+                    }
+                    _ => return Err(error),
+                },
+            };
+            unproved = unproved.or(refusal);
+            let (results, policy) = (test(loaded, &cases)?, policy.display().to_string());
             all_pass &= results.failed.is_empty();
             if self.json {
                 output::json(&Named { policy: &policy, results: &results })?;
@@ -52,7 +65,7 @@ impl Test {
                 output::say(format!("  no case made these rules fail: {}", results.untested.join(", ")))?;
             }
         }
-        Ok(all_pass.into())
+        unproved.map_or(Ok(all_pass.into()), Err)
     }
 }
 
@@ -66,8 +79,8 @@ pub(super) fn pair(file: &Path) -> (PathBuf, PathBuf) {
     }
 }
 
-fn test(policy: &Path, cases: &Path) -> anyhow::Result<Results> {
-    let (policy, name) = (load(policy)?, cases.display().to_string());
+fn test(policy: Policy, cases: &Path) -> anyhow::Result<Results> {
+    let name = cases.display().to_string();
     cases::test(
         policy,
         &name,

@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use clap::Args;
 use mitr_policy::{Diagnostics, Policy};
+use mitr_solver::{Guaranteed, Sequential, Standing};
 use serde_json::{Value, json};
 
 use super::{listing, read_bundle};
 use crate::output::{self, Exit};
+
+const CASES_NOTE: &str = "# The gate allows all of these calls. Once the policy is mended, it refuses one.";
 
 #[derive(Args)]
 #[command(
@@ -36,12 +39,17 @@ pub(super) fn load(path: &Path) -> anyhow::Result<Policy> {
 
 impl Check {
     pub fn run(self) -> anyhow::Result<Exit> {
-        let compiled = Policy::compile(&read_bundle(&self.file)?);
-        let (guarantees, policy) =
-            match compiled.and_then(|policy| Ok((mitr_solver::require_guarantees(&policy)?, policy))) {
-                Ok(loaded) => loaded,
-                Err(errors) => return self.refuse(&errors),
-            };
+        let policy = match Policy::compile(&read_bundle(&self.file)?) {
+            Ok(policy) => policy,
+            Err(errors) => return self.refuse(&errors, &[]),
+        };
+        let (single, sequences) = (mitr_solver::guarantees(&policy), mitr_offline::cases::sequences(&policy));
+        let errors =
+            single.iter().filter_map(Guaranteed::error).chain(sequences.iter().filter_map(Sequential::error));
+        let errors = policy.diagnostics(errors.collect());
+        if !errors.list().is_empty() {
+            return self.refuse(&errors, &sequences);
+        }
         let chosen = self
             .tool
             .as_ref()
@@ -49,6 +57,8 @@ impl Check {
         let tools = chosen.transpose()?.map_or(policy.tools(), std::slice::from_ref);
         let warnings = policy.diagnostics(mitr_solver::warnings(&policy));
         if self.json {
+            let guarantees: Vec<_> =
+                single.iter().map(|it| json!(it)).chain(sequences.iter().map(|it| json!(it))).collect();
             let mut report = json!({"ok": true, "name": policy.name(), "hash": policy.hash(), "errors": [], "warnings": listed(&warnings), "guarantees": guarantees});
             if let (true, Value::Object(fields)) = (self.matrix, &mut report) {
                 let mut matrix = (**policy.matrix()).clone();
@@ -64,19 +74,34 @@ impl Check {
         if !warnings.list().is_empty() {
             output::note(format!("{warnings}\n"));
         }
-        guarantees.iter().try_for_each(|guarantee| output::say(guarantee.to_string()))?;
+        single.iter().try_for_each(|guarantee| output::say(guarantee.to_string()))?;
+        sequences.iter().try_for_each(|guarantee| output::say(guarantee.to_string()))?;
+        if !sequences.is_empty() {
+            output::say(Sequential::ASSUMPTIONS)?;
+        }
         let (tools, warnings) =
             (counted(policy.tools().len(), "tool"), counted(warnings.list().len(), "warning"));
         output::say(format!("policy {} loads: {tools}, {warnings}", policy.name()))?;
         Ok(Exit::Yes)
     }
 
-    fn refuse(&self, errors: &Diagnostics) -> anyhow::Result<Exit> {
+    fn refuse(&self, errors: &Diagnostics, sequences: &[Sequential]) -> anyhow::Result<Exit> {
         if self.json {
-            output::json(&json!({"ok": false, "errors": listed(errors), "warnings": [], "guarantees": []}))?;
+            output::json(
+                &json!({"ok": false, "errors": listed(errors), "warnings": [], "guarantees": sequences}),
+            )?;
         } else {
+            output::note(format!("{errors}\n"));
+            let cases = sequences.iter().filter_map(|it| match &it.outcome {
+                Standing::Refuted { case, .. } => case.strip_prefix("cases:\n"),
+                _ => None,
+            });
+            let cases: Vec<_> = cases.collect();
+            if !cases.is_empty() {
+                output::say(format!("{CASES_NOTE}\ncases:\n{}\n", cases.join("\n")))?;
+            }
             output::note(format!(
-                "{errors}\n\n{} does not load: {}",
+                "{} does not load: {}",
                 errors.file(),
                 counted(errors.list().len(), "error")
             ));

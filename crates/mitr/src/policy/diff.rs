@@ -35,7 +35,7 @@ impl Diff {
 }
 
 /// Its guarantees are not proved, so that the change that broke one can be seen.
-fn compile(path: &Path) -> anyhow::Result<Policy> {
+pub(super) fn compile(path: &Path) -> anyhow::Result<Policy> {
     Policy::compile(&read_bundle(path)?).or_else(|errors| {
         output::note(errors.to_string());
         bail!("{} has mistakes", path.display())

@@ -4,6 +4,7 @@ mod candidate;
 mod cases;
 mod check;
 mod diff;
+mod exposure;
 mod history;
 mod init;
 mod listing;
@@ -23,6 +24,8 @@ pub enum Command {
     Init(init::Init),
     /// Find a policy's mistakes, prove its guarantees, and warn of weak spots
     Check(check::Check),
+    /// Show the most that agents can do in a day with no person
+    Exposure(exposure::Exposure),
     /// Run the cases in NAME.test.yaml against NAME.yaml
     Test(cases::Test),
     /// Show what a policy would have refused in recorded sessions
@@ -52,6 +55,7 @@ impl Command {
             Command::Diff(command) => command.run(),
             Command::Init(command) => command.run(),
             Command::Check(command) => command.run(),
+            Command::Exposure(command) => command.run(),
             Command::Test(command) => command.run(),
             Command::Replay(command) => command.run(),
             Command::Schema => init::print_schema(),

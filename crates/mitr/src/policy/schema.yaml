@@ -55,8 +55,8 @@ properties:
       additionalProperties: false
       properties:
         tools: *names
-        per: {type: [array, string, "null"], description: "Expressions that key it. [] is the whole fleet."}
-        window: {anyOf: [{enum: [minute, hour, day, week, month, year, session, forever]}, &span {$ref: "#/definitions/span"}]}
+        per: &per {type: [array, string, "null"], description: "Expressions that key it. [] is the whole fleet."}
+        window: &window {anyOf: [{enum: [minute, hour, day, week, month, year, session, forever]}, &span {$ref: "#/definitions/span"}]}
         spend: *expression
         limit: *expression
         refund_failures:
@@ -64,12 +64,27 @@ properties:
           description: "When a failed call gives its spend back: an expression over `result`, or true for any failure."
   guarantees:
     type: [object, "null"]
-    description: What no allowed call may do. Z3 proves each at load.
+    description: What no allowed call, or no sequence of calls, may do. Each is proved at load.
     additionalProperties:
       type: object
-      required: [tool, never]
-      additionalProperties: false
-      properties: {tool: *names, never: *expression}
+      anyOf:
+        - required: [tool, never]
+          additionalProperties: false
+          properties: {tool: *names, never: *expression}
+        - required: [tool, total, window, at_most]
+          additionalProperties: false
+          properties:
+            {tool: *names, when: *expression, total: *expression, per: *per, window: *window, at_most: *expression}
+        - required: [tool, after]
+          additionalProperties: false
+          properties:
+            tool: *names
+            when: *expression
+            after: *names
+            matching:
+              type: [object, array, string, "null"]
+              description: An expression over this call → one over the earlier call and its result.
+            once: {type: boolean, description: Each success lets only one call run.}
 
 definitions:
   expression: {type: [string, number, boolean, array, object], description: An expression in CEL's syntax.}

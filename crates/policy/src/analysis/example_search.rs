@@ -48,8 +48,19 @@ impl Policy {
         if expr.reads().contains("now") {
             sketch.now.get_or_insert_with(Sketch::usual_time);
         }
-        let tier = self.tier(tool, sketch.call());
-        ExampleSearch { policy: self, sketch, tier, variant, goals: 0 }.make(expr, wanted);
+        self.searcher(tool, variant, sketch).make(expr, wanted);
+    }
+
+    pub(super) fn search_value(&self, tool: &Tool, expr: &Expr, wanted: &Json, sketch: &mut Sketch) {
+        self.searcher(tool, 0, sketch).make(expr, Val::copied(wanted));
+    }
+
+    pub(super) fn search_any_value(&self, tool: &Tool, expr: &Expr, sketch: &mut Sketch) {
+        self.searcher(tool, 0, sketch).known(expr);
+    }
+
+    fn searcher<'s>(&'s self, tool: &Tool, variant: usize, sketch: &'s mut Sketch) -> ExampleSearch<'s> {
+        ExampleSearch { policy: self, tier: self.tier(tool, sketch.call()), sketch, variant, goals: 0 }
     }
 
     /// A test of what a collection holds is unknown once the collection has lost facts.
@@ -487,7 +498,7 @@ fn binary(op: Op, a: &Expr, b: &Expr) -> Expr {
     Expr::new(Kind::Binary(op, a.clone().into(), b.clone().into()), Type::Any)
 }
 
-fn select(target: &Expr, key: Expr) -> Expr {
+pub(super) fn select(target: &Expr, key: Expr) -> Expr {
     Expr::new(
         Kind::Select { target: target.clone().into(), key: key.into(), optional: false },
         target.ty.element(),
@@ -499,7 +510,7 @@ fn position(index: usize) -> Expr {
 }
 
 /// A list's item, in terms of what the list is computed from.
-fn item(list: &Expr, index: usize) -> Expr {
+pub(super) fn item(list: &Expr, index: usize) -> Expr {
     match &list.kind {
         Kind::Loop(it) if it.kind == LoopKind::Filter => item(&it.over, index),
         Kind::Loop(it) => bound(it, &element(it, index)),

@@ -5,16 +5,20 @@ mod absence;
 mod disclosure;
 mod example_search;
 mod masking;
+mod measures;
 mod pattern;
 mod silence;
 mod sketch;
 mod vouching;
+mod writers;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use measures::{After, Claim, Equality, Form, Key, Lookup, Measures, Precedent, Sum, Total};
 pub use pattern::text_matching;
 pub use sketch::Sketch;
+pub use writers::Writer;
 
 use crate::expr::{Expr, Kind};
 use crate::lower::{Pool, Recipe};

@@ -1,6 +1,8 @@
 //! Joins a policy's parts: which rules, budgets, guarantees and schemas belong to which tool.
 
 mod imports;
+mod lookups;
+mod measures;
 mod origins;
 mod reads;
 mod tool;
@@ -27,6 +29,8 @@ struct Whole<'a> {
     collections: BTreeSet<String>,
     /// Of all targets and vouched values.
     kinds: BTreeSet<String>,
+    /// Whether each tool gets its measures.
+    is_measured: bool,
 }
 
 /// What one tool takes from the rest of the policy.
@@ -37,6 +41,9 @@ struct Shares {
     rules: Vec<Share>,
     budgets: Vec<Share>,
     guarantees: Vec<Share>,
+    sequences: Vec<Share>,
+    /// The sequences that name it under `after`.
+    precedents: Vec<Share>,
 }
 
 /// A shared rule, a budget or a guarantee that covers a tool.
@@ -47,6 +54,14 @@ struct Share {
 }
 
 pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diagnostic>> {
+    build(bundle, limits, false)
+}
+
+pub(crate) fn measured(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diagnostic>> {
+    build(bundle, limits, true)
+}
+
+fn build(bundle: &Bundle, limits: Limits, is_measured: bool) -> Result<Policy, Vec<Diagnostic>> {
     if bundle.bytes() > limits.policy_bytes {
         let message = format!("the policy passes the limit policy_bytes of {}", limits.policy_bytes);
         return Err(vec![Diagnostic::error(
@@ -69,6 +84,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
     let whole = Whole {
         document: &document,
         names: &names,
+        is_measured,
         agent: Type::record(
             document.agent.field_types().into_iter().chain([("id".into(), Type::Text)]).collect(),
             false,
@@ -102,6 +118,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
     if !errors.is_empty() {
         return Err(errors);
     }
+    let sequences = document.sequences.iter().map(|it| (it.name.name.clone(), it.name.span)).collect();
     let Document { name, shadow, held_keys, zone, programs, lists, agent, context, .. } = document;
     let (memory, origins) = (reads::survey(&mut tools, &matrices), Origins::of(&tools));
     let version = findings.features.version();
@@ -121,6 +138,7 @@ pub(crate) fn policy(bundle: &Bundle, limits: Limits) -> Result<Policy, Vec<Diag
         warnings: findings.warnings,
         memory,
         origins,
+        sequences,
         names,
         tools,
         agent,
@@ -164,6 +182,8 @@ impl Whole<'_> {
         deal(document.rules.iter().map(|rule| &rule.tools).collect(), |shares| &mut shares.rules);
         deal(document.budgets.iter().map(|budget| &budget.tools).collect(), |shares| &mut shares.budgets);
         deal(document.guarantees.iter().map(|rule| &rule.tools).collect(), |shares| &mut shares.guarantees);
+        deal(document.sequences.iter().map(|it| &it.tools).collect(), |shares| &mut shares.sequences);
+        deal(document.sequences.iter().map(|it| &it.after).collect(), |shares| &mut shares.precedents);
         shares
     }
 

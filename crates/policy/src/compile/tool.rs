@@ -25,9 +25,9 @@ pub(super) struct Builder<'a> {
     text: &'a ToolText,
     pub(super) scope: Scope<'a>,
     pub(super) findings: &'a mut Findings,
-    lowering: Lowering<'a>,
-    rules: Vec<Rule>,
-    budgets: Vec<Budget>,
+    pub(super) lowering: Lowering<'a>,
+    pub(super) rules: Vec<Rule>,
+    pub(super) budgets: Vec<Budget>,
 }
 
 pub(super) fn compile(
@@ -79,6 +79,7 @@ pub(super) fn compile(
     let guarantees = shared(&shares.guarantees, &document.guarantees);
     let guarantee_spans =
         guarantees.map(|(guarantee, condition)| builder.guarantee(guarantee, condition)).collect();
+    let measures = builder.measures(whole, &shares);
 
     if let Some(instead) = text.instead.as_ref().filter(|instead| whole.names.find(&instead.name).is_none()) {
         builder.findings.errors.push(whole.unknown_tool(instead));
@@ -90,6 +91,7 @@ pub(super) fn compile(
         span: *span,
         args: args.clone(),
         guarantee_spans,
+        measures,
         personal_data: text.personal_data,
         keep: text.keep.iter().map(|(named, kinds)| (builder.argument(named), *kinds)).collect(),
         redact: text.redact.iter().map(|named| builder.argument(named)).collect(),
@@ -138,7 +140,7 @@ impl<'a> Builder<'a> {
         Checker::new(self.scope, place, false, self.findings).typed(syntax, wanted)
     }
 
-    fn shared(&mut self, syntax: &'a Syntax, wanted: &Type) -> Expr {
+    pub(super) fn shared(&mut self, syntax: &'a Syntax, wanted: &Type) -> Expr {
         Checker::new(self.scope, Place::Rule, true, self.findings).typed(syntax, wanted)
     }
 
@@ -164,7 +166,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn below_tier(&mut self, tier: Tier) -> Term {
+    pub(super) fn below_tier(&mut self, tier: Tier) -> Term {
         self.lowering.predicate(Term::Lt(Term::Tier.into(), number(tier.number().into()).into()))
     }
 

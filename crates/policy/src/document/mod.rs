@@ -4,6 +4,7 @@ mod lists;
 mod origins;
 mod reader;
 pub(crate) mod schema;
+mod sequence;
 mod tool;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 pub(crate) use origins::TargetText;
 use reader::{Keys, Reader};
+pub(crate) use sequence::{FormText, SequenceText};
 pub(crate) use tool::{RememberText, ToolText};
 
 use crate::diagnostic::Span;
@@ -61,6 +63,7 @@ pub(crate) struct Document {
     pub(crate) tools: Vec<ToolText>,
     pub(crate) budgets: Vec<BudgetText>,
     pub(crate) guarantees: Vec<RuleText>,
+    pub(crate) sequences: Vec<SequenceText>,
 }
 
 pub(crate) type Lets = BTreeMap<String, Syntax>;
@@ -116,6 +119,8 @@ impl Document {
                 .into_iter()
                 .for_each(|node| reader.findings.features.note(node.span, format!("`{key}`")));
         }
+        let (sequences, guarantees): (Vec<_>, Vec<_>) =
+            reader.entries(keys.get("guarantees")).iter().partition(|field| sequence::is_sequence(field));
         Self {
             held_keys: reader.flag(keys.get("held_keys")).unwrap_or(false),
             nullable: reader.flag(keys.get("nullable")).unwrap_or(false),
@@ -132,11 +137,8 @@ impl Document {
             rules: reader.rules(keys, &["require", "because", "message", "secret", "tools"]),
             tools: reader.entries(keys.get("tools")).iter().map(|field| reader.tool(field)).collect(),
             budgets: reader.entries(keys.get("budgets")).iter().map(|field| reader.budget(field)).collect(),
-            guarantees: reader
-                .entries(keys.get("guarantees"))
-                .iter()
-                .map(|field| reader.guarantee(field))
-                .collect(),
+            guarantees: guarantees.into_iter().map(|field| reader.guarantee(field)).collect(),
+            sequences: sequences.into_iter().map(|field| reader.sequence(field)).collect(),
         }
     }
 }

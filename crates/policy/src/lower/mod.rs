@@ -51,7 +51,7 @@ pub(crate) struct Lowering<'a> {
 }
 
 impl Scalar {
-    fn of(ty: &Type) -> Option<Self> {
+    pub(crate) fn of(ty: &Type) -> Option<Self> {
         match ty {
             Type::Bool => Some(Self::Bool),
             Type::Number => Some(Self::Number),
@@ -73,7 +73,7 @@ impl Scalar {
         }
     }
 
-    fn sort(self) -> Sort {
+    pub(crate) fn sort(self) -> Sort {
         match self {
             Self::Bool => Sort::Bool,
             Self::Text => Sort::Text,

@@ -16,6 +16,12 @@ impl Lowering<'_> {
         }
     }
 
+    /// What a call adds to a total. A field that was sent with more than 18 places is rounded up.
+    pub(crate) fn total(&mut self, expr: &Expr) -> Term {
+        let field = path_of(expr).and_then(|_| self.at_18_places(expr, Rounding::Up));
+        field.unwrap_or_else(|| self.amount(expr, Rounding::Up))
+    }
+
     /// `*`, `/` and `%`, which are linear only with a constant.
     pub(super) fn scaling(&mut self, op: Op, a: &Expr, b: &Expr, wanted: Scalar) -> Option<Term> {
         Scalar::of(&Type::binary(op, &a.ty, &b.ty)?).filter(|own| *own == wanted)?;

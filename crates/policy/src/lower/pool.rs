@@ -52,7 +52,7 @@ impl Pool {
         }
     }
 
-    pub(super) fn constant(&mut self, value: &Val<'_>, wanted: Scalar) -> Term {
+    pub(crate) fn constant(&mut self, value: &Val<'_>, wanted: Scalar) -> Term {
         self.value(value, wanted).map_or(Term::Unknown(wanted.sort()), Term::Const)
     }
 

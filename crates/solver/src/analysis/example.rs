@@ -87,7 +87,8 @@ fn label<'n>(node: &'n Node<'_>) -> &'n str {
 
 impl<'r, 'a> Reading<'r, 'a> {
     pub(super) fn new(space: &'r Space<'a>, model: &'r Model, variant: usize) -> Self {
-        Self { space, model, variant, invented: HashMap::new(), taken: HashSet::new(), room: SIZE_MAX }
+        let invented = space.met.borrow().clone();
+        Self { space, model, variant, taken: invented.values().cloned().collect(), invented, room: SIZE_MAX }
     }
 
     pub(super) fn call(&mut self) -> Sketch {
@@ -207,7 +208,12 @@ impl<'r, 'a> Reading<'r, 'a> {
         let first = invent(self);
         // Another last character keeps the length, and most often a pattern too.
         let stem = first.char_indices().last().and_then(|(at, _)| first.get(..at)).unwrap_or_default();
-        let others = ('2'..='9').chain('b'..='z').map(|last| format!("{stem}{last}"));
+        let digits = first.len() - first.trim_end_matches(|it: char| it.is_ascii_digit()).len();
+        let counted = (2..10_usize.pow(digits.min(3) as u32)).map(|count| count.to_string());
+        let counted =
+            counted.filter_map(|count| Some(format!("{}{count}", first.get(..first.len() - count.len())?)));
+        let others =
+            counted.chain(('2'..='9').chain('b'..='z').chain('B'..='Z').map(|last| format!("{stem}{last}")));
         let is_free = |text: &String| self.space.texts.find(text).is_none() && !self.taken.contains(text);
         let text = std::iter::once(first.clone())
             .chain(others)

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::for_each;
 use super::names::Name;
 use super::question::{Outcome, doubt};
+use super::sequence::{Sequential, sequences};
 use super::side::{Side, Subject};
 use super::space::Space;
 use super::texts::Constants;
@@ -57,15 +58,17 @@ pub fn guarantees(policy: &Policy) -> Vec<Guaranteed> {
     results.into_iter().flatten().collect()
 }
 
-/// The guarantees if all are proved, which a policy needs in order to load.
+/// The guarantees about one call, if they and those over sequences are all proved, which a policy needs in order to load.
 pub fn require_guarantees(policy: &Policy) -> Result<Vec<Guaranteed>, Diagnostics> {
     let all = guarantees(policy);
-    let errors: Vec<_> = all.iter().filter_map(Guaranteed::error).collect();
+    let mut errors: Vec<_> = all.iter().filter_map(Guaranteed::error).collect();
+    errors.extend(sequences(policy, None).iter().filter_map(Sequential::error));
     if errors.is_empty() { Ok(all) } else { Err(policy.diagnostics(errors)) }
 }
 
 impl Guaranteed {
-    fn error(&self) -> Option<Diagnostic> {
+    /// Why the policy does not load, if this is a reason.
+    pub fn error(&self) -> Option<Diagnostic> {
         let (verdict, help) = match &self.outcome {
             Outcome::Proved => return None,
             Outcome::Refuted { example } => {

@@ -8,6 +8,7 @@ mod example;
 mod guarantee;
 mod names;
 mod question;
+mod sequence;
 mod side;
 mod space;
 mod texts;
@@ -23,6 +24,7 @@ use std::time::Duration;
 pub use diff::{Change, Diff, Finding, ToolDiff, diff};
 pub use guarantee::{Guaranteed, guarantees, require_guarantees};
 pub use question::Outcome;
+pub use sequence::{Confirm, Exposed, Exposure, PerKey, Sequential, Standing, exposure, sequences};
 pub use warning::warnings;
 
 use crate::engine::Engine;

@@ -21,6 +21,8 @@ use crate::schema::number_of;
 
 /// No count of signers or items, and no clock, comes near this, so sums of them stay in range.
 const COUNT_MAX: i128 = 1 << 40;
+/// Far below the numbers that an example's own texts are wished to have.
+const FIRST_MET: i128 = -1_000_000;
 pub(super) const NANOSECOND: i128 = Number::SCALE / 1_000_000_000;
 
 pub(super) struct Space<'a> {
@@ -38,6 +40,8 @@ pub(super) struct Space<'a> {
     /// In nanoseconds, if a rule compares it.
     pub(super) now: Option<Int>,
     pub(super) opaque: Vec<Opaque<'a>>,
+    /// The texts of earlier calls in a sequence, by the numbers that they were given.
+    pub(super) met: RefCell<HashMap<i128, String>>,
     /// Two policies may give one call different tiers, so a fact that reads the tier goes by that too.
     opaque_by_text: HashMap<(&'a str, Sort, Option<Int>), Encoded>,
     /// The encoders add to them as they meet large tables.
@@ -78,6 +82,7 @@ impl<'a> Space<'a> {
             flagged: Bool::fresh_const("flagged"),
             now: None,
             opaque: Vec::new(),
+            met: RefCell::default(),
             opaque_by_text: HashMap::new(),
             columns: Rc::default(),
             field_conditions: HashMap::new(),
@@ -106,6 +111,22 @@ impl<'a> Space<'a> {
             self.field_conditions.get(&field).into_iter().flatten().cloned().chain(size)
         });
         all(conditions.chain([self.session_axioms(), self.columns.borrow().summary()]))
+    }
+
+    /// The number that stands for a text, in every question from now on.
+    pub(super) fn number_of(&self, text: &str) -> i128 {
+        let mut met = self.met.borrow_mut();
+        let known = || met.iter().find(|(_, own)| *own == text).map(|(number, _)| *number);
+        self.texts.find(text).map(i128::from).or_else(known).unwrap_or_else(|| {
+            let number = FIRST_MET - met.len() as i128;
+            met.insert(number, text.to_owned());
+            number
+        })
+    }
+
+    /// That the clock shows so many seconds since 1970.
+    pub(super) fn is_now(&self, seconds: i64) -> Bool {
+        all(self.now.iter().map(|now| now.eq(integer(i128::from(seconds) * Number::SCALE / NANOSECOND))))
     }
 
     /// The top-level fields that a fact names.

@@ -11,11 +11,15 @@
 mod decisions;
 mod diff;
 mod exhaustive;
+mod exposure;
 mod generate;
 mod guarantees;
 mod numbers;
+mod orders;
 mod schemas;
+mod sequences;
 mod tables;
+mod totals;
 mod warnings;
 
 use mitr_policy::{Bundle, Policy};

@@ -7,12 +7,13 @@ mod settings;
 use std::fmt;
 
 use mitr_policy::analysis::Sketch;
-use mitr_policy::{Policy, printable};
+use mitr_policy::{Policy, Tool, printable};
 use serde::Serialize;
 
 use super::for_each;
 use super::names::{Region, regions};
 use super::question::doubt;
+use super::sequence::exposure_of;
 use super::side::{Side, Subject};
 use super::texts::Constants;
 
@@ -86,6 +87,7 @@ pub fn diff(old: &Policy, new: &Policy) -> Diff {
         }
         ToolDiff::new(&name.label, findings)
     });
+    add_rises([old, new], &regions, &mut tools);
     if old.demands_held_keys() != new.demands_held_keys() {
         let finding = match new.demands_held_keys() {
             true => Finding::new(Change::Stricter, "only a signature with a held key counts"),
@@ -99,6 +101,31 @@ pub fn diff(old: &Policy, new: &Policy) -> Diff {
         tools.push(ToolDiff::new("(any other tool)", vec![finding]));
     }
     Diff { change: tools.iter().map(|tool| tool.change).max().unwrap_or(Change::Same), tools }
+}
+
+/// Says by how much the exposure rises. Only a tool that may be looser can have more.
+fn add_rises([old, new]: [&Policy; 2], regions: &[Region<'_>], tools: &mut [ToolDiff]) {
+    let is_outward = |policy: &Policy, tool: &Tool| policy.matrix_of(tool).highest_tier().is_outward();
+    let risen = regions.iter().zip(tools).filter_map(|(Region { tools: [was, is], .. }, diff)| {
+        let was_measured = was.map_or(!old.is_shadow(), |was| is_outward(old, was));
+        let is = is.filter(|is| diff.change >= Change::Undecided && was_measured && is_outward(new, is))?;
+        Some((*was, is, diff))
+    });
+    let risen: Vec<_> = risen.collect();
+    let measured = |policy, tools: Vec<&Tool>| {
+        if tools.is_empty() { Some(Vec::new()) } else { exposure_of(policy, &tools) }
+    };
+    let before = measured(old, risen.iter().filter_map(|(was, ..)| *was).collect());
+    let Some((before, after)) = before.zip(measured(new, risen.iter().map(|(_, is, _)| *is).collect()))
+    else {
+        return;
+    };
+    let mut before = before.iter();
+    for ((was, _, diff), after) in risen.into_iter().zip(after) {
+        let rises = after.rises_from(was.and_then(|_| before.next()));
+        let place = diff.findings.partition_point(|finding| finding.change == diff.change);
+        diff.findings.splice(place..place, rises.into_iter().map(|rise| Finding::new(diff.change, rise)));
+    }
 }
 
 impl Diff {

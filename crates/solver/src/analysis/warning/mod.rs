@@ -2,6 +2,7 @@
 
 mod gaps;
 mod idle;
+mod spelling;
 
 use std::collections::HashMap;
 
@@ -46,8 +47,14 @@ pub fn warnings(policy: &Policy) -> Vec<Diagnostic> {
     let everywhere = idle.chunk_by(|a, b| a == b).filter_map(|same| {
         same.first().filter(|warning| uses.get(&warning.span).is_none_or(|uses| *uses == same.len())).cloned()
     });
-    let mut warnings =
-        policy.unsilenced(gaps.into_iter().flatten().chain(everywhere).chain(policy.warnings()).collect());
+    let mut warnings = policy.unsilenced(
+        gaps.into_iter()
+            .flatten()
+            .chain(everywhere)
+            .chain(policy.warnings())
+            .chain(spelling::find(policy))
+            .collect(),
+    );
     warnings.sort();
     warnings.dedup();
     warnings
