@@ -99,7 +99,7 @@ tools:
 
 budgets:
   posts:
-    tools: &posts [create_issue, issue_write, 'add_*', create_pull_request, pull_request_review_write]
+    tools: [create_issue, issue_write, 'add_*', create_pull_request, pull_request_review_write]
     per: [agent.id]
     window: 1h
     limit: 20
@@ -112,7 +112,8 @@ guarantees:
     tool: *pushes
     never: "!own_branch"
   twenty_posts_an_hour:
-    tool: *posts
+    tool: [create_issue, issue_write, add_issue_comment, add_reply_to_pull_request_comment, add_comment_to_pending_review,
+           create_pull_request, pull_request_review_write]
     total: 1
     per: [agent.id]
     window: 1h

@@ -106,8 +106,8 @@ def test_a_wrong_or_revoked_token_leads_to_the_sign_in_page(office, visit):
 def test_decisions_are_live_and_searchable_with_their_rules_facts_and_retries(office, visit):
     page = visit(office, "auditor", "decisions", "wide")
     expect(page.locator(".row").first).to_be_visible()
-    office.agent.decide("check_counterparty", {"payee": "P-live"}).ok()
-    expect(page.locator(".row").first).to_contain_text("P-live")
+    office.agent.decide("check_counterparty", {"payee": "P-LIVE"}).ok()
+    expect(page.locator(".row").first).to_contain_text("P-LIVE")
     page.get_by_label("Tool").fill("wire_transfer")
     page.get_by_label("Verdict").select_option("deny")
     press(page, "Search")

@@ -62,6 +62,23 @@ def test_a_pack_has_proved_guarantees_no_warning_and_a_failing_case_for_each_rul
     assert (tested["failed"], tested["untested"]) == ([], [])
 
 
+def test_a_refutation_runs_as_it_is_printed_and_its_budget_mends_the_policy(tmp_path):
+    pack = (ROOT / "policies/finance.yaml").read_text()
+    policy = write(
+        tmp_path / "split.yaml",
+        pack.replace("[args.payee]\n    window: day\n    spend", "[args.payee]\n    window: hour\n    spend"),
+    )
+    write(policy.with_suffix(".test.yaml"), mitr("policy", "check", policy, status=1).stdout)
+    unproved = mitr("policy", "test", policy, status=2)
+    assert "2 cases passed, 0 failed" in unproved.stdout
+    assert "does not load" in unproved.stderr
+    refuted = json.loads(mitr("policy", "check", policy, "--json", status=1).stdout)["guarantees"]
+    assert [(it["outcome"], it["calls"]) for it in refuted] == [("refuted", 2)] * 2
+    budgets = "".join(f"  {it['mend'].partition(': ')[2]}\n" for it in refuted)
+    write(policy, policy.read_text().replace("\nbudgets:\n", f"\nbudgets:\n{budgets}"))
+    assert "0 cases passed, 2 failed" in mitr("policy", "test", policy, status=1).stdout
+
+
 @pytest.mark.parametrize("pack", ["filesystem", "github"])
 def test_a_servers_pack_takes_no_writing_tool_for_a_read(pack):
     matrix = json.loads(mitr("policy", "check", ROOT / f"policies/{pack}.yaml", "--matrix", "--json").stdout)["matrix"]
@@ -278,7 +295,7 @@ def dev_node(command, folder, env):
                 node.terminate()
 
 
-@pytest.mark.parametrize("page", ["policy", "tutorial", "packs", "shell", "origins", "expressions"])
+@pytest.mark.parametrize("page", ["policy", "tutorial", "packs", "shell", "origins", "expressions", "sequences"])
 def test_the_examples_in_the_docs_run_as_shown(page, tmp_path):
     """A block with `title=NAME` is a file. In a `console` block each `$` line must print the lines below it."""
     text = (ROOT / f"docs/{page}.md").read_text()

@@ -19,7 +19,10 @@ def test_the_first_cluster_refuses_holds_allows_and_verifies(tmp_path):
         env = shell_environment()
         done = subprocess.run(["bash", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert (done.returncode, "error" in done.stderr) == (0, False), done.stderr
-    assert re.findall(r"^(deny|hold|allow)\b.*: R\d", done.stdout, re.M) == ["deny", "hold", "allow"]
+    assert re.findall(r"^(deny|hold|allow)\b.*: R\d", done.stdout, re.M) == ["deny", "hold", "allow", "allow", "deny"]
+    split = done.stdout.partition("budget.unsigned_to_payee")[2]
+    assert "1 director signature, through the queue" in split
+    assert "no_splitting on wire_transfer: proved" in split
     assert "HOLDS" in done.stdout
 
 

@@ -51,7 +51,8 @@ class Office:
             ("draft_payment", payment(120000), 2),
             ("send_notice", {"to": "anna@example.com", "text": "Call me on +7 916 123-45-67"}, 1),
             ("refund", {"amount": 9000}, 2),
-            ("wire_transfer", payment(450000, "A-2"), 2),
+            ("wire_transfer", payment(450000, "A-2", "P-1"), 1),
+            ("wire_transfer", payment(450000, "A-2", "P-2"), 1),
         ]:
             for _ in range(times):
                 assert decide(tool, args).ok()["proceed"]

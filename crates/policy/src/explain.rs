@@ -126,10 +126,18 @@ impl Judgement<'_> {
         out.sentence = Some("The call does not fit this tool's schema.".into());
     }
 
-    fn explain_budget(&self, rule: &str, spend: &Expr, out: &mut Explanation) {
+    fn explain_budget(&self, rule: &str, mut spend: &Expr, out: &mut Explanation) {
         let is_it = |name: &str| rule.strip_prefix("budget.") == Some(name);
         let eval = self.fresh_eval();
-        let spent = print(spend, &mut Filled(&eval));
+        while let Kind::If(condition, then, otherwise) = &spend.kind
+            && let Some(holds) = eval.truth(condition)
+        {
+            spend = if holds { then } else { otherwise };
+        }
+        let spent = match print(spend, &mut Filled(&eval)) {
+            choice if matches!(spend.kind, Kind::If(..)) => format!("({choice})"),
+            spent => spent,
+        };
         let Some(charge) = self.charges().find(|charge| is_it(&charge.budget.name)) else {
             let keys =
                 self.tool.budgets.iter().filter(|budget| is_it(&budget.name)).flat_map(|budget| &budget.per);

@@ -88,6 +88,12 @@ fn a_refutation_makes_the_calls_that_its_session_needs() {
     assert_eq!(refuted(&paying("", "args.amount <= 300 && confirmed()", "", DAILY)), 2);
     assert_eq!(refuted(&paying("", "args.amount <= 300 && now.getHours() == 3", "", DAILY)), 2);
     assert_eq!(refuted(&paying("", "args.amount <= 300 && agent.id == 'bob'", "", DAILY)), 2);
+    for rule in [
+        "args.amount <= 300 && args.payee in lists.known",
+        "args.amount <= 300 && !(args.payee in lists.known)",
+    ] {
+        assert_eq!(refuted(&paying("lists: {known: {keys: caseless}}", rule, "", DAILY)), 2);
+    }
 }
 
 #[test]

@@ -18,12 +18,20 @@ pub(super) fn write(policy: &Policy, name: &str, steps: &[Step], pins_args: bool
         _ => lines.push((line, 1)),
     };
     let only = |key: &str, value: Json| Map::from_iter([(key.to_owned(), value)]);
+    let mut loaded = None;
     for step in steps {
         if is_timed && clock.replace(step.at) != Some(step.at) {
             add(only(
                 "now",
                 step.at.display_with_offset(policy.zone().to_offset(step.at)).to_string().into(),
             ));
+        }
+        let keys = |name: &String| json!(step.call.lists.get(name).cloned().flatten().unwrap_or_default());
+        let lists: Map<_, _> =
+            policy.lists().iter().map(|list| (list.name.clone(), keys(&list.name))).collect();
+        // A list that was loaded before a wait may be out of date after it.
+        if !lists.is_empty() && loaded.replace((lists.clone(), step.at)) != Some((lists.clone(), step.at)) {
+            add(only("lists", lists.into()));
         }
         let mut call = sent(policy, step);
         if !step.call.signers.is_empty() {

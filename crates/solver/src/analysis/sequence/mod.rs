@@ -22,7 +22,7 @@ use serde::Serialize;
 use self::bound::{Counted, bound};
 use self::order::Order;
 use self::run::{Search, Step};
-use self::splitting::{CALLS_MAX, Means, Splitting};
+use self::splitting::{Means, Splitting};
 use super::QUESTION_LIMIT;
 use crate::engine::Engine;
 
@@ -140,8 +140,8 @@ fn judge<'a>(
         Some(([reason, mend], Some((calls, case)))) => Standing::Refuted { reason, mend, calls, case },
         Some(([reason, mend], None)) => {
             let searched = match confirm {
-                Some(_) => format!("no sequence of up to {CALLS_MAX} calls was found that breaks it"),
-                None => "`mitr policy check` looks for a sequence that breaks it".into(),
+                Some(_) => "no sequence was found that breaks it",
+                None => "`mitr policy check` looks for a sequence that breaks it",
             };
             Standing::Undecided { reason: format!("{reason}; {searched}"), mend }
         }

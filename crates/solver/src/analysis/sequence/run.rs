@@ -236,7 +236,8 @@ impl<'a> Run<'_, 'a> {
 
     fn passes(&self, call: &Sketch, test: Test<'_>) -> bool {
         let passes = |_: &Tool, judged: &Judgement<'_>| judged.evaluator().passes() && test(call, judged);
-        call.incomplete.is_empty() && !call.flagged && self.search.judged(call, passes) == Some(true)
+        let is_whole = call.incomplete.is_empty() && call.lists.values().all(Option::is_some);
+        is_whole && !call.flagged && self.search.judged(call, passes) == Some(true)
     }
 
     /// The call with the facts and the taint that its session really has.

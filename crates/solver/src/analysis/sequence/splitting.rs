@@ -18,7 +18,7 @@ use crate::engine::Engine;
 use crate::formula::{Scalar, all, both, integer, not};
 
 /// No sequence has more counted calls than this.
-pub(super) const CALLS_MAX: usize = 10_000;
+const CALLS_MAX: usize = 10_000;
 const CALLER: [&str; 2] = ["agent.id", "session.id"];
 const SIZES_MAX: usize = 12;
 /// The effort of finding how large the next call can be.

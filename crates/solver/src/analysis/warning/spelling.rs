@@ -12,6 +12,9 @@ use crate::analysis::sequence::{Scene, with_cast};
 use crate::engine::Engine;
 use crate::formula::both;
 
+/// Of the tools that share a key, this many are tried.
+const TOOLS_MAX: usize = 32;
+
 /// Of guarantees over sequences, and of the budgets of tools from R4 up.
 pub(super) fn find(policy: &Policy) -> Vec<Diagnostic> {
     let is_outward = |tool: &Tool| policy.matrix_of(tool).highest_tier().is_outward();
@@ -27,6 +30,7 @@ pub(super) fn find(policy: &Policy) -> Vec<Diagnostic> {
     }
     let found = with_cast(policy, |cast| {
         let (mut engine, mut found) = (Engine::new(QUESTION_LIMIT), BTreeMap::new());
+        let mut tries = BTreeMap::<_, usize>::new();
         for tool in cast.policy.tools() {
             let totals = tool.measures.claims.iter().filter_map(|claim| match &claim.form {
                 Form::Total(total) => {
@@ -43,11 +47,11 @@ pub(super) fn find(policy: &Policy) -> Vec<Diagnostic> {
                     let is_named = when.is_none() && named.contains(&&key.text);
                     named.extend(when.map(|_| &key.text));
                     let place: (Span, &str) = (span, &key.name);
-                    let Some(scene) =
-                        (!is_named && !found.contains_key(&place)).then(|| cast.scene(tool)).flatten()
-                    else {
+                    let tried = tries.entry(place).and_modify(|tried| *tried += 1).or_default();
+                    if is_named || found.contains_key(&place) || *tried >= TOOLS_MAX {
                         continue;
-                    };
+                    }
+                    let Some(scene) = cast.scene(tool) else { continue };
                     let counts = when.map_or(Bool::from_bool(true), |when| scene.may_hold(when));
                     let spellings =
                         two_spellings(&mut engine, &scene, &both(&counts, &scene.is_ordinary(keys)), key);
