@@ -65,7 +65,12 @@ def test_the_overview_is_exact_for_a_short_journal(office):
         ("refund", "small_refund", 2),
     ]
     budgets = [(one["name"], one["limit"]) for one in overview["budgets"]]
-    assert sorted(budgets) == [("daily_drafts", "100000000"), *[("daily_payouts", "2000000")] * 2]
+    assert sorted(budgets) == [
+        ("daily_drafts", "100000000"),
+        *[("daily_payouts", "2000000")] * 2,
+        ("unsigned_in_all", "10000000"),
+        *[("unsigned_to_payee", "500000")] * 3,
+    ]
     assert office.cluster.admin.get("/v1/overview?minutes=0").status == 400
 
 

@@ -75,7 +75,7 @@ def test_a_held_call_is_found_at_its_tools_tier_and_still_at_r3(office):
 
 
 def test_a_signer_reads_what_a_holds_budgets_have_left_now(office):
-    [budget] = office.signer.get(f"/v1/holds/{office.waiting}/budgets").ok()["budgets"]
+    budget, *_ = office.signer.get(f"/v1/holds/{office.waiting}/budgets").ok()["budgets"]
     left = {"name": "daily_payouts", "window": "day", "limit": "2000000", "spend": "1200000", "left": "1250000"}
     assert budget == left | {"fits": True}
     office.agent.decide("wire_transfer", payment(60000)).ok()
