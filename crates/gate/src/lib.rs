@@ -13,6 +13,7 @@ mod keys;
 mod lists;
 mod loaded;
 mod masks;
+mod offer;
 mod preview;
 mod receipt;
 mod repairs;

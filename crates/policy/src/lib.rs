@@ -26,6 +26,7 @@ mod origin;
 mod parts;
 mod policy;
 mod programs;
+mod prospects;
 mod remember;
 mod sentence;
 mod shape;

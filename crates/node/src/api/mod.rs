@@ -20,6 +20,7 @@ mod shown;
 mod spans;
 mod stops;
 mod stream;
+mod tools;
 mod usage;
 mod webhooks;
 pub(crate) mod wire;
@@ -44,6 +45,7 @@ pub(crate) fn router(node: &Arc<Node>) -> Router {
     let mut routes = Routes::default();
     calls::routes(&mut routes);
     stream::routes(&mut routes);
+    tools::routes(&mut routes);
     holds::routes(&mut routes);
     callers::routes(&mut routes);
     identity::issuers::routes(&mut routes);

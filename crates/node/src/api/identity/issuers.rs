@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use mitr_client::api::{
-    self, AddIssuerRequest, ListIssuersRequest, ListIssuersResponse, ReadmitRequest, RemoveIssuerRequest,
+    self, AddIssuerRequest, FindIssuersRequest, FindIssuersResponse, ListIssuersRequest, ListIssuersResponse, ReadmitRequest, RemoveIssuerRequest,
 };
 use mitr_engine::Error as EngineError;
 use mitr_engine::act::Act;
@@ -34,6 +34,7 @@ pub(crate) fn routes(routes: &mut Routes) {
     routes.add(&[Auditor, Admin], list);
     routes.add(&[Admin], remove);
     routes.add(&[Admin], readmit);
+    routes.add_open(find);
 }
 
 /// Has each issuer's keys fetched before a caller needs them.
@@ -101,6 +102,14 @@ async fn add(node: Arc<Node>, admin: Arc<Caller>, request: AddIssuerRequest) -> 
             .map_or_else(|| Ok(act.clone()), |why| Err(EngineError::Malformed(why)))
     });
     Ok(receipt(added.await?))
+}
+
+/// A gateway publishes these to clients that have no token yet.
+async fn find(node: Arc<Node>, request: FindIssuersRequest) -> Result<FindIssuersResponse, Error> {
+    node.engine.catch_up().await?;
+    let providers = store::providers(&node);
+    let found = providers.iter().filter(|it| it.issuer.audience.as_ref() == Some(&request.audience));
+    Ok(FindIssuersResponse { issuers: found.map(|it| (it.name.clone(), it.issuer.url.clone())).collect() })
 }
 
 async fn list(
