@@ -63,6 +63,7 @@ bench:
 	cargo build --locked --profile dist --workspace --bins --examples
 	$(PYTHON) bench/compare.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/hook.py
+	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/mcp.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/neighbours.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/large_state.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/changes.py

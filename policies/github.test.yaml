@@ -6,6 +6,12 @@ cases:
     - {call: get_file_contents, args: {owner: example-org, repo: payroll}, violated: [listed_repository]}
     - {call: list_secret_scanning_alerts, args: &app {owner: example-org, repo: app}, violated: [maintainer_signs]}
 
+  so can their resources, which taint too:
+    - {call: resources/read, args: {uri: "repo://Example-Org/app/contents/a%20b.md"}}
+    - {call: resources/read, args: {uri: "repo://example-org/payroll/contents/a.md"}, violated: [listed_resource]}
+    - {call: resources/read, args: {uri: "repo://example-org/app/contents/%2E./payroll"}, violated: [plain_path]}
+    - {call: create_issue, args: {owner: example-org, repo: site, title: Notes}, violated: [injection.tainted]}
+
   pushes go to the agent's own branches:
     - {call: create_branch, args: {<<: *app, branch: agent/fix}}
     - {call: push_files, args: {<<: *app, branch: agent/fix, message: Fix, files: [{path: src/a.py, content: pass}]}}

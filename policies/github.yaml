@@ -47,6 +47,17 @@ tools:
   # The glob above would take it for a read.
   mark_all_notifications_read: {tier: R1}
 
+  # `mitr mcp --judge-reads` asks about these two. A file's URI is repo://OWNER/REPO/….
+  resources/read:
+    <<: *read
+    let: {parts: "args.uri.lowerAscii().split('/')"}
+    rules:
+      listed_resource:
+        require: args.uri.startsWith('repo://') && parts[2] + '/' + parts[3] in tables.repositories
+        message: This repository is not open to agents.
+      plain_path: "!args.uri.matches(r'(?i)(\\.|%2e){2}|%25')"
+  prompts/get: *read
+
   create_branch:
     tier: R2
     args: &branch {owner: &text {type: string}, repo: *text, branch: *text}

@@ -1,14 +1,21 @@
-"""A node's OpenTelemetry spans, as a receiver with the official protos sees them."""
+"""The OpenTelemetry spans of a node and of `mitr mcp`, as a receiver with the official protos sees them."""
 
+import contextlib
+import json
 import secrets
+import sys
 
+import anyio
 import httpx
 import mitr as sdk
 import pytest
-from harness import wait_for
+from adapters.wire import HttpWire, call, failure
+from gateway.office import program
+from harness import BINARY, wait_for
 from harness.collector import Collector
 from harness.grpc_api import GrpcApi
 from harness.pki import Pki
+from mcp import Client, StdioServerParameters
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
@@ -17,10 +24,11 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 POLICY = """
 policy: traced
 tools:
-  pay:
+  pay: &pay
     tier: R5
     args: {amount: {type: integer}, memo: {type: string}}
     rules: {small: args.amount <= 100 && args.memo != ''}
+  bank.pay: *pay
 """
 PARENT = "00f067aa0ba902b7"
 SMALL, LARGE = ({"amount": amount, "memo": "for-no-collector"} for amount in (5, 500))
@@ -192,3 +200,82 @@ def test_a_node_decides_without_spans_if_they_are_off_or_a_variable_is_wrong(mak
     log = agent.node.log.read_text()
     assert warning in log if warning else "spans" not in log
     assert "for-no-log" not in log
+
+
+# The official server, which continues the trace in `_meta` by itself.
+TRACED_SERVER = """
+from mcp.server.mcpserver import MCPServer
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+
+provider = TracerProvider(resource=Resource({"service.name": "bank"}))
+provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter()))
+trace.set_tracer_provider(provider)
+server = MCPServer("bank", log_level="ERROR")
+
+@server.tool()
+def pay(amount: int, memo: str) -> str:
+    return "result-for-no-collector"
+
+server.run()
+"""
+
+
+@pytest.mark.parametrize("adapter", ["gateway", "proxy"])
+def test_one_trace_goes_from_an_agent_through_mcp_and_the_gate_to_the_server(
+    cluster, agent, collector, adapter, tmp_path
+):
+    server, file = [sys.executable, "-c", TRACED_SERVER], tmp_path / "mcp.json"
+    file.write_text(json.dumps({"mcpServers": {"bank": program(server)}}))
+    args, tool = (["--config", str(file)], "bank.pay") if adapter == "gateway" else (["--", *server], "pay")
+    env = cluster.client_env(agent.token) | collector.env
+    provider = TracerProvider(resource=Resource({"service.name": "agent"}), shutdown_on_exit=False)
+    provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter(f"{collector.url}/v1/traces")))
+
+    async def turn():
+        async with Client(StdioServerParameters(command=str(BINARY), args=["mcp", *args], env=env)) as client:
+            with provider.get_tracer("test").start_as_current_span("turn") as own:
+                for amounts in (LARGE, SMALL):
+                    await client.call_tool(tool.replace(".", "__"), amounts)
+        return f"{own.get_span_context().trace_id:032x}"
+
+    spans = collector.trace(anyio.run(turn), 8)
+
+    def below(parent):
+        children = [span for span in spans if span.parent == parent and "tools/list" not in span.name]
+        return sorted((it.resource["service.name"], it.kind, it.name, below(it.id)) for it in children)
+
+    name = f"tools/call {tool}"
+    decide, report = (("mitr", "SERVER", f"mitr.v1.Gate/{rpc}", []) for rpc in ("Decide", "Report"))
+    onward = ("mitr-mcp", "CLIENT", name, [("bank", "SERVER", "tools/call pay", [])])
+    calls = [("mitr-mcp", "SERVER", name, [decide]), ("mitr-mcp", "SERVER", name, [decide, report, onward])]
+    assert below("") == [("agent", "INTERNAL", "turn", calls)]
+    own = [it for it in spans if (it.resource["service.name"], it.kind) == ("mitr-mcp", "SERVER")]
+    decisions = [record for record in cluster.settle() if record["kind"] == "decision"][-2:]
+    assert [(it.attributes["mitr.verdict"], it.attributes["mitr.seq"], it.failed) for it in own] == [
+        (verdict, record["seq"], False) for verdict, record in zip(["deny", "allow"], decisions, strict=True)
+    ]
+    named = {"mcp.method.name": "tools/call", "gen_ai.tool.name": tool, "network.transport": "pipe"}
+    assert named.items() <= own[1].attributes.items()
+    assert b"for-no-collector" not in collector.raw
+
+
+@pytest.mark.parametrize("has_spans", [True, False])
+def test_a_proxy_continues_the_trace_of_an_http_header_with_or_without_spans(cluster, agent, collector, has_spans):
+    env = cluster.client_env(agent.token) | (collector.env if has_spans else {})
+    with contextlib.closing(HttpWire([BINARY, "mcp"], env, streams=False)) as wire:
+        wire.headers |= agent.headers
+        wire.send(call(1, "pay", SMALL))
+        meta = json.loads(wire.server_gets())["params"].get("_meta")
+        wire.reply(failure(1, -32602, "words-for-no-collector"))
+        spans = collector.trace(agent.trace, 4 if has_spans else 2)
+    own = {span.kind: span for span in spans if span.resource["service.name"] == "mitr-mcp"}
+    assert {span.parent for span in spans if span not in own.values()} == {own["SERVER"].id if has_spans else PARENT}
+    assert meta == (
+        own and {"traceparent": f"00-{agent.trace}-{own['CLIENT'].id}-01", "tracestate": "vendor=a1"} or None
+    )
+    assert [span.attributes["error.type"] for span in own.values()] == ["-32602"] * 2 * has_spans
+    assert b"for-no-collector" not in collector.raw

@@ -1,6 +1,7 @@
 //! Times a call through `mitr mcp`, against the same call made directly between its decision and its report.
 //!
-//! Usage: `proxy_speed MITR_BINARY TOOL`, with `MITR_URL` and `MITR_TOKEN` set. The policy must allow `TOOL`.
+//! Usage: `proxy_speed MITR_BINARY`, with `MITR_URL` and `MITR_TOKEN` set. The policy must allow the tools `s0.t0` to
+//! `s19.t49`. `bench/mcp.py` sets that up.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
@@ -15,11 +16,13 @@ use tokio::process::{Child, Command};
 
 const WARM_UP: usize = 200;
 const ROUNDS: usize = 2000;
+const TOOLS: usize = 50;
 const RESULT: &str = r#"{"status":"pending","total":120.5}"#;
 
 enum Server {
     Pipes(std::fs::File, BufReader<std::fs::File>),
-    Http(reqwest::Client, String),
+    /// With its session's id, if it has one.
+    Http(reqwest::Client, String, Option<String>),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -28,31 +31,63 @@ async fn main() -> anyhow::Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         [_, "serve-stdio"] => serve_stdio(),
         [_, "serve-http"] => serve_http().await,
-        [own, mitr, tool] => {
-            let mut children = Vec::new();
-            let direct = pipes(Command::new(own).arg("serve-stdio"), &mut children)?;
-            let proxied = pipes(Command::new(mitr).args(["mcp", "--", own, "serve-stdio"]), &mut children)?;
-            compare("stdio", tool, direct, proxied).await?;
-            let url = listening(Command::new(own).arg("serve-http"), &mut children)?;
-            let proxy = ["mcp", "--session", "proxied", "--upstream", &url, "--listen", "127.0.0.1:0"];
-            let proxied = http(listening(Command::new(mitr).args(proxy), &mut children)?)?;
-            compare("http", tool, http(url)?, proxied).await
-        }
-        _ => bail!("usage: proxy_speed MITR_BINARY TOOL"),
+        [own, mitr] => compare_all(own, mitr).await,
+        _ => bail!("usage: proxy_speed MITR_BINARY"),
     }
 }
 
-/// The two ways take turns, so that both meet the same disk and the same load.
-async fn compare(name: &str, tool: &str, mut direct: Server, mut proxied: Server) -> anyhow::Result<()> {
+async fn compare_all(own: &str, mitr: &str) -> anyhow::Result<()> {
+    let (mut children, folder) = (Vec::new(), tempfile::tempdir()?);
+    let mut direct = pipes(Command::new(own).arg("serve-stdio"), &mut children)?;
+    let url = listening(Command::new(own).arg("serve-http"), &mut children)?;
+    let (mut direct_http, listen) = (http(url.clone())?, ["--listen", "127.0.0.1:0"]);
+    let proxy = |args: &[&str]| {
+        let mut command = Command::new(mitr);
+        command.arg("mcp").args(args);
+        command
+    };
+    let proxied = pipes(&mut proxy(&["--prefix", "s0.", "--", own, "serve-stdio"]), &mut children)?;
+    compare("proxy, stdio", None, &mut direct, proxied).await?;
+    let args = ["--prefix", "s0.", "--session", "proxied", "--upstream", &url];
+    let proxied = http(listening(proxy(&args).args(listen), &mut children)?)?;
+    compare("proxy, http", None, &mut direct_http, proxied).await?;
+    for servers in [1, 20] {
+        let gateway = |name: &str, server: Value| {
+            let (file, all) =
+                (folder.path().join(name), (0..servers).map(|it| (format!("s{it}"), server.clone())));
+            std::fs::write(&file, json!({"mcpServers": Value::from_iter(all)}).to_string())?;
+            anyhow::Ok(proxy(&["--config", &file.to_string_lossy()]))
+        };
+        let proxied =
+            pipes(&mut gateway("stdio", json!({"command": own, "args": ["serve-stdio"]}))?, &mut children)?;
+        compare(&format!("gateway of {servers}, stdio"), Some(servers), &mut direct, proxied).await?;
+        let proxied = http(listening(gateway("http", json!({"url": url}))?.args(listen), &mut children)?)?;
+        compare(&format!("gateway of {servers}, http"), Some(servers), &mut direct_http, proxied).await?;
+    }
+    Ok(())
+}
+
+/// The two ways take turns, so that both meet the same disk and the same load. A gateway has so many `servers`.
+async fn compare(
+    name: &str,
+    servers: Option<usize>,
+    direct: &mut Server,
+    mut proxied: Server,
+) -> anyhow::Result<()> {
     let urls = std::env::var("MITR_URL")?;
     let client = Client::new(&urls.split(',').collect::<Vec<_>>(), &std::env::var("MITR_TOKEN")?, None)?;
     let (mut direct_ms, mut proxied_ms) = (Vec::new(), Vec::new());
+    let request = |id: usize, method: &str, params: Value| {
+        format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
+    };
+    proxied.ask(&request(0, "initialize", json!({"protocolVersion": "2025-11-25"}))).await?;
+    proxied.ask(&request(0, "tools/list", json!({}))).await?;
     for round in 0..WARM_UP + ROUNDS {
-        let args = json!({"id": format!("A-{round}")});
-        let params = json!({"name": tool, "arguments": args});
-        let call =
-            format!("{}\n", json!({"jsonrpc": "2.0", "id": round, "method": "tools/call", "params": params}));
-        let (session, tool, args) = ("direct".to_owned(), tool.to_owned(), args.to_string());
+        let (args, count) = (json!({"id": format!("A-{round}")}), servers.unwrap_or(1));
+        let (server, tool) = (format!("s{}", round % count), format!("t{}", round / count % TOOLS));
+        let shown = if servers.is_some() { format!("{server}__{tool}") } else { tool.clone() };
+        let call = request(round, "tools/call", json!({"name": shown, "arguments": args}));
+        let (session, tool, args) = ("direct".to_owned(), format!("{server}.{tool}"), args.to_string());
 
         let start = Instant::now();
         let decision =
@@ -83,8 +118,14 @@ impl Server {
                 input.write_all(call.as_bytes())?;
                 Ok(output.lines().next().context("the server ended")??)
             }
-            Server::Http(client, url) => {
-                Ok(client.post(&*url).body(call.to_owned()).send().await?.text().await?)
+            Server::Http(client, url, session) => {
+                let post =
+                    session.iter().fold(client.post(&*url), |post, id| post.header("mcp-session-id", id));
+                let response = post.body(call.to_owned()).send().await?;
+                if let Some(id) = response.headers().get("mcp-session-id") {
+                    *session = Some(id.to_str()?.to_owned());
+                }
+                Ok(response.text().await?)
             }
         }
     }
@@ -108,22 +149,33 @@ fn listening(command: &mut Command, children: &mut Vec<Child>) -> anyhow::Result
 fn http(url: String) -> anyhow::Result<Server> {
     #[expect(deprecated, reason = "nothing is encrypted here")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Ok(Server::Http(reqwest::Client::builder().no_proxy().build()?, url))
+    Ok(Server::Http(reqwest::Client::builder().no_proxy().build()?, url, None))
 }
 
-fn answer(call: &str) -> String {
-    let call: Value = serde_json::from_str(call).unwrap_or_default();
-    json!({"jsonrpc": "2.0", "id": call.get("id"), "result": {"content": [{"type": "text", "text": RESULT}]}})
-        .to_string()
+/// `None` for a notification.
+fn answer(request: &str) -> Option<String> {
+    let request: Value = serde_json::from_str(request).ok()?;
+    let tool = |number| {
+        let schema = json!({"type": "object", "properties": {"id": {"type": "string"}}});
+        let hints = json!({"readOnlyHint": true, "openWorldHint": false});
+        json!({"name": format!("t{number}"), "description": "Gives an order.", "inputSchema": schema, "annotations": hints})
+    };
+    let result = match request.get("method")?.as_str()? {
+        "initialize" => json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}),
+        "tools/list" => json!({"tools": Value::from_iter((0..TOOLS).map(tool))}),
+        _ => json!({"content": [{"type": "text", "text": RESULT}]}),
+    };
+    Some(json!({"jsonrpc": "2.0", "id": request.get("id")?, "result": result}).to_string())
 }
 
 fn serve_stdio() -> anyhow::Result<()> {
-    std::io::stdin().lines().try_for_each(|call| Ok(writeln!(std::io::stdout(), "{}", answer(&call?))?))
+    let mut answers = std::io::stdin().lines().map_while(Result::ok).filter_map(|request| answer(&request));
+    Ok(answers.try_for_each(|answer| writeln!(std::io::stdout(), "{answer}"))?)
 }
 
 async fn serve_http() -> anyhow::Result<()> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     eprintln!("http://{}/mcp", listener.local_addr()?);
-    let routes = axum::Router::new().fallback(async |call: String| answer(&call));
+    let routes = axum::Router::new().fallback(async |request: String| answer(&request).unwrap_or_default());
     Ok(axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), routes).await?)
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::try_join_all;
 use mitr_client::api::{DecideRequest, DecideResponse, Receipt, ReportRequest};
 use mitr_client::{Client, Error, ErrorKind, Rpc, fresh_id};
+use mitr_telemetry::{Span, TraceContext};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -24,6 +25,8 @@ const SHADOW_REST: Duration = Duration::from_secs(5);
 const SMALL_RESULT_BYTES_MAX: usize = 64 << 10;
 /// Where a call's context has its [`Call::mark`].
 pub(crate) const MARK_KEY: &str = "mitr_client";
+/// Where it has its [`Call::pin`].
+pub(crate) const PIN_KEY: &str = "mitr_pin";
 
 /// What every adapter can be told.
 #[derive(Clone, Debug, Default)]
@@ -47,9 +50,11 @@ pub(crate) struct Guard {
     client: Result<Client, Error>,
     pub(crate) options: Arc<Options>,
     resting_until: Arc<Mutex<Instant>>,
-    /// A caller's own token, if it stands in for the adapter's.
-    token: Option<String>,
-    /// Reports that the gate has not taken yet, by their ids, each with its `token`.
+    /// The token or the name of a caller whose own token stands in for the adapter's.
+    caller: Option<String>,
+    /// The caller may come back with another token.
+    is_renewed: bool,
+    /// Reports that the gate has not taken yet, by their ids, each with its `caller`.
     owed: Arc<Mutex<HashMap<String, Owed>>>,
 }
 
@@ -67,6 +72,9 @@ pub(crate) struct Call {
     /// Sets it apart from the same call by another client with the same token.
     #[serde(skip)]
     pub(crate) mark: Option<String>,
+    /// The digest of the tool's description and schema.
+    #[serde(skip)]
+    pub(crate) pin: Option<String>,
     /// Other clients would be judged by its facts.
     #[serde(skip)]
     pub(crate) teaches_nothing: bool,
@@ -85,14 +93,25 @@ impl Guard {
             client: client.map(|client| client.with_timeout(timeout)),
             options: Arc::new(options),
             resting_until: Arc::new(Mutex::new(Instant::now())),
-            token: None,
+            caller: None,
+            is_renewed: false,
             owed: Arc::default(),
         }
     }
 
     pub(crate) fn with_token(&self, token: &str) -> Guard {
         let client = self.client.clone().and_then(|client| client.with_token(token));
-        Guard { client, token: Some(token.to_owned()), ..self.clone() }
+        Guard { client, caller: Some(token.to_owned()), ..self.clone() }
+    }
+
+    /// What it owes is then delivered with whatever token the agent `name` brings next.
+    pub(crate) fn renewed_by(self, name: &str) -> Guard {
+        Guard { caller: Some(name.to_owned()), is_renewed: true, ..self }
+    }
+
+    pub(crate) fn in_trace(&self, TraceContext { parent, state }: &TraceContext) -> Guard {
+        let client = self.client().map(|client| client.with_trace(parent, state));
+        Guard { client, ..self.clone() }
     }
 
     /// `tool` is the name without the prefix, and `args` JSON text.
@@ -107,12 +126,17 @@ impl Guard {
             queue: *queue && !shadow,
             ..DecideRequest::default()
         };
-        Call { request, proceeded: false, notice: None, mark: None, teaches_nothing: false }
+        Call { request, proceeded: false, notice: None, mark: None, pin: None, teaches_nothing: false }
     }
 
     /// If the call may run, gives the arguments to run in place of its own, if there are any.
     pub(crate) async fn decide(&self, call: &mut Call) -> Result<Option<String>, Refusal> {
-        let refusal = match self.ask_informed(call.to_request()).await {
+        let answer = self.ask_informed(call.to_request()).await;
+        match &answer {
+            Ok(decision) => Span::current().decided(&decision.verdict, decision.seq),
+            Err(error) => Span::current().fail(&error.code),
+        }
+        let refusal = match answer {
             Ok(decision) if decision.proceed => {
                 call.proceeded = true;
                 call.notice = decision.notice.filter(|_| !self.options.shadow);
@@ -174,6 +198,7 @@ impl Guard {
         match answer {
             Err(error)
                 if self.client.is_err()
+                    || self.is_renewed && error.kind == ErrorKind::Unauthenticated
                     || matches!(error.kind, ErrorKind::Unavailable | ErrorKind::TooMany) =>
             {
                 self.owe(report);
@@ -190,12 +215,12 @@ impl Guard {
     }
 
     pub(crate) fn owe(&self, report: ReportRequest) {
-        self.owed.lock().insert(report.id.clone(), (self.token.clone(), report));
+        self.owed.lock().insert(report.id.clone(), (self.caller.clone(), report));
     }
 
     pub(crate) fn owed(&self) -> Vec<ReportRequest> {
         let owed = self.owed.lock();
-        owed.values().filter(|(token, _)| *token == self.token).map(|(_, report)| report.clone()).collect()
+        owed.values().filter(|(caller, _)| *caller == self.caller).map(|(_, report)| report.clone()).collect()
     }
 
     /// Delivers what is owed first, or the gate would judge by facts that the agent knows to be out of date.
@@ -279,9 +304,11 @@ impl Call {
 
     pub(crate) fn to_request(&self) -> DecideRequest {
         let mut request = self.request.clone();
-        if let Some(mark) = &self.mark {
-            let (context, mark) = (Object::parse(&self.request.context).unwrap_or_default(), quoted(mark));
-            request.context = context.with(MARK_KEY, &mark).to_string();
+        for (key, value) in [(MARK_KEY, &self.mark), (PIN_KEY, &self.pin)] {
+            if let Some(value) = value.as_deref().map(quoted) {
+                request.context =
+                    Object::parse(&request.context).unwrap_or_default().with(key, &value).to_string();
+            }
         }
         if request.hold.is_some() {
             (request.tool, request.args, request.queue) = Default::default();

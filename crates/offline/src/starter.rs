@@ -65,6 +65,17 @@ pub fn policy(name: &str, prefix: &str, tools: &[(String, Value)]) -> String {
     format!("{}\n", text.trim_end())
 }
 
+/// More entries for `tools`, under which a gateway has resources and prompts judged.
+pub fn reads(prefix: &str, names: &[String]) -> String {
+    let entry = |name| {
+        let name = scalar(&format!("{prefix}{name}"));
+        format!(
+            "\n  {name}:\n    tier: R0\n    untrusted: true  # a guess: what is read may hold outsiders' text\n"
+        )
+    };
+    names.iter().map(entry).collect()
+}
+
 fn tier(name: &str, tool: &Value) -> Vec<String> {
     let hint = |name: &str| tool.get("annotations").and_then(|hints| hints.get(name)?.as_bool());
     let reason = match (hint("readOnlyHint"), hint("destructiveHint")) {
@@ -202,7 +213,7 @@ fn flow(value: &Value) -> String {
 }
 
 /// A text, in quotes unless every YAML reader takes it for one without.
-fn scalar(text: &str) -> String {
+pub fn scalar(text: &str) -> String {
     let is_word = text.starts_with(|first: char| first.is_alphabetic() || "_$".contains(first))
         && text.chars().all(|character| character.is_alphanumeric() || "_$-".contains(character));
     if is_word

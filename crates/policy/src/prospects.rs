@@ -66,7 +66,9 @@ impl Prospects<'_> {
     fn is_settled(&self, term: &Term) -> bool {
         match term {
             Term::Fact(index) => self.settled.get(*index) == Some(&true),
-            Term::Predicate(index) => self.matrix.predicates.get(*index).is_some_and(|it| self.is_settled(it)),
+            Term::Predicate(index) => {
+                self.matrix.predicates.get(*index).is_some_and(|it| self.is_settled(it))
+            }
             Term::Tier => self.matrix.tiers.iter().all(|case| self.is_settled(&case.when)),
             _ => term.operands().into_iter().all(|operand| self.is_settled(operand)),
         }
@@ -106,7 +108,8 @@ tools:
         let policy = Policy::compile(&Bundle::new("p", POLICY)).unwrap();
         let (args, context, attributes) = (json!({}), json!({"env": "test"}), json!({"role": "trainee"}));
         let fails = |tool| {
-            let call = Call { agent: "a", attributes: &attributes, context: &context, ..Call::of(tool, &args) };
+            let call =
+                Call { agent: "a", attributes: &attributes, context: &context, ..Call::of(tool, &args) };
             policy.always_fails(call)
         };
         for tool in ["by_role", "by_missing", "by_table", "by_name", "by_env", "glob_no"] {

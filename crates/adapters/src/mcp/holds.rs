@@ -9,12 +9,30 @@ use serde_json::{Map, Value};
 use super::answer::Answer;
 use super::holder::Holder;
 use super::message::ToolCall;
+use super::own_tools::OwnTool;
 use super::peer::{GATE_TIMEOUT, Peer};
 use super::proxy::Proxy;
-use crate::guard::{Call, MARK_KEY, User};
+use crate::guard::{Call, MARK_KEY, PIN_KEY, User};
 use crate::json::Object;
 
 const RESUME_WAIT: Duration = Duration::from_secs(5);
+
+/// The tool that `asked`, a call of `own`, may run, as the policy knows it.
+pub(super) async fn tool_behind(
+    proxy: &Proxy,
+    peer: &Peer,
+    own: OwnTool,
+    asked: &ToolCall,
+) -> Option<String> {
+    match own {
+        OwnTool::Queue => {
+            let key = peer.own(argument(asked, "decision").ok()?);
+            Some(proxy.refused.lock().get_mut(&key)?.request.tool.clone())
+        }
+        OwnTool::Resume => Some(own_hold(peer, asked, Duration::ZERO).await.ok()?.0.tool),
+        OwnTool::Revoke => None,
+    }
+}
 
 /// The refused call that `asked` names, to be queued.
 pub(super) fn to_queue(proxy: &Proxy, peer: &Peer, asked: &ToolCall) -> Result<(Call, Holder), Answer> {
@@ -28,13 +46,15 @@ pub(super) fn to_queue(proxy: &Proxy, peer: &Peer, asked: &ToolCall) -> Result<(
         ))
     })?;
     call.with_user(User::Absent);
-    (call.request.queue, call.request.hold) = (true, None);
+    (call.request.queue, call.request.hold, call.pin) = (true, None, peer.pin.clone());
     Ok((call, holder))
 }
 
 /// The held call that `asked` names, once it is signed or the wait is over.
 pub(super) async fn to_resume(peer: &Peer, asked: &ToolCall) -> Result<(Call, Holder), Answer> {
-    let (hold, holder, context) = own_hold(peer, asked, RESUME_WAIT).await?;
+    let (hold, holder, mut context) = own_hold(peer, asked, RESUME_WAIT).await?;
+    // The gate refuses the hold if its pin is no longer the tool's.
+    let pin = context.remove(PIN_KEY).and(peer.pin.clone());
     let (Hold { id, tool, args, .. }, options) = (hold, &peer.guard.options);
     let Some(name) = tool.strip_prefix(&options.prefix) else {
         return Err(Answer::failed(format!("Hold {id} is for {tool}, a tool of another server.")));
@@ -45,7 +65,7 @@ pub(super) async fn to_resume(peer: &Peer, asked: &ToolCall) -> Result<(Call, Ho
         )));
     }
     let mut call = peer.call(name, &args);
-    (call.request.hold, call.mark) = (Some(id), holder.mark.clone());
+    (call.request.hold, call.mark, call.pin) = (Some(id), holder.mark.clone(), pin);
     Ok((call, holder))
 }
 

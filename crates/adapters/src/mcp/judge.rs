@@ -12,7 +12,9 @@ use super::process::POLL_TIME;
 use super::proxy::{Awaited, Proxy};
 use super::questions::{Reply, ToClient};
 use super::running::{Running, report};
+use super::spans::Spans;
 use crate::guard::{Call, Refusal, User};
+use crate::json::without_bom;
 use crate::outcome::Outcome;
 
 pub(super) enum Judged {
@@ -40,9 +42,17 @@ impl From<Answer> for Stopped {
 }
 
 impl Proxy {
-    /// `asked` must have been admitted.
-    pub(super) async fn judge(&self, peer: &Peer, asked: &ToolCall, to_client: &ToClient) -> Judged {
-        let ruling = self.rule(peer, asked, to_client).await;
+    /// `asked` must have been admitted. It came as a request of this `method`.
+    pub(super) async fn judge(
+        &self,
+        peer: &Peer,
+        method: &str,
+        asked: &ToolCall,
+        to_client: &ToClient,
+    ) -> Judged {
+        let (mut spans, traced) = Spans::begin(peer, method, asked);
+        let peer = traced.as_ref().unwrap_or(peer);
+        let ruling = spans.incoming.around(self.rule(peer, asked, to_client)).await;
         let (key, mut pending) = (peer.request(&asked.id), self.pending.lock());
         let is_cancelled = pending.remove(&key).is_some_and(|pending| pending.is_cancelled);
         let running = match ruling {
@@ -65,8 +75,21 @@ impl Proxy {
         } else {
             Judged::RunAs { name: name.to_owned(), args: args.clone() }
         };
+        spans.go_on(method, name);
+        let running = Running { guard: peer.guard.clone(), spans, ..running };
         pending.follow(key, Awaited::Result(Box::new(running)), is_cancelled);
         judged
+    }
+
+    /// `request`, which goes out for `asked`, as it continues the trace. `None` unless spans are sent.
+    pub(super) fn traced(&self, peer: &Peer, asked: &ToolCall, request: &[u8]) -> Option<String> {
+        if !mitr_telemetry::is_on() {
+            return None;
+        }
+        match &self.pending.lock().get_mut(&peer.request(&asked.id))?.awaited {
+            Awaited::Result(running) => running.spans.put_in(without_bom(request).ok()?),
+            _ => None,
+        }
     }
 
     /// Ask this last before a judged call is sent. If it was cancelled meanwhile, it is given up and must not be.
@@ -142,7 +165,7 @@ impl Proxy {
         match decided {
             Ok(masked) => {
                 let (guard, asked) = (peer.guard.clone(), sent.unwrap_or_default());
-                Ok(Running { guard, call, masked, asked, has_begun: false })
+                Ok(Running { guard, call, masked, asked, has_begun: false, spans: Spans::default() })
             }
             Err(refusal) => {
                 if let Refusal::Verdict(decision) = &refusal {

@@ -1,11 +1,13 @@
-//! The MCP proxy. It relays every message as it came, and steps in only for tools.
+//! The MCP proxy. It relays every message as it came, and steps in only for tools. The gateway judges
+//! calls in the same way, and serves several servers as one.
 
 mod answer;
+pub mod gateway;
 mod holder;
 mod holds;
 mod http;
 mod judge;
-mod list;
+mod lines;
 mod message;
 mod own_tasks;
 mod own_tools;
@@ -15,10 +17,10 @@ mod proxy;
 mod questions;
 mod recent;
 mod running;
+mod spans;
 mod stdio;
 
 pub use http::serve_http;
-pub use list::{Server, list_tools};
 pub use stdio::serve_stdio;
 
 /// How every gate token starts.

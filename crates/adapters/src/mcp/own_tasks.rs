@@ -14,7 +14,7 @@ use super::peer::Peer;
 use super::recent::Recent;
 use crate::json::{Object, items};
 
-const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
+pub(super) const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 const TTL_MS: u32 = 3_600_000;
 
 #[derive(Default)]

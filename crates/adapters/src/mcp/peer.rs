@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use mitr_client::{Client, Error};
+use mitr_client::{Client, Error, fresh_id};
+use mitr_telemetry::TraceContext;
 
 use super::holder::Holder;
 use super::recent::Key;
@@ -10,6 +11,8 @@ use crate::Options;
 use crate::guard::{Call, Guard};
 
 pub(super) const GATE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The session of a token's clients that name none.
+const UNNAMED_SESSION: &str = "mcp";
 
 #[derive(Clone)]
 pub(super) struct Peer {
@@ -23,6 +26,10 @@ pub(super) struct Peer {
     pub(super) exchange: String,
     /// What its handshake was made on: over HTTP, its MCP session.
     pub(super) connection: Option<String>,
+    /// For a call, if tools are pinned: the digest of its tool's description and schema.
+    pub(super) pin: Option<String>,
+    /// The trace that its HTTP request names.
+    pub(super) trace: Option<TraceContext>,
 }
 
 impl Peer {
@@ -50,7 +57,40 @@ impl Peer {
             link: Some(String::new()),
             exchange,
             connection: Some(String::new()),
+            pin: None,
+            trace: None,
         }
+    }
+
+    /// `caller` stands for a token of the client's own. `name` is the session that it asks for.
+    pub(super) fn over_http(
+        guard: Guard,
+        caller: Option<&str>,
+        name: Option<String>,
+        mcp_session: Option<String>,
+    ) -> Peer {
+        let (session, holder) = match (&guard.options.session, name, &mcp_session) {
+            (Some(for_all), ..) => (for_all.clone(), Holder::default()),
+            (None, Some(name), _) if name != UNNAMED_SESSION => (name.clone(), Holder::named(&name)),
+            (None, _, Some(id)) if id != UNNAMED_SESSION => (id.clone(), Holder::connected(id)),
+            // One session for them all, so that none can shed its taint.
+            _ => (UNNAMED_SESSION.to_owned(), Holder::unknown()),
+        };
+        Peer {
+            holder: if caller.is_some() { Holder::default() } else { holder },
+            guard,
+            owner: format!("{caller:?}{session}"),
+            link: mcp_session.as_ref().map(|session| format!("{caller:?}{session}")),
+            exchange: fresh_id(),
+            connection: mcp_session,
+            session,
+            pin: None,
+            trace: None,
+        }
+    }
+
+    pub(super) fn is_on_stdio(&self) -> bool {
+        self.exchange.is_empty()
     }
 
     pub(super) fn is_shadow(&self) -> bool {
@@ -60,6 +100,7 @@ impl Peer {
     pub(super) fn call(&self, tool: &str, args: &str) -> Call {
         let mut call = self.guard.call(&self.session, tool, args);
         (call.mark, call.teaches_nothing) = (self.holder.mark.clone(), self.holder.is_unknown);
+        call.pin.clone_from(&self.pin);
         call
     }
 

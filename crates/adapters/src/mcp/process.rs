@@ -1,11 +1,14 @@
 //! A server that runs as a child, with whatever it starts.
 
+use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::Context;
+use futures_util::future::select_all;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::signal::unix::{self, SignalKind};
 use tokio::time::{Instant, sleep, timeout_at};
 
 /// For a server to exit once its input is closed.
@@ -14,6 +17,13 @@ const EXIT_TIME: Duration = Duration::from_secs(2);
 const TERMINATE_TIME: Duration = Duration::from_secs(1);
 pub(super) const POLL_TIME: Duration = Duration::from_millis(20);
 
+/// What a server gets beside this process's environment and folder.
+#[derive(Default)]
+pub(super) struct Setting {
+    pub(super) env: Vec<(String, String)>,
+    pub(super) folder: Option<PathBuf>,
+}
+
 pub(super) struct Process {
     child: Child,
     /// A launcher such as `npx` leaves the real server in its group.
@@ -21,10 +31,11 @@ pub(super) struct Process {
 }
 
 impl Process {
-    /// No variable that holds `token` reaches it.
+    /// It inherits no variable that holds `token`.
     pub(super) fn spawn(
         command: &[String],
         token: &str,
+        setting: &Setting,
     ) -> anyhow::Result<(Process, ChildStdin, ChildStdout)> {
         let (program, args) = command.split_first().context("no command is given for the server")?;
         let mut command = Command::new(program);
@@ -35,6 +46,11 @@ impl Process {
             if token.starts_with(super::TOKEN_PREFIX) && value.to_string_lossy().contains(token) {
                 command.env_remove(name);
             }
+        }
+        command.envs(setting.env.iter().cloned());
+        if let Some(folder) = &setting.folder {
+            anyhow::ensure!(folder.is_dir(), "cannot start {program}: {} is no folder", folder.display());
+            command.current_dir(folder);
         }
         let mut child = command.spawn().with_context(|| format!("cannot start {program}"))?;
         let (input, output) =
@@ -65,5 +81,19 @@ impl Process {
             let _ = self.child.start_kill();
         }
         self.child.wait().await
+    }
+}
+
+/// The signals that ask this process to stop.
+pub(super) struct Signals(Vec<unix::Signal>);
+
+impl Signals {
+    pub(super) fn catch() -> std::io::Result<Signals> {
+        let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
+        kinds.into_iter().map(unix::signal).collect::<Result<_, _>>().map(Signals)
+    }
+
+    pub(super) async fn next(&mut self) {
+        select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
     }
 }

@@ -9,6 +9,7 @@ use super::peer::Peer;
 use super::questions::Questions;
 use super::recent::{Key, Recent};
 use super::running::{Finished, Running, lose_track_of};
+use super::spans::Spans;
 use crate::guard::Call;
 use crate::json::Object;
 use crate::outcome::Outcome;
@@ -152,10 +153,11 @@ impl Proxy {
     fn result(
         &self,
         peer: &Peer,
-        running: Running,
+        mut running: Running,
         response: &Object,
         is_cancelled: bool,
     ) -> Option<Finished> {
+        running.spans.answered(response);
         let result = response.object("result");
         let (kind, bytes) = (result.text("resultType"), running.bytes());
         if kind.as_deref() == Some("input_required") {
@@ -165,6 +167,7 @@ impl Proxy {
         // 2026-07-28 gives the task itself, and 2025-11-25 wraps it.
         let task = if kind.as_deref() == Some("task") { result } else { result.object("task") };
         if let Some(task) = task.text("taskId") {
+            running.spans = Spans::default();
             let (key, mut tasks) = (peer.own(task), self.tasks.lock());
             // Two connections in one session may be given the same id, and either's result would pass for the other's.
             if let Some((twin, _)) = tasks.remove(&key) {
@@ -182,7 +185,7 @@ impl Proxy {
     pub(super) fn pause(&self, peer: &Peer, running: Running, state: &str) {
         let (key, mut paused) = (peer.own(Running::round_key(&running.asked, state)), self.paused.lock());
         let mut alike = paused.remove(&key).unwrap_or_default();
-        alike.push(Running { has_begun: true, ..running });
+        alike.push(Running { has_begun: true, spans: Spans::default(), ..running });
         let bytes = alike.iter().map(Running::bytes).sum();
         paused.insert(key, alike, bytes);
     }

@@ -17,8 +17,8 @@ use super::recent::Recent;
 use crate::json::{Object, canonical, quoted};
 
 /// After this long, nobody is there.
-const ANSWER_WAIT: Duration = Duration::from_secs(600);
-const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+pub(super) const ANSWER_WAIT: Duration = Duration::from_secs(600);
+pub(super) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 const INPUT_NAME: &str = "mitr";
 /// Some clients accept a form with no fields without showing it.
 const FIELD: &str = "run";

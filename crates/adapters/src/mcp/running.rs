@@ -1,5 +1,6 @@
 //! A call that the gate let proceed, until its outcome is known.
 
+use super::spans::Spans;
 use crate::guard::{Call, Guard};
 use crate::json::Object;
 use crate::outcome::Outcome;
@@ -15,6 +16,8 @@ pub(super) struct Running {
     pub(super) asked: String,
     /// The server has seen an earlier round trip.
     pub(super) has_begun: bool,
+    /// Of the round trip that is under way.
+    pub(super) spans: Spans,
 }
 
 pub(super) type Finished = (Running, Outcome);
@@ -50,7 +53,8 @@ impl Running {
 
 /// Do this before the client sees a result, so that its next call finds the facts.
 pub(super) async fn report(finished: impl IntoIterator<Item = Finished>) {
-    for (Running { guard, call, .. }, outcome) in finished {
+    for (Running { guard, call, mut spans, .. }, outcome) in finished {
+        spans.give_up();
         guard.finish(&call, outcome).await;
     }
 }

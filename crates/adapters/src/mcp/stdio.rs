@@ -1,35 +1,31 @@
 //! The proxy between its own standard streams and a child's.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::future::select_all;
 use mitr_client::{Client, Error, fresh_id};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::BufReader;
 use tokio::process::ChildStdout;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::judge::Judged;
+use super::lines::{LAST_WORDS_TIME, READ_BYTES, as_line, next_line, write_lines};
 use super::message::{Incoming, Rejection, ToolCall, cut_off, without_words};
 use super::own_tools::OwnTool;
 use super::peer::Peer;
-use super::process::{POLL_TIME, Process};
+use super::process::{POLL_TIME, Process, Setting, Signals};
 use super::proxy::Proxy;
 use super::questions::greets_as_able;
 use super::running::report;
+use super::spans::TOOL_CALL;
 use crate::Options;
-use crate::json::{one_line, without_bom};
+use crate::json::without_bom;
 use crate::outcome::Outcome;
 
 /// Lines that may wait for a slow reader.
 const LINES_QUEUED_MAX: usize = 64;
-const READ_BYTES: usize = 64 << 10;
-/// A server's own child may keep its output open. Once the server has exited, this much silence is the end.
-const LAST_WORDS_TIME: Duration = Duration::from_millis(300);
 
 type Lines = mpsc::Sender<Vec<u8>>;
 /// A line's call, whether it keeps its turn among the calls, and the line as it is to leave.
@@ -52,13 +48,8 @@ pub async fn serve_stdio(
 ) -> anyhow::Result<bool> {
     let session = options.session.clone().unwrap_or_else(|| format!("mcp-{}", fresh_id()));
     let peer = Peer::only(Peer::guard(client, options)?, session);
-    let mut signals = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
-        .map(signal)
-        .into_iter()
-        .collect::<Result<Vec<_>, _>>()?;
-    let mut signalled =
-        async || _ = select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-    let (mut server, input, output) = Process::spawn(command, token)?;
+    let mut signals = Signals::catch()?;
+    let (mut server, input, output) = Process::spawn(command, token, &Setting::default())?;
     let (to_client, client_lines) = mpsc::channel(LINES_QUEUED_MAX);
     let (to_server, server_lines) = mpsc::channel(LINES_QUEUED_MAX);
     let (has_exited, exit) = watch::channel(false);
@@ -81,7 +72,7 @@ pub async fn serve_stdio(
         () = server.exit() => {}
         // The server has closed its output.
         () = has_exited.closed() => {}
-        () = signalled() => {}
+        () = signals.next() => {}
     }
     let status = server.stop(closed.unwrap_or_else(Instant::now)).await?;
     has_exited.send_replace(true);
@@ -96,7 +87,7 @@ pub async fn serve_stdio(
     };
     tokio::select! {
         _ = last_lines => {}
-        () = signalled() => {}
+        () = signals.next() => {}
     }
     Ok(status.success())
 }
@@ -194,7 +185,7 @@ impl Relay {
         turn: &mut Option<oneshot::Sender<()>>,
     ) -> Option<Vec<u8>> {
         let (to_client, mut questions) = mpsc::channel(1);
-        let mut judging = std::pin::pin!(self.proxy.judge(&self.peer, call, &to_client));
+        let mut judging = std::pin::pin!(self.proxy.judge(&self.peer, TOOL_CALL, call, &to_client));
         let judged = loop {
             tokio::select! {
                 judged = &mut judging => break judged,
@@ -204,15 +195,16 @@ impl Relay {
                 }
             }
         };
-        match judged {
-            Judged::Run => Some(line),
-            Judged::RunAs { name, args } => Some(as_line(&call.rewritten(&name, &args))),
-            Judged::Cancelled => None,
+        let line = match judged {
+            Judged::Run => line,
+            Judged::RunAs { name, args } => as_line(&call.rewritten(&name, &args)),
+            Judged::Cancelled => return None,
             Judged::Answer(response) => {
                 self.tell_client(response).await;
-                None
+                return None;
             }
-        }
+        };
+        Some(self.proxy.traced(&self.peer, call, &line).map_or(line, |text| as_line(&text)))
     }
 
     async fn read_server(self: Arc<Self>, output: ChildStdout, mut exit: watch::Receiver<bool>) {
@@ -257,29 +249,4 @@ impl Relay {
     async fn tell_client(&self, message: String) {
         let _ = self.to_client.send(as_line(&message)).await;
     }
-}
-
-fn as_line(text: &str) -> Vec<u8> {
-    (one_line(text) + "\n").into_bytes()
-}
-
-/// A line with its end, which the last one is given if it has none.
-async fn next_line(input: &mut BufReader<impl AsyncRead + Unpin>) -> Option<Vec<u8>> {
-    let mut line = Vec::new();
-    input.read_until(b'\n', &mut line).await.ok()?;
-    if *line.last()? != b'\n' {
-        line.push(b'\n');
-    }
-    Some(line)
-}
-
-async fn write_lines(
-    mut lines: mpsc::Receiver<Vec<u8>>,
-    mut output: impl AsyncWrite + Unpin,
-) -> std::io::Result<()> {
-    while let Some(line) = lines.recv().await {
-        output.write_all(&line).await?;
-        output.flush().await?;
-    }
-    Ok(())
 }

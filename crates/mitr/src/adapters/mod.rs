@@ -13,7 +13,7 @@ use mitr_adapters::Options;
 use mitr_client::{Client, Error, ErrorKind};
 use serde_json::{Map, Value};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 struct Adapter {
     /// Ask the gate, but change no call, whatever it says and whether or not it answers
     #[arg(long)]
@@ -35,11 +35,15 @@ struct Adapter {
 impl Adapter {
     /// Also starts the log, on the standard error: the standard output belongs to the host.
     fn start(self, prefix: String) -> Options {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).with_target(false).init();
+        start_log();
         let Adapter { shadow, record, queue, context, session } = self;
         let session = session.filter(|name| !name.is_empty());
         Options { shadow, record, queue, context: context.unwrap_or_default(), session, prefix }
     }
+}
+
+pub fn start_log() {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).with_target(false).init();
 }
 
 /// What is wrong with the settings is for the adapter to act on: a shadow goes on, and a hook refuses.

@@ -1,17 +1,16 @@
 //! `mitr policy init` and `mitr policy schema`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::{ArgGroup, Args};
-use mitr_adapters::mcp::{Server, list_tools};
 use mitr_offline::starter;
-use mitr_policy::{Bundle, Policy, json, read_yaml};
+use mitr_policy::{Bundle, Policy, read_yaml};
 
-use super::cases;
-use crate::connection::block_on;
+use super::source::Source;
+use super::{cases, pins};
 use crate::output::{self, Exit};
 
 macro_rules! packs {
@@ -28,26 +27,27 @@ Examples:
   mitr policy init --from tools.json > policy.yaml
   mitr policy init --from http://127.0.0.1:8000/mcp -o policy.yaml
   mitr policy init -o policy.yaml -- mcp-server-git --repository .
+  mitr policy init --config mcp.json -o policy.yaml
   mitr policy init --pack finance -o policy.yaml";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("source").required(true))]
 pub struct Init {
-    /// A file with an MCP tools/list result, or the URL of a running MCP server
-    #[arg(long, value_name = "TOOLS_JSON", group = "source")]
-    from: Option<String>,
+    #[command(flatten)]
+    source: Source,
     /// A ready policy
-    #[arg(long, value_name = "NAME", group = "source", value_parser = PossibleValuesParser::new(PACKS.map(|(name, ..)| name)))]
+    #[arg(long, value_name = "NAME", group = "source", conflicts_with_all = ["prefix", "pin_tools", "judge_reads"])]
+    #[arg(value_parser = PossibleValuesParser::new(PACKS.map(|(name, ..)| name)))]
     pack: Option<String>,
-    /// What `mitr mcp --prefix` puts before each tool's name
-    #[arg(long, default_value = "", hide_default_value = true, conflicts_with = "pack")]
-    prefix: String,
+    /// Pin each tool's description and schema, as with --config, for `mitr mcp --pin-tools`
+    #[arg(long)]
+    pin_tools: bool,
+    /// Name the reading of resources and prompts too, as with --config, for `mitr mcp --judge-reads`
+    #[arg(long)]
+    judge_reads: bool,
     /// Write a new file, and a pack's cases beside it, in place of printing
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// An MCP server to start and ask
-    #[arg(last = true, value_name = "COMMAND", group = "source")]
-    command: Vec<String>,
 }
 
 impl Init {
@@ -76,24 +76,14 @@ impl Init {
     }
 
     fn starter(&self) -> anyhow::Result<String> {
-        let ask = |server: Server| block_on(async { Ok(list_tools(&server).await?.to_string()) });
-        let (name, listed) = match &self.from {
-            Some(url) if url.starts_with("http://") || url.starts_with("https://") => {
-                (None, ask(Server::Url(url.clone()))?)
-            }
-            Some(file) => (
-                Path::new(file).file_stem(),
-                std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?,
-            ),
-            None => (None, ask(Server::Command(self.command.clone()))?),
-        };
-        let tools = json::tool_list(listed.trim_start_matches('\u{feff}'))
-            .map_err(|reason| anyhow!("this is no tools/list result: {reason}"))?;
-        let text = starter::policy(
-            &name.map_or("tools".into(), |name| name.to_string_lossy()),
-            &self.prefix,
-            &tools,
-        );
+        let (offered, is_gateway) = (self.source.offered()?, self.source.config.is_some());
+        let mut text = starter::policy(&self.source.name(), &self.source.prefix, &offered.tools);
+        if is_gateway || self.judge_reads {
+            text += &starter::reads(&self.source.prefix, &offered.reads);
+        }
+        if is_gateway || self.pin_tools {
+            text += &pins::section(&offered.pins);
+        }
         Policy::compile(&Bundle::new("the new policy", &text))
             .map_err(|errors| anyhow!("these tools give no policy that loads\n\n{errors}"))?;
         Ok(text)

@@ -9,7 +9,9 @@ mod history;
 mod init;
 mod listing;
 mod live;
+mod pins;
 mod replay;
+mod source;
 
 use clap::Subcommand;
 
@@ -22,6 +24,8 @@ pub enum Command {
     Diff(diff::Diff),
     /// Write a starting policy, from a server's tools or from a pack
     Init(init::Init),
+    /// Show how MCP servers' tools differ from their pins in a policy, and renew the pins
+    Pins(pins::Pins),
     /// Find a policy's mistakes, prove its guarantees, and warn of weak spots
     Check(check::Check),
     /// Show the most that agents can do in a day with no person
@@ -54,6 +58,7 @@ impl Command {
         match self {
             Command::Diff(command) => command.run(),
             Command::Init(command) => command.run(),
+            Command::Pins(command) => command.run(),
             Command::Check(command) => command.run(),
             Command::Exposure(command) => command.run(),
             Command::Test(command) => command.run(),

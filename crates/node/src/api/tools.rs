@@ -29,7 +29,8 @@ async fn check(
     let work = move || {
         let mut refused = BTreeMap::new();
         for OfferedTool { name, context } in tools {
-            refused.extend(loaded.always_fails(&caller, &name, &context)?.map(|rule| (name, rule.to_owned())));
+            refused
+                .extend(loaded.always_fails(&caller, &name, &context)?.map(|rule| (name, rule.to_owned())));
         }
         Ok(CheckToolsResponse { refused })
     };

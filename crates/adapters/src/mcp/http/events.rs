@@ -12,7 +12,7 @@ pub(in crate::mcp) struct Events {
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub(in crate::mcp) struct Event {
-    pub(super) bytes: Bytes,
+    pub(in crate::mcp) bytes: Bytes,
     /// A client skips a byte-order mark only at the start of the stream.
     is_first: bool,
 }
@@ -79,7 +79,7 @@ impl Cutter {
 }
 
 impl Event {
-    pub(super) fn of(data: &str) -> Event {
+    pub(in crate::mcp) fn of(data: &str) -> Event {
         Event { bytes: Bytes::from_static(b"event: message\n\n"), is_first: false }.with_data(data)
     }
 
@@ -89,8 +89,8 @@ impl Event {
     }
 
     /// With an id, a client can ask for the rest of the stream later.
-    pub(super) fn has_id(&self) -> bool {
-        self.lines().any(|line| line.starts_with(b"id:"))
+    pub(in crate::mcp) fn id(&self) -> Option<&[u8]> {
+        self.lines().filter_map(|line| line.strip_prefix(b"id:")).last().map(<[u8]>::trim_ascii_start)
     }
 
     pub(super) fn with_data(&self, data: &str) -> Event {

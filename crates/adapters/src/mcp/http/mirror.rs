@@ -8,11 +8,11 @@ use crate::mcp::message::{HEADER_MISMATCH, Incoming, Rejection, ToolCall, error}
 
 pub(in crate::mcp) const METHOD: &str = "mcp-method";
 pub(in crate::mcp) const VERSION: &str = "mcp-protocol-version";
-const NAME: &str = "mcp-name";
+pub(in crate::mcp) const NAME: &str = "mcp-name";
 const PARAM_PREFIX: &str = "mcp-param-";
 
 /// Refuses headers that say something that the body, which is what is judged, does not.
-pub(super) fn check(headers: &HeaderMap, incoming: &Incoming) -> Result<(), Rejection> {
+pub(in crate::mcp) fn check(headers: &HeaderMap, incoming: &Incoming) -> Result<(), Rejection> {
     let differs = |name: &str, body: Option<&str>, is_required: bool| {
         let mut values = headers.get_all(name).iter();
         let is_equal =
@@ -72,7 +72,7 @@ pub(super) fn rewrite(headers: &mut HeaderMap, call: &ToolCall, name: &str, args
 }
 
 /// Mirrors each argument that `schema` marks with `x-mcp-header`.
-pub(super) fn mirror_by_schema(headers: &mut HeaderMap, schema: &Value, value: &Value) {
+pub(in crate::mcp) fn mirror_by_schema(headers: &mut HeaderMap, schema: &Value, value: &Value) {
     let name = schema.get("x-mcp-header").and_then(Value::as_str);
     let header = name.and_then(|name| HeaderName::try_from(format!("{PARAM_PREFIX}{name}")).ok());
     if let Some((header, text)) = header.zip(scalar(value)) {
@@ -129,7 +129,7 @@ fn decoded(value: &HeaderValue) -> Option<String> {
         .map_or(Some(text.to_owned()), |base64| String::from_utf8(BASE64_STANDARD.decode(base64).ok()?).ok())
 }
 
-fn set(headers: &mut HeaderMap, name: HeaderName, text: &str) {
+pub(in crate::mcp) fn set(headers: &mut HeaderMap, name: HeaderName, text: &str) {
     let is_safe = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
         && text.trim() == text
         && wrapped(text).is_none();

@@ -3,7 +3,8 @@
 mod asking;
 pub(super) mod events;
 pub(super) mod mirror;
-mod reply;
+pub(super) mod reply;
+mod schema;
 pub(super) mod upstream;
 
 use std::sync::{Arc, Once};
@@ -14,8 +15,8 @@ use axum::response::Response;
 use axum::serve::ListenerExt;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use mitr_client::{Client, Error, fresh_id};
-use serde_json::Value;
+use mitr_client::{Client, Error};
+use mitr_telemetry::TraceContext;
 use tokio::net::TcpListener;
 use url::Url;
 
@@ -23,23 +24,20 @@ use self::reply::{Exchange, end_to_end, json_response};
 use self::upstream::{Upstream, is_loopback};
 use super::TOKEN_PREFIX;
 use super::answer::{Answer, NO_FACTS};
-use super::holder::Holder;
 use super::judge::Judged;
-use super::list::Channel;
-use super::message::{Incoming, Rejection, ToolCall, without_words};
+use super::message::{Incoming, Rejection, without_words};
 use super::peer::Peer;
 use super::proxy::Proxy;
 use super::questions::{ToClient, greets_as_able};
+use super::spans::{PARENT, STATE, TOOL_CALL};
 use crate::Options;
 use crate::guard::Guard;
-use crate::json::{Object, without_bom};
+use crate::json::without_bom;
 
 pub(super) const MCP_SESSION: &str = "mcp-session-id";
-const OWN_SESSION: &str = "mitr-session";
-const OWN_TOKEN: &str = "mitr-token";
-/// The session of a token's clients that name none.
-const UNNAMED_SESSION: &str = "mcp";
-const REQUEST_BYTES_MAX: usize = 64 << 20;
+pub(super) const OWN_SESSION: &str = "mitr-session";
+pub(super) const OWN_TOKEN: &str = "mitr-token";
+pub(super) const REQUEST_BYTES_MAX: usize = 64 << 20;
 
 struct Endpoint {
     proxy: Arc<Proxy>,
@@ -115,10 +113,7 @@ async fn relay(endpoint: Arc<Endpoint>, request: Request, to_client: ToClient) -
 impl Endpoint {
     /// Takes what is meant for the gate out of `headers`.
     fn peer(&self, headers: &mut HeaderMap) -> Peer {
-        let text = |name| {
-            Some(String::from_utf8_lossy(headers.get(name)?.as_bytes()).into_owned())
-                .filter(|text| !text.is_empty())
-        };
+        let text = |name| header_text(headers, name);
         let token =
             text(OWN_TOKEN).or_else(|| headers.get_all(header::AUTHORIZATION).iter().find_map(gate_token));
         let (name, mcp_session) = (text(OWN_SESSION), text(MCP_SESSION));
@@ -131,22 +126,8 @@ impl Endpoint {
         });
         *headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
         let token = token.filter(|token| !self.guard.client().is_ok_and(|client| client.has_token(token)));
-        let (session, holder) = match (&self.guard.options.session, name, &mcp_session) {
-            (Some(for_all), ..) => (for_all.clone(), Holder::default()),
-            (None, Some(name), _) if name != UNNAMED_SESSION => (name.clone(), Holder::named(&name)),
-            (None, _, Some(id)) if id != UNNAMED_SESSION => (id.clone(), Holder::connected(id)),
-            // One session for them all, so that none can shed its taint.
-            _ => (UNNAMED_SESSION.to_owned(), Holder::unknown()),
-        };
-        Peer {
-            holder: if token.is_some() { Holder::default() } else { holder },
-            guard: token.as_ref().map_or_else(|| self.guard.clone(), |token| self.guard.with_token(token)),
-            owner: format!("{token:?}{session}"),
-            link: mcp_session.as_ref().map(|session| format!("{token:?}{session}")),
-            exchange: fresh_id(),
-            connection: mcp_session,
-            session,
-        }
+        let guard = token.as_ref().map_or_else(|| self.guard.clone(), |token| self.guard.with_token(token));
+        Peer { trace: trace_in(headers), ..Peer::over_http(guard, token.as_deref(), name, mcp_session) }
     }
 
     /// Gives the body that is to go to the server, or the client's answer in its place.
@@ -186,35 +167,34 @@ impl Endpoint {
         }
         // Even a cancelled request must get a response here.
         let cancelled = || (StatusCode::OK, Answer::cancelled().to(&call));
-        let body = match self.proxy.judge(peer, &call, to_client).await {
+        let body = match self.proxy.judge(peer, TOOL_CALL, &call, to_client).await {
             Judged::Run => body,
             Judged::Answer(response) => return Err((StatusCode::OK, response)),
             Judged::Cancelled => return Err(cancelled()),
             Judged::RunAs { name, args } => {
                 let values = serde_json::from_str(&args).unwrap_or_default();
                 if !mirror::rewrite(headers, &call, &name, &values) {
-                    let schema = self.schema(headers, &call, &name).await.unwrap_or_default();
+                    let schema =
+                        schema::of_tool(&self.upstream, headers, &call, &name).await.unwrap_or_default();
                     mirror::mirror_by_schema(headers, &schema, &values);
                 }
                 call.rewritten(&name, &args).into()
             }
         };
+        let body = self.proxy.traced(peer, &call, &body).map_or(body, Bytes::from);
         if self.proxy.withdraws(peer, &call).await { Err(cancelled()) } else { Ok(body) }
     }
+}
 
-    /// Asks the server for a tool's input schema, as the client of `call` would.
-    async fn schema(&self, headers: &HeaderMap, call: &ToolCall, name: &str) -> Option<Value> {
-        let mut meta: Value =
-            serde_json::from_str(Object::parse(&call.text)?.object("params").raw("_meta")?).ok()?;
-        meta.as_object_mut()?.remove("progressToken");
-        let mut channel = Channel::Http(self.upstream.clone(), mirror::without_call(headers));
-        let tools = channel.tools(Some(&meta)).await.ok()?;
-        tools
-            .iter()
-            .find(|tool| tool.get("name").is_some_and(|listed| listed == name))?
-            .get("inputSchema")
-            .cloned()
-    }
+pub(super) fn header_text(headers: &HeaderMap, name: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(headers.get(name)?.as_bytes()).into_owned()).filter(|text| !text.is_empty())
+}
+
+pub(super) fn trace_in(headers: &HeaderMap) -> Option<TraceContext> {
+    Some(TraceContext {
+        parent: header_text(headers, PARENT)?,
+        state: header_text(headers, STATE).unwrap_or_default(),
+    })
 }
 
 fn gate_token(authorization: &HeaderValue) -> Option<String> {

@@ -34,9 +34,9 @@ const HOP_HEADERS: [&str; 12] = [
 ];
 
 /// With these a server turns a request away before it runs, as when a session or a credential has expired.
-const NOT_RUN_STATUSES: [u16; 8] = [400, 401, 403, 404, 406, 413, 415, 429];
+pub(in crate::mcp) const NOT_RUN_STATUSES: [u16; 8] = [400, 401, 403, 404, 406, 413, 415, 429];
 /// With these, something before the server gave up waiting for it, whatever the body says.
-const CUT_SHORT_STATUSES: [u16; 3] = [408, 502, 504];
+pub(in crate::mcp) const CUT_SHORT_STATUSES: [u16; 3] = [408, 502, 504];
 
 /// One HTTP request, and the JSON-RPC requests in it that are still open.
 pub(super) struct Exchange {
@@ -76,7 +76,7 @@ impl Exchange {
             let mut events = events?;
             let why = match events.next().await {
                 Ok(Some(event)) => {
-                    exchange.is_resumable |= event.has_id();
+                    exchange.is_resumable |= event.id().is_some();
                     let rewritten = exchange.observe(&event.data(), StatusCode::OK).await;
                     let event = rewritten.map(|data| event.with_data(&data)).unwrap_or(event);
                     return Some((Ok::<_, Infallible>(event.bytes), (exchange, Some(events))));
@@ -154,11 +154,11 @@ async fn report_apart(finished: Vec<Finished>) {
     }
 }
 
-fn broken(error: reqwest::Error) -> String {
+pub(in crate::mcp) fn broken(error: reqwest::Error) -> String {
     format!("the server did not answer: {}", anyhow::Error::from(error.without_url()).root_cause())
 }
 
-pub(super) fn json_response(status: StatusCode, body: String) -> Response {
+pub(in crate::mcp) fn json_response(status: StatusCode, body: String) -> Response {
     (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
 }
 

@@ -63,7 +63,7 @@ impl Upstream {
     }
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
+pub(in crate::mcp) fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use mitr_client::api::{
-    self, AddIssuerRequest, FindIssuersRequest, FindIssuersResponse, ListIssuersRequest, ListIssuersResponse, ReadmitRequest, RemoveIssuerRequest,
+    self, AddIssuerRequest, FindIssuersRequest, FindIssuersResponse, ListIssuersRequest, ListIssuersResponse,
+    ReadmitRequest, RemoveIssuerRequest,
 };
 use mitr_engine::Error as EngineError;
 use mitr_engine::act::Act;
