@@ -50,7 +50,7 @@ def call_ms(api: Api, tool: str, args: object = None) -> float:
 
 def load(cluster: Cluster, quiet: Api, name: str, numbers: range, file: Path) -> str:
     file.write_text("name,iban\n" + "".join(f"Holder {number},{iban(number)}\n" for number in numbers))
-    times = []
+    times: list[float] = []
     with ThreadPoolExecutor(1) as pool:
         started = time.monotonic()
         loading = pool.submit(cluster.run, "list", "load", name, file, timeout=600)
