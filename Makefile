@@ -67,6 +67,7 @@ bench:
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/neighbours.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/large_state.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/changes.py
+	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/archive.py
 	target/dist/examples/gate_speed
 	target/dist/examples/proof_speed
 	target/dist/examples/shell_speed

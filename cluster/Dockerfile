@@ -14,7 +14,7 @@ FROM ${BASE_IMAGE}
 # A new volume takes its owner from the folder that it covers.
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates curl libz3-4 \
     && rm -rf /var/lib/apt/lists \
-    && install -d -o 10001 -g 10001 -m 700 /node /cluster /cluster/n1 /cluster/n2 /cluster/n3
+    && install -d -o 10001 -g 10001 -m 700 /node /archive /cluster /cluster/n1 /cluster/n2 /cluster/n3
 COPY --from=build /source/target/release/mitr /usr/local/bin/mitr
 COPY --chown=10001:10001 cluster/admin.sh /usr/local/bin/mitr-admin
 COPY --chown=10001:10001 cluster/pod.sh /usr/local/bin/mitr-pod

@@ -116,6 +116,17 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "No calendar has taken the last day's seal."}
 
+      - alert: MitrArchiveLate
+        expr: mitr_archive_delay_seconds > 600
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} cannot write to the archive or read from it, so its disk is filling."}
+
+      - alert: MitrErasureLate
+        expr: mitr_pending_erasures > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has had an erasure to carry out for an hour."}
+
       - alert: MitrSealPending
         expr: max by (job) (mitr_pending_seal_age_seconds) > 24 * 3600
         for: 1h

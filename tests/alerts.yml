@@ -45,6 +45,17 @@ tests:
         eval_time: 110m
         exp_samples: [{labels: '{}', value: 1}]
 
+  - name: the archive fails, and an erasure is not carried out
+    interval: 1m
+    input_series:
+      - {series: 'mitr_archive_delay_seconds{job="mitr", instance="n1"}', values: 0+60x80}
+      - {series: 'mitr_pending_erasures{job="mitr", instance="n1"}', values: 1x80}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="MitrArchiveLate"}', eval_time: 9m, exp_samples: []}
+      - expr: 'count(ALERTS{alertname=~"MitrArchiveLate|MitrErasureLate", alertstate="firing"})'
+        eval_time: 70m
+        exp_samples: [{labels: '{}', value: 2}]
+
   - name: with every node down there is no quorum, and an earlier disagreement still shows
     interval: 1m
     input_series:

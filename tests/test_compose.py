@@ -42,7 +42,7 @@ def shell(tmp_path_factory):
             yield run
         finally:
             print(run("docker compose logs"))
-            run("docker compose down --volumes --timeout 1")
+            run(f"COMPOSE_FILE=$COMPOSE_FILE:{ROOT}/cluster/compose.archive.yml docker compose down --volumes -t 1")
             run(f"docker image rm --force $(docker image ls --quiet --filter label=mitr.test={name}-base)")
 
 
@@ -85,7 +85,11 @@ def test_one_step_replaces_a_node_that_lost_its_volume(shell, answer):
 
 
 def test_new_containers_go_on_from_the_volumes(shell, answer):
-    shell("docker compose down; docker compose up --detach --wait; docker compose kill n1")
+    """They come back with the override that gives them a volume for the archive."""
+    override = f"COMPOSE_FILE=$COMPOSE_FILE:{ROOT}/cluster/compose.archive.yml"
+    archive = "docker compose run --rm -T admin journal archive --to file:///archive"
+    assert "archived to" in shell(f"docker compose down; {override}; docker compose up --detach --wait; {archive}")
+    shell("docker compose kill n1")
     search = f"docker compose run --rm --no-deps -T admin journal search --json --id {answer['id']}"
     assert json.loads(shell(search))["sha256"] == answer["sha256"]
     wait_for(lambda: "record" in shell("docker compose run --rm -T admin freeze --all || true"), 60)

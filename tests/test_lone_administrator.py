@@ -65,6 +65,7 @@ class Attacker(random.Random):
             "DropCandidate": {},
             "DropList": {"name": "payees"},
             "EnrolKey": self.choice(self.keys[1:]).enrolment,
+            "EraseTexts": {"agent": "payer"},
             "FreeSessions": {"agent": "payer", "idle_s": 0},
             "Freeze": scope,
             "LoadList": {"name": "payees", "keys": "exact", "restart": True, "hash": hashlib.sha256().hexdigest()},
@@ -78,6 +79,7 @@ class Attacker(random.Random):
             "RemoveIssuer": {"name": "own"},
             "RemoveMember": {"name": "n1"},
             "RemoveWebhook": {"name": "own"},
+            "RetireSegments": {"older_than_s": 1},
             "RevokeHold": {},
             "RevokeKey": {
                 "id": self.choice([*self.keys, *filter(None, [self.bank.bob.key, self.bank.director.key])]).id
@@ -90,6 +92,7 @@ class Attacker(random.Random):
             "SealJournal": {},
             "SignHold": {},
             "StartCandidate": {"source": self.choice(POLICIES) + LIST},
+            "StartArchive": {"url": self.bank.cluster.folder.as_uri()},
             "StartExport": {},
             "Transfer": {"to": "n1"},
             "Unfreeze": scope,

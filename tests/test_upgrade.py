@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
-from evidence import story
+from evidence import segments, story
 from evidence.verifiers import EXTRACT, WHOLE, all_verifiers_hold, alone
 from faults.load import POLICY, assert_kept, await_more, decide, exported, force_snapshot, insist, lead, logged, pay
 from harness import BINARY, ROOT, mitr, releases, wait_for
@@ -58,9 +58,9 @@ def await_status(cluster, node, **wanted):
 
 
 @contextlib.contextmanager
-def payments(cluster, old):
+def payments(cluster, old, name="payer"):
     """Both releases' command lines and Python packages pay cents. Gives the answers; a call that fails raises."""
-    answers, stop, env = [], threading.Event(), cluster.client_env(cluster.token("payer"))
+    answers, stop, env = [], threading.Event(), cluster.client_env(cluster.token(name))
 
     def starting_at(first):
         return env | {"MITR_URL": ",".join(node.url for node in cluster.nodes[first:] + cluster.nodes[:first])}
@@ -106,6 +106,21 @@ def assert_old_verifiers_hold(cluster, old, *options):
         assert found.status == 0, found.text
 
 
+def assert_archives_while_it_serves(cluster, old, folder):
+    whole, archive = cluster.nodes[0].journal.read_bytes(), folder / "archive"
+    archive.mkdir()
+    with payments(cluster, old, "second payer") as answers:
+        await_more(answers)
+        cluster.run("settings", "segment_bytes=65536", "local_bytes=0")
+        cluster.run("journal", "archive", "--to", archive.as_uri())
+        segments.await_dropped(cluster, whole.count(b"\n"))
+        await_more(answers)
+    records = all_verifiers_hold(cluster, folder)
+    assert all(answer["proceed"] and records[answer["seq"]]["sha256"] == answer["sha256"] for answer in answers)
+    assert segments.joined(archive).startswith(whole)
+    assert_old_verifiers_hold(cluster, old, "--replay")
+
+
 def test_a_live_cluster_is_upgraded_node_by_node_and_loses_nothing(make_old_cluster, old, tmp_path):
     cluster, parts = make_old_cluster(state.POLICY), {}
     n1, n2, n3 = cluster.nodes
@@ -139,6 +154,7 @@ def test_a_live_cluster_is_upgraded_node_by_node_and_loses_nothing(make_old_clus
     all_verifiers_hold(cluster, tmp_path)
     assert_old_verifiers_hold(cluster, old, "--replay")
     cluster.settle()
+    assert_archives_while_it_serves(cluster, old, tmp_path)
 
 
 def test_a_pinned_cluster_goes_back_to_the_old_release(make_old_cluster, old):

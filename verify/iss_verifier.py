@@ -14,6 +14,7 @@ import concurrent.futures
 import datetime
 import functools
 import hashlib
+import io
 import itertools
 import json
 import operator
@@ -24,7 +25,7 @@ import struct
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, BinaryIO, NamedTuple, Optional, TypeVar
+from typing import Any, NamedTuple, Optional, TypeVar
 
 # ------------------------------------------------------------------------------
 # Streebog-256 (GOST R 34.11-2012, RFC 6986), for many messages at once.
@@ -228,6 +229,7 @@ READ_AHEAD_BYTES_MAX = 16 << 20
 TAIL_BYTES = 158
 TAIL = re.compile(rb',"sha256":"([0-9a-f]{64})","streebog256":"([0-9a-f]{64})"}')
 START = re.compile(rb'{"v":(\d{1,19}),"seq":(\d{1,19}),"ts":"([-\d]{10}T[:\d]{8}\.\d{6})Z","kind":"([^"]*)"')
+EPOCH = datetime.datetime(1970, 1, 1)
 NO_HASHES = (bytes(32), bytes(32))
 # What a record of the wrong shape raises when it is used.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -258,7 +260,7 @@ def parse_start(line: bytes) -> Record:
     if start is None:
         raise ValueError("it does not start with v, seq, ts and kind")
     ts = start[3].decode()
-    micros = (datetime.datetime.fromisoformat(ts) - datetime.datetime(1970, 1, 1)) // datetime.timedelta.resolution
+    micros = (datetime.datetime.fromisoformat(ts) - EPOCH) // datetime.timedelta.resolution
     return {"v": int(start[1]), "seq": int(start[2]), "ts": ts + "Z", "micros": micros, "kind": start[4].decode()}
 
 
@@ -294,9 +296,9 @@ def chain_faults(previous: tuple[bytes, bytes], lines: Sequence[bytes]) -> list[
     return ["" if streebog == claim[1] else broken for streebog, claim in zip(streebog256(bodies), claims[1:])] + faults
 
 
-def read_chunks(file: BinaryIO) -> Iterator[list[bytes]]:
+def read_chunks(file: io.BufferedIOBase, size: int) -> Iterator[list[bytes]]:
     """The file's lines, less line ends, blank lines and a byte-order mark. Shows progress on standard error."""
-    size, done, shown = os.fstat(file.fileno()).st_size, 0, time.monotonic()
+    done, shown = 0, time.monotonic()
     # A terminal redraws one line; a log gets a new one now and then.
     pause, end = (0.3, "\r") if sys.stderr.isatty() else (5.0, "\n")
     while data := file.read(CHUNK_BYTES) + file.readline(LINE_MAX_BYTES + 2):
@@ -337,6 +339,46 @@ def in_a_pool(work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[t
             running.extend(itertools.islice(submitted, 1))
             task, future = running.popleft()
             yield task, future.result()
+
+
+# ------------------------------------------------------------------------------
+# A record with its proofs, as an extract and a preface hold it.
+
+HASHES = rb'(\[(?:"[0-9a-f]{64}"(?:,"[0-9a-f]{64}")*)?\])'
+EARLIER = rb'(?:,"earlier":{"size":([1-9][0-9]{0,18}),"proof":%b})?' % HASHES
+PROOFS = re.compile(rb'{"proof":%b%b(?:,"texts":("[^"\\]*(?:\\.[^"\\]*)*"))?' % (HASHES, EARLIER))
+NO_RECORD = "the first line from this seq on is not a record with its proof"
+Head = tuple[int, bytes]  # A tree's size and root.
+
+
+class Entry(NamedTuple):
+    seq: Optional[int]
+    fault: str = ""
+    line: bytes = b""
+    earlier: Optional[Head] = None
+    texts: Optional[bytes] = None  # The record's detached texts.
+
+
+def prove(text: bytes, head: Head) -> Entry:
+    """Follows a line's proofs."""
+    if len(text) > LINE_MAX_BYTES:
+        return Entry(None, TOO_LONG)
+    before, _, after = text.partition(b',"record":')
+    seq, line = None, after[:-1]
+    try:
+        require(after.endswith(b"}"), "it is cut off")
+        seq, proofs = parse_start(line)["seq"], PROOFS.fullmatch(before)
+        if proofs is None:
+            return Entry(seq, "its proof is malformed")
+
+        def follow(size: int, proof: bytes) -> Head:
+            return size, root_from(size, seq, leaf_hash(line), [bytes.fromhex(node) for node in json.loads(proof)])
+
+        require(follow(head[0], proofs[1]) == head, "its proof does not lead to the extract's checkpoint")
+        earlier = follow(int(proofs[2]), proofs[3]) if proofs[2] else None
+        return Entry(seq, "", line, earlier, json.loads(proofs[4]).encode() if proofs[4] else None)
+    except ValueError as error:
+        return Entry(seq, NO_RECORD if seq is None else str(error))
 
 
 # ------------------------------------------------------------------------------
@@ -906,6 +948,7 @@ class Stamp:
 # What a journal and an extract are both checked for, and the command line that both scripts share.
 
 EXTRACT_START = b'{"extract":'
+PREFACE_START = b'{"preface":'
 
 
 class Seal:
@@ -922,6 +965,7 @@ class Evidence:
         self.trust: list[bytes] = options.trust
         self.headers: dict[int, bytes] = options.headers
         self.records = 0
+        self.first = 0  # The seq that a part of a journal starts at.
         self.genesis = b""
         self.trusted_without_genesis: Optional[int] = None  # A trusted restore's seq.
         self.keys = Keys()
@@ -951,6 +995,8 @@ class Evidence:
         self.signatures.take(record, self.keys.origin)
 
     def anchor(self, record: Record) -> None:
+        if self.first and record["seal"] not in self.seals:
+            return  # A part may start after the seal.
         require(record["seal"] in self.seals, "the seal that it anchors is not recorded")
         seal, stamp = self.seals[record["seal"]], Stamp(from_base64(record["ots"]))
         require(stamp.digest == sha256(seal.note.whole.encode()), "its proof is not for the seal's checkpoint")
@@ -1040,18 +1086,23 @@ def say(text: str) -> None:
     print(text.encode("unicode_escape").decode())
 
 
-def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: str) -> None:
-    """Gives `check` the file's first chunk of lines and the rest, reports, and exits."""
+def from_file(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: str) -> Evidence:
+    """Gives `check` the file's first chunk of lines and the rest."""
+    with pathlib.Path(path).open("rb") as file:
+        chunks = read_chunks(file, os.fstat(file.fileno()).st_size)
+        first = next(chunks, [b""])
+        if len(first[0]) > LINE_MAX_BYTES:
+            raise UnreadableError(f"it starts with no record: {TOO_LONG}")
+        if not first[0].startswith((b'{"v":', EXTRACT_START, PREFACE_START)) and not claimed_hashes(first[0])[0]:
+            raise UnreadableError("it is neither a journal nor an extract")
+        return check(first, chunks)
+
+
+def run(check: Callable[[], Evidence]) -> None:
+    """Reports what `check` finds, and exits."""
     try:
-        with pathlib.Path(path).open("rb") as file:
-            chunks = read_chunks(file)
-            first = next(chunks, [b""])
-            if len(first[0]) > LINE_MAX_BYTES:
-                raise UnreadableError(f"it starts with no record: {TOO_LONG}")
-            if not first[0].startswith((b'{"v":', EXTRACT_START)) and not claimed_hashes(first[0])[0]:
-                raise UnreadableError("it is neither a journal nor an extract")
-            evidence = check(first, chunks)
-            evidence.check_trust()
+        evidence = check()
+        evidence.check_trust()
     except TamperedError as fault:
         say(f"TAMPERED at seq {fault.seq}: {fault.why}")
         sys.exit(1)
@@ -1071,39 +1122,6 @@ def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: s
 # ------------------------------------------------------------------------------
 # The check itself.
 
-HASHES = rb'(\[(?:"[0-9a-f]{64}"(?:,"[0-9a-f]{64}")*)?\])'
-PROOFS = re.compile(rb'{"proof":%b(?:,"earlier":{"size":([1-9][0-9]{0,18}),"proof":%b})?' % (HASHES, HASHES))
-NO_RECORD = "the first line from this seq on is not a record with its proof"
-Head = tuple[int, bytes]  # A tree's size and root.
-
-
-class Entry(NamedTuple):
-    seq: Optional[int]
-    fault: str = ""
-    line: bytes = b""
-    earlier: Optional[Head] = None
-
-
-def prove(text: bytes, head: Head) -> Entry:
-    """Follows a line's proofs."""
-    if len(text) > LINE_MAX_BYTES:
-        return Entry(None, TOO_LONG)
-    before, _, after = text.partition(b',"record":')
-    seq, line = None, after[:-1]
-    try:
-        require(after.endswith(b"}"), "it is cut off")
-        seq, proofs = parse_start(line)["seq"], PROOFS.fullmatch(before)
-        if proofs is None:
-            return Entry(seq, "its proof is malformed")
-
-        def follow(size: int, proof: bytes) -> Head:
-            return size, root_from(size, seq, leaf_hash(line), [bytes.fromhex(node) for node in json.loads(proof)])
-
-        require(follow(head[0], proofs[1]) == head, "its proof does not lead to the extract's checkpoint")
-        return Entry(seq, "", line, follow(int(proofs[2]), proofs[3]) if proofs[2] else None)
-    except ValueError as error:
-        return Entry(seq, NO_RECORD if seq is None else str(error))
-
 
 def prove_chunk(chunk: tuple[Head, list[bytes]]) -> list[Entry]:
     return [prove(text, chunk[0]) for text in chunk[1]]
@@ -1118,7 +1136,7 @@ def read_header(text: bytes) -> Note:
         require(compact({"extract": version, "checkpoint": note.whole}) == text, "it has another spelling")
     except MALFORMED as error:
         raise TamperedError(0, "the extract's first line is not a signed checkpoint") from error
-    if version != 1:
+    if version not in (1, 2):
         raise UnreadableError(f"the extract has version {version}; use a newer verifier")
     return note
 
@@ -1127,7 +1145,7 @@ class Extract(Evidence):
     def __init__(self, options: argparse.Namespace) -> None:
         super().__init__(options, is_extract=True)
         self.next_seq = 0
-        self.decisions = 0
+        self.decisions = self.texts = 0
         self.leaves = hashlib.sha256()
         self.export: Record = {}
         # Where earlier proofs lead that a later record must bear out, each with the first seq to lead there.
@@ -1166,6 +1184,9 @@ class Extract(Evidence):
             [fault] = chain_faults(NO_HASHES, [entry.line])
             require(not fault, fault)
         self.take(record, entry.line, leaf)
+        if entry.texts is not None:
+            require(record.get("texts") == sha256(entry.texts).hex(), "its texts are not those that it has the hash of")
+            self.texts += 1
         changes_keys = kind in ("member", "restore")
         require(entry.earlier or not changes_keys, "nothing shows that the voters before it signed it")
         if entry.earlier:
@@ -1197,12 +1218,14 @@ class Extract(Evidence):
         chosen = compact(export.get("filter")).decode()
         self.proved.append(f"they are all that {export.get('by')} exported at {export['ts']} with the filter {chosen}")
         self.not_proved.append("that no other decision fits the filter, or that the verdicts follow from the policy")
+        if self.texts:
+            self.proved.append(f"{self.texts} records come with the texts that they have the hash of")
         super().describe()
 
 
 def main() -> None:
     options = common_options(__doc__).parse_args()
-    run(Extract(options).check, options.ledger)
+    run(lambda: from_file(Extract(options).check, options.ledger))
 
 
 if __name__ == "__main__":

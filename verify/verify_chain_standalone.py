@@ -3,6 +3,7 @@
 """Checks a MITR journal offline: both hash chains, the order, every signed checkpoint, and the anchors.
 
     python verify_chain_standalone.py --replay --ledger gate_actions.jsonl
+    python verify_chain_standalone.py --replay --ledger archive/ --since 2026-03-01 --until 2026-04-01
 
 Exit status: 0 it holds, 1 tampered, 2 unreadable, 3 it holds as far as it is signed.
 """
@@ -11,11 +12,14 @@ import argparse
 import base64
 import collections
 import concurrent.futures
+import contextlib
 import copy
 import datetime
 import fractions
 import functools
+import gzip
 import hashlib
+import io
 import itertools
 import json
 import math
@@ -26,9 +30,10 @@ import re
 import struct
 import sys
 import time
+import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, BinaryIO, Optional, TypeVar
+from typing import Any, NamedTuple, Optional, TypeVar
 
 # ------------------------------------------------------------------------------
 # Streebog-256 (GOST R 34.11-2012, RFC 6986), for many messages at once.
@@ -232,6 +237,7 @@ READ_AHEAD_BYTES_MAX = 16 << 20
 TAIL_BYTES = 158
 TAIL = re.compile(rb',"sha256":"([0-9a-f]{64})","streebog256":"([0-9a-f]{64})"}')
 START = re.compile(rb'{"v":(\d{1,19}),"seq":(\d{1,19}),"ts":"([-\d]{10}T[:\d]{8}\.\d{6})Z","kind":"([^"]*)"')
+EPOCH = datetime.datetime(1970, 1, 1)
 NO_HASHES = (bytes(32), bytes(32))
 # What a record of the wrong shape raises when it is used.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -262,7 +268,7 @@ def parse_start(line: bytes) -> Record:
     if start is None:
         raise ValueError("it does not start with v, seq, ts and kind")
     ts = start[3].decode()
-    micros = (datetime.datetime.fromisoformat(ts) - datetime.datetime(1970, 1, 1)) // datetime.timedelta.resolution
+    micros = (datetime.datetime.fromisoformat(ts) - EPOCH) // datetime.timedelta.resolution
     return {"v": int(start[1]), "seq": int(start[2]), "ts": ts + "Z", "micros": micros, "kind": start[4].decode()}
 
 
@@ -298,9 +304,9 @@ def chain_faults(previous: tuple[bytes, bytes], lines: Sequence[bytes]) -> list[
     return ["" if streebog == claim[1] else broken for streebog, claim in zip(streebog256(bodies), claims[1:])] + faults
 
 
-def read_chunks(file: BinaryIO) -> Iterator[list[bytes]]:
+def read_chunks(file: io.BufferedIOBase, size: int) -> Iterator[list[bytes]]:
     """The file's lines, less line ends, blank lines and a byte-order mark. Shows progress on standard error."""
-    size, done, shown = os.fstat(file.fileno()).st_size, 0, time.monotonic()
+    done, shown = 0, time.monotonic()
     # A terminal redraws one line; a log gets a new one now and then.
     pause, end = (0.3, "\r") if sys.stderr.isatty() else (5.0, "\n")
     while data := file.read(CHUNK_BYTES) + file.readline(LINE_MAX_BYTES + 2):
@@ -910,6 +916,7 @@ class Stamp:
 # What a journal and an extract are both checked for, and the command line that both scripts share.
 
 EXTRACT_START = b'{"extract":'
+PREFACE_START = b'{"preface":'
 
 
 class Seal:
@@ -926,6 +933,7 @@ class Evidence:
         self.trust: list[bytes] = options.trust
         self.headers: dict[int, bytes] = options.headers
         self.records = 0
+        self.first = 0  # The seq that a part of a journal starts at.
         self.genesis = b""
         self.trusted_without_genesis: Optional[int] = None  # A trusted restore's seq.
         self.keys = Keys()
@@ -955,6 +963,8 @@ class Evidence:
         self.signatures.take(record, self.keys.origin)
 
     def anchor(self, record: Record) -> None:
+        if self.first and record["seal"] not in self.seals:
+            return  # A part may start after the seal.
         require(record["seal"] in self.seals, "the seal that it anchors is not recorded")
         seal, stamp = self.seals[record["seal"]], Stamp(from_base64(record["ots"]))
         require(stamp.digest == sha256(seal.note.whole.encode()), "its proof is not for the seal's checkpoint")
@@ -1044,18 +1054,23 @@ def say(text: str) -> None:
     print(text.encode("unicode_escape").decode())
 
 
-def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: str) -> None:
-    """Gives `check` the file's first chunk of lines and the rest, reports, and exits."""
+def from_file(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: str) -> Evidence:
+    """Gives `check` the file's first chunk of lines and the rest."""
+    with pathlib.Path(path).open("rb") as file:
+        chunks = read_chunks(file, os.fstat(file.fileno()).st_size)
+        first = next(chunks, [b""])
+        if len(first[0]) > LINE_MAX_BYTES:
+            raise UnreadableError(f"it starts with no record: {TOO_LONG}")
+        if not first[0].startswith((b'{"v":', EXTRACT_START, PREFACE_START)) and not claimed_hashes(first[0])[0]:
+            raise UnreadableError("it is neither a journal nor an extract")
+        return check(first, chunks)
+
+
+def run(check: Callable[[], Evidence]) -> None:
+    """Reports what `check` finds, and exits."""
     try:
-        with pathlib.Path(path).open("rb") as file:
-            chunks = read_chunks(file)
-            first = next(chunks, [b""])
-            if len(first[0]) > LINE_MAX_BYTES:
-                raise UnreadableError(f"it starts with no record: {TOO_LONG}")
-            if not first[0].startswith((b'{"v":', EXTRACT_START)) and not claimed_hashes(first[0])[0]:
-                raise UnreadableError("it is neither a journal nor an extract")
-            evidence = check(first, chunks)
-            evidence.check_trust()
+        evidence = check()
+        evidence.check_trust()
     except TamperedError as fault:
         say(f"TAMPERED at seq {fault.seq}: {fault.why}")
         sys.exit(1)
@@ -1070,6 +1085,163 @@ def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: s
         for line in lines:
             say(f"  {line}")
     sys.exit(status)
+
+
+# ------------------------------------------------------------------------------
+# A folder of segments, read as one journal.
+
+SEGMENT_NAME = re.compile(r"((\d+)-(\d{8}T\d{6}Z))(\.jsonl\.gz|\.preface\.gz|\.index)")
+Listing = dict[int, set[tuple[int, pathlib.Path]]]  # By number: each name's time, and its path with no ending.
+
+
+class SegmentError(TamperedError):
+    def __init__(self, seq: int, segment: str, why: object) -> None:
+        super().__init__(seq, f"segment {segment}: {why}")
+
+
+class Segment(NamedTuple):
+    number: int
+    path: pathlib.Path
+    first: int
+    sha256: str
+    closing: Note
+
+
+def time_option(text: str) -> int:
+    """Microseconds since 1970, from RFC 3339 or a date in UTC."""
+    time = datetime.datetime.fromisoformat(re.sub("[Zz]$", "+00:00", text))
+    require(time.tzinfo or len(text) == len("2026-01-15"), "a time needs its offset")
+    return (
+        time.replace(tzinfo=None) - (time.utcoffset() or datetime.timedelta()) - EPOCH
+    ) // datetime.timedelta.resolution
+
+
+def list_segments(folder: pathlib.Path) -> Listing:
+    listing: Listing = {}
+    for name in filter(None, (SEGMENT_NAME.fullmatch(path.name) for path in folder.iterdir())):
+        with contextlib.suppress(ValueError):
+            time = (datetime.datetime.strptime(name[3], "%Y%m%dT%H%M%SZ") - EPOCH) // datetime.timedelta.resolution
+            listing.setdefault(int(name[2]), set()).add((time, folder / name[1]))
+    # A restored cluster goes on from some of the segments in the folder above.
+    if restored := re.match(r"restored-(\d+)-", folder.name):
+        first = int(restored[1])
+        listing.update((number, names) for number, names in list_segments(folder.parent).items() if number < first)
+    return listing
+
+
+@contextlib.contextmanager
+def opened(path: pathlib.Path, ending: str, seq: int, damaged: str) -> Iterator[gzip.GzipFile]:
+    try:
+        with gzip.open(f"{path}{ending}") as file:
+            yield file
+    except FileNotFoundError as error:
+        raise SegmentError(seq, path.name, f"its {ending} file is missing") from error
+    except (EOFError, gzip.BadGzipFile, zlib.error, *MALFORMED) as error:
+        raise SegmentError(seq, path.name, damaged) from error
+
+
+def read_label(number: int, path: pathlib.Path, seq: int) -> Segment:
+    with opened(path, ".preface.gz", seq, "its label is damaged") as file:
+        label = json.loads(file.readline(LINE_MAX_BYTES))
+        if label["segment"] != 1:
+            raise UnreadableError(f"segment {path.name} has version {label['segment']}; use a newer verifier")
+        if label["name"] != path.name:
+            raise SegmentError(seq, path.name, f"it is labelled {label['name']}")
+        return Segment(number, path, int(label["first"]), label["sha256"], Note(label["closing"]))
+
+
+class Folder:
+    def __init__(self, folder: pathlib.Path, since: Optional[int], until: Optional[int]) -> None:
+        """Chooses the segments that may hold records from `since` on and before `until`."""
+        listing = {number: sorted(names) for number, names in sorted(list_segments(folder.resolve()).items())}
+        # A name has its first record's time to the second, rounded down.
+        older = [number for number, names in listing.items() if since is not None and names[0][0] + 10**6 <= since]
+        # The oldest may be half deleted. If it is not retired, the next one says so.
+        whole = (n for n, names in listing.items() if any(pathlib.Path(f"{at}.jsonl.gz").exists() for _, at in names))
+        first = max([*older, next(whole, 0)])
+        self.segments: list[Segment] = []
+        for number in (number for number in listing if number >= first):
+            (time, path), *twins = listing[number]
+            seq = self.segments[-1].closing.size if self.segments else 0
+            if self.segments and number != self.segments[-1].number + 1:
+                raise SegmentError(seq, f"{self.segments[-1].number + 1:012}", "it is missing")
+            if until is not None and time >= until:
+                break
+            if twins:
+                raise SegmentError(seq, path.name, f"its number is repeated by {twins[0][1].name}")
+            segment = read_label(number, path, seq)
+            if (self.segments or number == 0) and segment.first != seq:
+                raise SegmentError(seq, path.name, f"it starts at seq {segment.first}")
+            self.segments.append(segment)
+        if not self.segments:
+            raise UnreadableError(f"{folder} holds no segment{' of that time' if listing else ''}")
+
+    def chunks(self) -> Iterator[list[bytes]]:
+        """The first one's preface, if records came before it, and then the lines of all."""
+        first = self.segments[0]
+        if first.first:
+            with opened(first.path, ".preface.gz", first.first, "its preface is damaged") as file:
+                preface = file.read().splitlines()[1:]
+                require(preface, "it is empty")
+            yield preface
+        for done, segment in enumerate(self.segments):
+            if sys.stderr.isatty():
+                print(f"{done} of {len(self.segments)} segments", end="\r", file=sys.stderr)
+            changed = "its lines are not those that its label has the hash of"
+            with opened(segment.path, ".jsonl.gz", segment.first, changed) as file:
+                digest = hashlib.sha256()
+                while data := file.read(1 << 20):
+                    digest.update(data)
+                require(digest.hexdigest() == segment.sha256, changed)
+                size, _ = file.tell(), file.seek(0)
+                yield from read_chunks(file, size)
+
+    def named(self, fault: TamperedError) -> TamperedError:
+        if isinstance(fault, SegmentError):
+            return fault
+        first, within = self.segments[0], [it.path.name for it in self.segments if it.first <= fault.seq]
+        before = f"{first.number - 1:012}" if fault.seq + 1 == first.first else first.path.name
+        return SegmentError(fault.seq, within[-1] if within else before, fault.why)
+
+
+# ------------------------------------------------------------------------------
+# A record with its proofs, as an extract and a preface hold it.
+
+HASHES = rb'(\[(?:"[0-9a-f]{64}"(?:,"[0-9a-f]{64}")*)?\])'
+EARLIER = rb'(?:,"earlier":{"size":([1-9][0-9]{0,18}),"proof":%b})?' % HASHES
+PROOFS = re.compile(rb'{"proof":%b%b(?:,"texts":("[^"\\]*(?:\\.[^"\\]*)*"))?' % (HASHES, EARLIER))
+NO_RECORD = "the first line from this seq on is not a record with its proof"
+Head = tuple[int, bytes]  # A tree's size and root.
+
+
+class Entry(NamedTuple):
+    seq: Optional[int]
+    fault: str = ""
+    line: bytes = b""
+    earlier: Optional[Head] = None
+    texts: Optional[bytes] = None  # The record's detached texts.
+
+
+def prove(text: bytes, head: Head) -> Entry:
+    """Follows a line's proofs."""
+    if len(text) > LINE_MAX_BYTES:
+        return Entry(None, TOO_LONG)
+    before, _, after = text.partition(b',"record":')
+    seq, line = None, after[:-1]
+    try:
+        require(after.endswith(b"}"), "it is cut off")
+        seq, proofs = parse_start(line)["seq"], PROOFS.fullmatch(before)
+        if proofs is None:
+            return Entry(seq, "its proof is malformed")
+
+        def follow(size: int, proof: bytes) -> Head:
+            return size, root_from(size, seq, leaf_hash(line), [bytes.fromhex(node) for node in json.loads(proof)])
+
+        require(follow(head[0], proofs[1]) == head, "its proof does not lead to the extract's checkpoint")
+        earlier = follow(int(proofs[2]), proofs[3]) if proofs[2] else None
+        return Entry(seq, "", line, earlier, json.loads(proofs[4]).encode() if proofs[4] else None)
+    except ValueError as error:
+        return Entry(seq, NO_RECORD if seq is None else str(error))
 
 
 # ------------------------------------------------------------------------------
@@ -1238,6 +1410,10 @@ WINDOW_MAX_S = {
 }
 
 
+def span_of(window: str) -> int:
+    return scaled(window.removesuffix("s")) // 10**12
+
+
 class Usage:
     def __init__(self, budget: tuple[str, str] = ("", "")) -> None:
         self.budget = budget  # Its name and window.
@@ -1253,6 +1429,14 @@ class Budgets:
     def __init__(self) -> None:
         self.by_key = Expiring()
         self.refundable = Expiring()  # By a decision's seq: its time, and its spends that a failure gives back.
+        self.unseen = (0, 0)  # For a part: how many records came before it, and the time of the last.
+
+    def inherits(self, window: str, now: int) -> bool:
+        """Whether a spend from before a part can still count. A rolling window's spends leave a little late."""
+        records, then = self.unseen
+        if not records or window in ("forever", "session"):
+            return records > 0
+        return now - then <= (WINDOW_MAX_S[window] * SECOND if window in WINDOW_MAX_S else 2 * span_of(window))
 
     def used(self, key: str, now: int) -> int:
         usage: Usage = self.by_key.get(key, Usage())
@@ -1271,7 +1455,7 @@ class Budgets:
             fits = until in usage.parts if usage.parts else 0 < until - now <= WINDOW_MAX_S[window] * SECOND
             fits = fits and until % (60 * SECOND) == 0
         else:
-            fits = until - now >= scaled(window.removesuffix("s")) // 10**12
+            fits = until - now >= span_of(window)
         require(fits, f"its spend leaves budget {budget['name']} at the wrong time")
         usage.used = min(usage.used + scaled(entry["spend"]), USE_MAX)
         usage.parts[until] = min(usage.parts.get(until, 0) + scaled(entry["spend"]), USE_MAX)
@@ -1289,6 +1473,9 @@ class Budgets:
             require(self.by_key.pop(key, Usage(named)).budget == named, "it clears a key of another budget")
 
     def refund(self, outcome: Record) -> None:
+        if outcome["decision"] < self.unseen[0]:
+            require(not (outcome.get("refunds") and outcome["ok"]), "it refunds what was not spent, or did not fail")
+            return
         _, spends = self.refundable.pop(outcome["decision"], (0, []))
         for refund in outcome.get("refunds", []):
             require(refund in spends and outcome["ok"] is False, "it refunds what was not spent, or did not fail")
@@ -1320,6 +1507,15 @@ class Session:
 class Rounds:
     def __init__(self) -> None:
         self.sessions = Expiring()
+        self.is_part = False
+
+    def inherit(self, record: Record) -> None:
+        """Takes in a decision from before a part, whose halt or hold still lasts."""
+        session = self.sessions.setdefault((record["agent"], record["session"]), Session())
+        session.held_until = max(session.held_until, record.get("expires", 0))
+        if "halted_until" in record:
+            session.streaks[record["tool"]] = Streak()
+            session.streaks[record["tool"]].halted_until = record["halted_until"]
 
     def touch(self, record: Record, settings: Record) -> Session:
         """Notes a call or a report, after ending the counts and halts that have run out."""
@@ -1347,6 +1543,9 @@ class Rounds:
         if tool in session.in_doubt and "follows" not in record and not streak.halted_until:
             streak = Streak()
         session.in_doubt.discard(tool)
+        # A count that a part has not seen begin is taken on trust, once a refusal tells its round.
+        if self.is_part and not streak.round and "follows" in record:
+            streak.round, streak.last = max(record.get("round", 0) - 1, 0), record["follows"]
         require(record.get("follows") == streak.last, "it does not follow the session's last refusal of this tool")
         halted_until = None
         if counted:
@@ -1393,8 +1592,9 @@ class Proofs:
         if proof["by"] != "cache" and not (is_proved and record["tier"] != "R5"):
             return
         # A cached proof leaves budgets out.
+        # A proof rests only on which texts are equal, and that is all that a detached record tells of them.
         facts = [
-            value
+            f"#{record['facts'].index(value)}" if isinstance(value, str) and value.startswith("#") else value
             for fact, value in zip(tool["facts"], record["facts"])
             if not (isinstance(fact["source"], dict) and "budget_used" in fact["source"])
         ]
@@ -1462,6 +1662,22 @@ class Replay:
             self.void(lambda act: key_of(act) == record["key"])
         elif kind == "clear":
             self.budgets.clear(record, self.matrix.tools if self.matrix else [])
+
+    def inherit(self, record: Record) -> None:
+        """Takes in a record of a part's preface, on trust."""
+        if record["kind"] == "decision":
+            self.rounds.inherit(record)
+            if "expires" in record:
+                self.use_hold(record)
+        elif record["kind"] == "hold":
+            # Its signer's record may have been replaced by a later one.
+            self.open_hold(record)["signers"][record["by"]] = record
+        else:
+            self.take(record)
+
+    def resume(self, records: int, micros: int) -> None:
+        """Hears that the part follows so many records, the last of this time."""
+        self.budgets.unseen, self.proofs.forgotten_before, self.rounds.is_part = (records, micros), records, True
 
     def caller(self, record: Record) -> None:
         name = record["name"]
@@ -1598,6 +1814,9 @@ class Replay:
             agrees = call.value(budget["spend"]) in (spend, None) and call.value(budget["limit"]) in (limit, None)
             require(agrees and spend >= 0, f"its spend or limit of budget {name} is not the policy's")
             used = self.budgets.used(entry["key"], record["micros"])
+            # What was spent before a part is taken on trust, for as long as it can count.
+            if self.budgets.inherits(budget["window"], record["micros"]):
+                used = max(used, scaled(entry["used"]))
             require(not passed or used + spend <= limit, f"it overspends budget {name}")
             require(used == scaled(entry["used"]), f"its use of budget {name} is miscounted")
             require(passed or used + spend > limit, f"it fails budget {name}, which has room")
@@ -1609,17 +1828,111 @@ class Replay:
 
 
 # ------------------------------------------------------------------------------
+# A part of a journal starts with a preface: where the past ended, and its records that are still in force.
+
+
+class Part:
+    def __init__(self, lines: Iterator[bytes], evidence: Evidence, replay: Optional[Replay]) -> None:
+        """Takes the preface from `lines`, and its records in."""
+        self.first = 0
+        self.retired_by: Optional[int] = None  # The record that retired all before it.
+        self.recorded_by: Optional[int] = None  # The record that has the hash of its preface.
+        self.changes: dict[int, Optional[Head]] = {}  # The changes of keys that no checkpoint has covered so far.
+        try:
+            self.read(lines, evidence, replay)
+        except MALFORMED as error:
+            raise TamperedError(self.first, f"its preface is wrong: {error}") from error
+        evidence.signatures.by_keys = evidence.signatures.by_tokens = 0
+        evidence.records = evidence.first = self.first
+        if replay:
+            replay.resume(self.first, self.micros)
+
+    def read(self, lines: Iterator[bytes], evidence: Evidence, replay: Optional[Replay]) -> None:
+        text = next(lines)
+        header, self.digest = json.loads(text), hashlib.sha256(text + b"\n")
+        if header["preface"] != 1:
+            raise UnreadableError(f"its preface has version {header['preface']}; use a newer verifier")
+        self.first, self.micros = int(header["records"]), int(header["ts_micros"])
+        require(0 <= self.micros < 10**17, "its time is out of range")
+        self.hashes = bytes.fromhex(header["sha256"]), bytes.fromhex(header["streebog256"])
+        self.tree = Tree()
+        self.tree.size, self.tree.peaks = self.first, [bytes.fromhex(peak) for peak in header["peaks"]]
+        require(len(self.tree.peaks) == bin(self.first).count("1"), "its peaks do not fit its size")
+        head, last = (self.first, self.tree.root()), -1
+        for text in itertools.islice(lines, header["count"]):
+            self.digest.update(text + b"\n")
+            entry = prove(text, head)
+            require(not entry.fault, "the proof of one of its records does not lead to its peaks")
+            record = parse_record(entry.line, parse_start(entry.line))
+            require(record["seq"] > last, "its records are out of order")
+            last = record["seq"]
+            evidence.take(record, entry.line, leaf_hash(entry.line))
+            if record["kind"] == "genesis":
+                require(chain_faults(NO_HASHES, [entry.line]) == [""], "its genesis starts no chain")
+            elif record["kind"] == "member":
+                self.changes[last] = entry.earlier
+            elif record["kind"] == "checkpoint":
+                self.hand_over(Note(record["note"]), evidence)
+            if replay:
+                replay.inherit(record)
+        require(evidence.records == header["count"] > 0, f"it lists {header['count']} records")
+
+    def hand_over(self, note: Note, evidence: Evidence) -> None:
+        evidence.keys.accept(note)
+        for seq in [seq for seq in self.changes if seq < note.size]:
+            require(
+                self.changes.pop(seq) == (note.size, note.root), f"the voters before record {seq} did not sign that"
+            )
+
+    def take(self, record: Record) -> None:
+        """Notes what the cluster recorded of the part's own start."""
+        event = record["event"] if record["kind"] == "archive" else None
+        if event == "retire" and record["first"] >= self.first:
+            self.retired_by = record["seq"]
+        elif event == "segment" and record["first"] == self.first:
+            if record["preface_sha256"] != self.digest.hexdigest():
+                why = f"its preface is not the one that record {record['seq']} has the hash of"
+                raise TamperedError(self.first, why)
+            self.recorded_by = record["seq"]
+
+    def finish(self, checkpoints: int, signed: int, since: Optional[int]) -> None:
+        """What comes before a part must be retired, or older than the user asked for."""
+        if not checkpoints:
+            raise TamperedError(self.first, "no checkpoint vouches for its preface")
+        if (self.retired_by is None or self.retired_by >= signed) and (since is None or since <= self.micros):
+            raise TamperedError(self.first - 1, "it is missing, and no record retires it")
+
+    def describe(self, evidence: Evidence, times: str, is_replayed: bool) -> None:
+        first, proved = self.first, evidence.proved
+        proved.append(f"it is a part: records {first} to {evidence.records - 1}, {times}")
+        proved.append("the keys, policy, callers and holds that it starts from are earlier records")
+        if self.retired_by:
+            proved.append(f"record {self.retired_by} retired all before it")
+        if self.recorded_by:
+            proved.append(f"record {self.recorded_by} has the hash of its preface")
+        evidence.not_proved.append(
+            f"anything of the records before {first}, or that none of them ended one in its preface"
+        )
+        if is_replayed:
+            earlier = "what was spent, how many refusals were counted, and which proofs were made"
+            evidence.not_proved.append(f"{earlier} before record {first}")
+
+
+# ------------------------------------------------------------------------------
 # The check itself.
 
 Linked = tuple[tuple[bytes, bytes], list[bytes]]
 
 
-def linked(chunks: Iterable[list[bytes]]) -> Iterator[Linked]:
+def linked(previous: tuple[bytes, bytes], chunks: Iterable[list[bytes]]) -> Iterator[Linked]:
     """Each chunk with the hashes that the line before it claims, so that chunks can be checked apart."""
-    previous = NO_HASHES
-    for lines in chunks:
+    for lines in filter(None, chunks):
         yield previous, lines
         previous = claimed_hashes(lines[-1])
+
+
+def ts_of(micros: int) -> str:
+    return (EPOCH + datetime.timedelta(microseconds=micros)).isoformat(timespec="microseconds") + "Z"
 
 
 def check_chunk(chunk: Linked) -> list[str]:
@@ -1636,17 +1949,54 @@ class Journal(Evidence):
         self.unsigned: collections.deque[tuple[bytes, str]] = collections.deque()  # Each leaf, and its kind.
         self.last_note = ""
         self.checkpoints = 0
+        self.since: Optional[int] = options.since
+        self.part: Optional[Part] = None
+        self.folder: Optional[Folder] = None
+
+    def check_folder(self, path: pathlib.Path, until: Optional[int]) -> Evidence:
+        self.folder = Folder(path, self.since, until)
+        try:
+            chunks = self.folder.chunks()
+            return self.check(next(chunks, [b""]), chunks)
+        except TamperedError as fault:
+            raise self.folder.named(fault) from None
+
+    def begin_part(self, chunk: list[bytes], rest: Iterator[list[bytes]]) -> tuple[Part, list[bytes]]:
+        """Also gives what is left of the chunk in which the preface ends."""
+        left = collections.deque(chunk)
+
+        def lines() -> Iterator[bytes]:
+            while left:
+                yield left.popleft()
+                left.extend([] if left else next(rest, []))
+
+        part = self.part = Part(lines(), self, self.replay)
+        self.signed, self.ts = part.tree, ts_of(part.micros)
+        if self.kept and self.kept.size < part.first:
+            raise UnreadableError(f"the kept checkpoint is older than this part, from seq {part.first}")
+        if self.kept and self.kept.size == part.first:
+            self.compare(self.kept)
+        return part, list(left)
 
     def check(self, first: list[bytes], rest: Iterator[list[bytes]]) -> Evidence:
         if first[0].startswith(EXTRACT_START):
             raise UnreadableError("it is an extract; check it with iss_verifier.py")
-        for (_, lines), faults in on_all_cores(check_chunk, linked(itertools.chain([first], rest))):
+        part, first = self.begin_part(first, rest) if first[0].startswith(PREFACE_START) else (None, first)
+        chunks = linked(part.hashes if part else NO_HASHES, itertools.chain([first], rest))
+        for (_, lines), faults in on_all_cores(check_chunk, chunks):
             for line, fault in zip(lines, faults):
                 seq = self.records
                 try:
                     self.line(line, fault)
                 except MALFORMED as error:
                     raise TamperedError(seq, error) from error
+        if self.folder:
+            try:
+                self.sign(self.folder.segments[-1].closing, self.records)
+            except ValueError as error:
+                raise TamperedError(self.records, error) from error
+        if part:
+            part.finish(self.checkpoints, self.signed.size, self.since)
         if self.kept and not 1 <= self.kept.size <= self.records:
             why = f"the file ends here, but the kept checkpoint covers {self.kept.size} records"
             raise TamperedError(self.records, why)
@@ -1664,29 +2014,40 @@ class Journal(Evidence):
         self.take(record, line, leaf)
         if record["kind"] == "checkpoint":
             self.checkpoint(record, line)
-        elif record["kind"] == "seal":
+        # A part's first records may come before the record of the checkpoint that it starts at.
+        elif record["kind"] == "seal" and (self.last_note or not self.part):
             require(record["note"] == self.last_note, "it does not seal the last checkpoint")
         self.ts = record["ts"]
         self.unsigned.append((leaf, record["kind"]))
         if self.kept and self.kept.size == self.records:
             self.compare(self.kept)
+        if self.part:
+            self.part.take(record)
         if self.replay:
             self.replay.take(record)
 
     def checkpoint(self, record: Record, line: bytes) -> None:
-        seq, note, start = record["seq"], Note(record["note"]), self.signed.size
+        seq, note = record["seq"], Note(record["note"])
         # No signature covers the last checkpoint record, so every byte of one must follow from what is signed.
         body = {"v": 1, "seq": seq, "ts": self.ts, "kind": "checkpoint", "size": note.size, "note": note.whole}
         exact = compact(body)[:-1] == line[:-TAIL_BYTES]
         require(exact, "it is not the one record that its checkpoint can make here")
+        self.sign(note, seq)
+
+    def sign(self, note: Note, seq: int) -> None:
+        """Takes in a checkpoint that follows `seq` records."""
+        start = self.signed.size
         self.keys.accept(note)
+        require(note.size >= start, "the checkpoint covers nothing new")
         if note.size > seq:
             raise TamperedError(start, f"the checkpoint at seq {seq} covers {note.size} records, so some were removed")
         while self.signed.size < note.size:
             self.signed.add(self.unsigned.popleft()[0])
         if self.signed.root() != note.root:
             why = f"records {start} to {note.size - 1} are not those that the checkpoint at seq {seq} signs"
-            raise TamperedError(start, why)
+            raise TamperedError(
+                start, why if note.size > start else "its preface is not of the records that were signed"
+            )
         self.last_note = note.whole
         self.checkpoints += 1
 
@@ -1698,7 +2059,14 @@ class Journal(Evidence):
             raise TamperedError(0, f"the first {kept.size} records are not those of the kept checkpoint")
 
     def describe(self) -> None:
-        self.proved.append(f"{self.records} records are in order and chained under SHA-256 and Streebog-256")
+        if self.folder:
+            first, last = self.folder.segments[0].path.name, self.folder.segments[-1].path.name
+            self.proved.append(f"the segments from {first} to {last} follow one another")
+        if self.part:
+            self.part.describe(self, f"after {ts_of(self.part.micros)} and up to {self.ts}", bool(self.replay))
+        self.proved.append(
+            f"{self.records - self.first} records are in order and chained under SHA-256 and Streebog-256"
+        )
         signed = self.signed.size
         self.proved.append(f"a majority of the voters signed the first {signed}, in {self.checkpoints} checkpoints")
         if self.kept:
@@ -1720,8 +2088,17 @@ def main() -> None:
     kept = "a checkpoint kept from earlier, which the file must still reach"
     note = file_option(lambda text: Note(text.strip() + "\n"))
     parser.add_argument("--checkpoint", type=note, metavar="FILE", help=kept)
+    since = "in a folder of segments, start at the one that holds this time: RFC 3339, or a date in UTC"
+    parser.add_argument("--since", type=time_option, metavar="TIME", help=since)
+    until = "in a folder of segments, end with the last that starts before this time"
+    parser.add_argument("--until", type=time_option, metavar="TIME", help=until)
     options = parser.parse_args()
-    run(Journal(options).check, options.ledger)
+    journal, path = Journal(options), pathlib.Path(options.ledger)
+    if not path.is_dir() and (options.since, options.until) != (None, None):
+        parser.error("--since and --until choose among a folder's segments")
+    run(
+        lambda: journal.check_folder(path, options.until) if path.is_dir() else from_file(journal.check, options.ledger)
+    )
 
 
 if __name__ == "__main__":

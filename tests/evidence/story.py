@@ -29,13 +29,14 @@ def payment(amount):
     return {"amount": amount, "payee": "Пётр"}
 
 
-def tell(cluster):
+def tell(cluster, before_each=lambda: None):
     """Returns the answers that tests refer to."""
     clerk = cluster.nodes[0].api(cluster.token("clerk", role="clerk"))
     director = cluster.nodes[-1].api(cluster.token("director", "signer", role="director"))
     answers = {}
 
     def call(name, verdict, tool, args=None, **fields):
+        before_each()
         answers[name] = clerk.decide(tool, args, **fields).ok()
         assert answers[name]["verdict"] == verdict, answers[name]
         return answers[name]

@@ -15,8 +15,8 @@ PORT_BLOCK = 200
 
 
 def environment(**extra):
-    """This process's, less any cluster or collector of the user's own, and with no public calendar."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("MITR_", "OTEL_"))}
+    """This process's, less any cluster, collector or bucket of the user's own, and with no public calendar."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("MITR_", "OTEL_", "AWS_"))}
     return {**kept, "MITR_CALENDARS": "none", **extra}
 
 

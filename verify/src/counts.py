@@ -21,6 +21,10 @@ WINDOW_MAX_S = {
 }
 
 
+def span_of(window: str) -> int:
+    return scaled(window.removesuffix("s")) // 10**12
+
+
 class Usage:
     def __init__(self, budget: tuple[str, str] = ("", "")) -> None:
         self.budget = budget  # Its name and window.
@@ -36,6 +40,14 @@ class Budgets:
     def __init__(self) -> None:
         self.by_key = Expiring()
         self.refundable = Expiring()  # By a decision's seq: its time, and its spends that a failure gives back.
+        self.unseen = (0, 0)  # For a part: how many records came before it, and the time of the last.
+
+    def inherits(self, window: str, now: int) -> bool:
+        """Whether a spend from before a part can still count. A rolling window's spends leave a little late."""
+        records, then = self.unseen
+        if not records or window in ("forever", "session"):
+            return records > 0
+        return now - then <= (WINDOW_MAX_S[window] * SECOND if window in WINDOW_MAX_S else 2 * span_of(window))
 
     def used(self, key: str, now: int) -> int:
         usage: Usage = self.by_key.get(key, Usage())
@@ -54,7 +66,7 @@ class Budgets:
             fits = until in usage.parts if usage.parts else 0 < until - now <= WINDOW_MAX_S[window] * SECOND
             fits = fits and until % (60 * SECOND) == 0
         else:
-            fits = until - now >= scaled(window.removesuffix("s")) // 10**12
+            fits = until - now >= span_of(window)
         require(fits, f"its spend leaves budget {budget['name']} at the wrong time")
         usage.used = min(usage.used + scaled(entry["spend"]), USE_MAX)
         usage.parts[until] = min(usage.parts.get(until, 0) + scaled(entry["spend"]), USE_MAX)
@@ -72,6 +84,9 @@ class Budgets:
             require(self.by_key.pop(key, Usage(named)).budget == named, "it clears a key of another budget")
 
     def refund(self, outcome: Record) -> None:
+        if outcome["decision"] < self.unseen[0]:
+            require(not (outcome.get("refunds") and outcome["ok"]), "it refunds what was not spent, or did not fail")
+            return
         _, spends = self.refundable.pop(outcome["decision"], (0, []))
         for refund in outcome.get("refunds", []):
             require(refund in spends and outcome["ok"] is False, "it refunds what was not spent, or did not fail")
@@ -103,6 +118,15 @@ class Session:
 class Rounds:
     def __init__(self) -> None:
         self.sessions = Expiring()
+        self.is_part = False
+
+    def inherit(self, record: Record) -> None:
+        """Takes in a decision from before a part, whose halt or hold still lasts."""
+        session = self.sessions.setdefault((record["agent"], record["session"]), Session())
+        session.held_until = max(session.held_until, record.get("expires", 0))
+        if "halted_until" in record:
+            session.streaks[record["tool"]] = Streak()
+            session.streaks[record["tool"]].halted_until = record["halted_until"]
 
     def touch(self, record: Record, settings: Record) -> Session:
         """Notes a call or a report, after ending the counts and halts that have run out."""
@@ -130,6 +154,9 @@ class Rounds:
         if tool in session.in_doubt and "follows" not in record and not streak.halted_until:
             streak = Streak()
         session.in_doubt.discard(tool)
+        # A count that a part has not seen begin is taken on trust, once a refusal tells its round.
+        if self.is_part and not streak.round and "follows" in record:
+            streak.round, streak.last = max(record.get("round", 0) - 1, 0), record["follows"]
         require(record.get("follows") == streak.last, "it does not follow the session's last refusal of this tool")
         halted_until = None
         if counted:

@@ -3,6 +3,7 @@
 import argparse
 import concurrent.futures
 import json
+import os
 import pathlib
 import sys
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ from .stamps import Stamp
 from .tree import sha256
 
 EXTRACT_START = b'{"extract":'
+PREFACE_START = b'{"preface":'
 
 
 class Seal:
@@ -41,6 +43,7 @@ class Evidence:
         self.trust: list[bytes] = options.trust
         self.headers: dict[int, bytes] = options.headers
         self.records = 0
+        self.first = 0  # The seq that a part of a journal starts at.
         self.genesis = b""
         self.trusted_without_genesis: Optional[int] = None  # A trusted restore's seq.
         self.keys = Keys()
@@ -70,6 +73,8 @@ class Evidence:
         self.signatures.take(record, self.keys.origin)
 
     def anchor(self, record: Record) -> None:
+        if self.first and record["seal"] not in self.seals:
+            return  # A part may start after the seal.
         require(record["seal"] in self.seals, "the seal that it anchors is not recorded")
         seal, stamp = self.seals[record["seal"]], Stamp(from_base64(record["ots"]))
         require(stamp.digest == sha256(seal.note.whole.encode()), "its proof is not for the seal's checkpoint")
@@ -159,18 +164,23 @@ def say(text: str) -> None:
     print(text.encode("unicode_escape").decode())
 
 
-def run(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: str) -> None:
-    """Gives `check` the file's first chunk of lines and the rest, reports, and exits."""
+def from_file(check: Callable[[list[bytes], Iterator[list[bytes]]], Evidence], path: str) -> Evidence:
+    """Gives `check` the file's first chunk of lines and the rest."""
+    with pathlib.Path(path).open("rb") as file:
+        chunks = read_chunks(file, os.fstat(file.fileno()).st_size)
+        first = next(chunks, [b""])
+        if len(first[0]) > LINE_MAX_BYTES:
+            raise UnreadableError(f"it starts with no record: {TOO_LONG}")
+        if not first[0].startswith((b'{"v":', EXTRACT_START, PREFACE_START)) and not claimed_hashes(first[0])[0]:
+            raise UnreadableError("it is neither a journal nor an extract")
+        return check(first, chunks)
+
+
+def run(check: Callable[[], Evidence]) -> None:
+    """Reports what `check` finds, and exits."""
     try:
-        with pathlib.Path(path).open("rb") as file:
-            chunks = read_chunks(file)
-            first = next(chunks, [b""])
-            if len(first[0]) > LINE_MAX_BYTES:
-                raise UnreadableError(f"it starts with no record: {TOO_LONG}")
-            if not first[0].startswith((b'{"v":', EXTRACT_START)) and not claimed_hashes(first[0])[0]:
-                raise UnreadableError("it is neither a journal nor an extract")
-            evidence = check(first, chunks)
-            evidence.check_trust()
+        evidence = check()
+        evidence.check_trust()
     except TamperedError as fault:
         say(f"TAMPERED at seq {fault.seq}: {fault.why}")
         sys.exit(1)

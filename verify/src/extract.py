@@ -9,16 +9,13 @@ import argparse
 import hashlib
 import itertools
 import json
-import re
 from collections.abc import Iterator
-from typing import NamedTuple, Optional
 
-from .evidence import EXTRACT_START, Evidence, common_options, run
+from .entries import Entry, Head, prove
+from .evidence import EXTRACT_START, Evidence, common_options, from_file, run
 from .lines import (
-    LINE_MAX_BYTES,
     MALFORMED,
     NO_HASHES,
-    TOO_LONG,
     Record,
     TamperedError,
     UnreadableError,
@@ -30,40 +27,7 @@ from .lines import (
     require,
 )
 from .notes import Note
-from .tree import leaf_hash, root_from
-
-HASHES = rb'(\[(?:"[0-9a-f]{64}"(?:,"[0-9a-f]{64}")*)?\])'
-PROOFS = re.compile(rb'{"proof":%b(?:,"earlier":{"size":([1-9][0-9]{0,18}),"proof":%b})?' % (HASHES, HASHES))
-NO_RECORD = "the first line from this seq on is not a record with its proof"
-Head = tuple[int, bytes]  # A tree's size and root.
-
-
-class Entry(NamedTuple):
-    seq: Optional[int]
-    fault: str = ""
-    line: bytes = b""
-    earlier: Optional[Head] = None
-
-
-def prove(text: bytes, head: Head) -> Entry:
-    """Follows a line's proofs."""
-    if len(text) > LINE_MAX_BYTES:
-        return Entry(None, TOO_LONG)
-    before, _, after = text.partition(b',"record":')
-    seq, line = None, after[:-1]
-    try:
-        require(after.endswith(b"}"), "it is cut off")
-        seq, proofs = parse_start(line)["seq"], PROOFS.fullmatch(before)
-        if proofs is None:
-            return Entry(seq, "its proof is malformed")
-
-        def follow(size: int, proof: bytes) -> Head:
-            return size, root_from(size, seq, leaf_hash(line), [bytes.fromhex(node) for node in json.loads(proof)])
-
-        require(follow(head[0], proofs[1]) == head, "its proof does not lead to the extract's checkpoint")
-        return Entry(seq, "", line, follow(int(proofs[2]), proofs[3]) if proofs[2] else None)
-    except ValueError as error:
-        return Entry(seq, NO_RECORD if seq is None else str(error))
+from .tree import leaf_hash, sha256
 
 
 def prove_chunk(chunk: tuple[Head, list[bytes]]) -> list[Entry]:
@@ -79,7 +43,7 @@ def read_header(text: bytes) -> Note:
         require(compact({"extract": version, "checkpoint": note.whole}) == text, "it has another spelling")
     except MALFORMED as error:
         raise TamperedError(0, "the extract's first line is not a signed checkpoint") from error
-    if version != 1:
+    if version not in (1, 2):
         raise UnreadableError(f"the extract has version {version}; use a newer verifier")
     return note
 
@@ -88,7 +52,7 @@ class Extract(Evidence):
     def __init__(self, options: argparse.Namespace) -> None:
         super().__init__(options, is_extract=True)
         self.next_seq = 0
-        self.decisions = 0
+        self.decisions = self.texts = 0
         self.leaves = hashlib.sha256()
         self.export: Record = {}
         # Where earlier proofs lead that a later record must bear out, each with the first seq to lead there.
@@ -127,6 +91,9 @@ class Extract(Evidence):
             [fault] = chain_faults(NO_HASHES, [entry.line])
             require(not fault, fault)
         self.take(record, entry.line, leaf)
+        if entry.texts is not None:
+            require(record.get("texts") == sha256(entry.texts).hex(), "its texts are not those that it has the hash of")
+            self.texts += 1
         changes_keys = kind in ("member", "restore")
         require(entry.earlier or not changes_keys, "nothing shows that the voters before it signed it")
         if entry.earlier:
@@ -158,12 +125,14 @@ class Extract(Evidence):
         chosen = compact(export.get("filter")).decode()
         self.proved.append(f"they are all that {export.get('by')} exported at {export['ts']} with the filter {chosen}")
         self.not_proved.append("that no other decision fits the filter, or that the verdicts follow from the policy")
+        if self.texts:
+            self.proved.append(f"{self.texts} records come with the texts that they have the hash of")
         super().describe()
 
 
 def main() -> None:
     options = common_options(__doc__).parse_args()
-    run(Extract(options).check, options.ledger)
+    run(lambda: from_file(Extract(options).check, options.ledger))
 
 
 if __name__ == "__main__":

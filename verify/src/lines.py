@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import datetime
+import io
 import itertools
 import json
 import os
@@ -10,7 +11,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 from .streebog import streebog256
 from .tree import sha256
@@ -28,6 +29,7 @@ READ_AHEAD_BYTES_MAX = 16 << 20
 TAIL_BYTES = 158
 TAIL = re.compile(rb',"sha256":"([0-9a-f]{64})","streebog256":"([0-9a-f]{64})"}')
 START = re.compile(rb'{"v":(\d{1,19}),"seq":(\d{1,19}),"ts":"([-\d]{10}T[:\d]{8}\.\d{6})Z","kind":"([^"]*)"')
+EPOCH = datetime.datetime(1970, 1, 1)
 NO_HASHES = (bytes(32), bytes(32))
 # What a record of the wrong shape raises when it is used.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -58,7 +60,7 @@ def parse_start(line: bytes) -> Record:
     if start is None:
         raise ValueError("it does not start with v, seq, ts and kind")
     ts = start[3].decode()
-    micros = (datetime.datetime.fromisoformat(ts) - datetime.datetime(1970, 1, 1)) // datetime.timedelta.resolution
+    micros = (datetime.datetime.fromisoformat(ts) - EPOCH) // datetime.timedelta.resolution
     return {"v": int(start[1]), "seq": int(start[2]), "ts": ts + "Z", "micros": micros, "kind": start[4].decode()}
 
 
@@ -94,9 +96,9 @@ def chain_faults(previous: tuple[bytes, bytes], lines: Sequence[bytes]) -> list[
     return ["" if streebog == claim[1] else broken for streebog, claim in zip(streebog256(bodies), claims[1:])] + faults
 
 
-def read_chunks(file: BinaryIO) -> Iterator[list[bytes]]:
+def read_chunks(file: io.BufferedIOBase, size: int) -> Iterator[list[bytes]]:
     """The file's lines, less line ends, blank lines and a byte-order mark. Shows progress on standard error."""
-    size, done, shown = os.fstat(file.fileno()).st_size, 0, time.monotonic()
+    done, shown = 0, time.monotonic()
     # A terminal redraws one line; a log gets a new one now and then.
     pause, end = (0.3, "\r") if sys.stderr.isatty() else (5.0, "\n")
     while data := file.read(CHUNK_BYTES) + file.readline(LINE_MAX_BYTES + 2):

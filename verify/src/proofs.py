@@ -21,8 +21,9 @@ class Proofs:
         if proof["by"] != "cache" and not (is_proved and record["tier"] != "R5"):
             return
         # A cached proof leaves budgets out.
+        # A proof rests only on which texts are equal, and that is all that a detached record tells of them.
         facts = [
-            value
+            f"#{record['facts'].index(value)}" if isinstance(value, str) and value.startswith("#") else value
             for fact, value in zip(tool["facts"], record["facts"])
             if not (isinstance(fact["source"], dict) and "budget_used" in fact["source"])
         ]

@@ -59,6 +59,22 @@ class Replay:
         elif kind == "clear":
             self.budgets.clear(record, self.matrix.tools if self.matrix else [])
 
+    def inherit(self, record: Record) -> None:
+        """Takes in a record of a part's preface, on trust."""
+        if record["kind"] == "decision":
+            self.rounds.inherit(record)
+            if "expires" in record:
+                self.use_hold(record)
+        elif record["kind"] == "hold":
+            # Its signer's record may have been replaced by a later one.
+            self.open_hold(record)["signers"][record["by"]] = record
+        else:
+            self.take(record)
+
+    def resume(self, records: int, micros: int) -> None:
+        """Hears that the part follows so many records, the last of this time."""
+        self.budgets.unseen, self.proofs.forgotten_before, self.rounds.is_part = (records, micros), records, True
+
     def caller(self, record: Record) -> None:
         name = record["name"]
         if record["event"] == "create":
@@ -194,6 +210,9 @@ class Replay:
             agrees = call.value(budget["spend"]) in (spend, None) and call.value(budget["limit"]) in (limit, None)
             require(agrees and spend >= 0, f"its spend or limit of budget {name} is not the policy's")
             used = self.budgets.used(entry["key"], record["micros"])
+            # What was spent before a part is taken on trust, for as long as it can count.
+            if self.budgets.inherits(budget["window"], record["micros"]):
+                used = max(used, scaled(entry["used"]))
             require(not passed or used + spend <= limit, f"it overspends budget {name}")
             require(used == scaled(entry["used"]), f"its use of budget {name} is miscounted")
             require(passed or used + spend > limit, f"it fails budget {name}, which has room")

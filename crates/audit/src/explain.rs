@@ -168,6 +168,7 @@ fn recorded(matrix: &Matrix, fact: &FactValue) -> String {
         FactValue::Bool(value) => value.to_string(),
         FactValue::Number(number) => number.to_string(),
         FactValue::Text(index) => constant(matrix, Value::Text(*index)),
+        FactValue::OtherText(place @ ..0x1_0000) => format!("a detached text, as in fact {}", place + 1),
         FactValue::OtherText(hash) => format!("a text with the hash #{hash:016x}"),
         FactValue::Withheld(_) => "withheld".into(),
     }

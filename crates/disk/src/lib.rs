@@ -2,9 +2,11 @@
 
 mod device;
 mod location;
+mod parts;
 mod real;
 mod stream;
 
 pub use device::{Disk, DiskFile, File, Open};
 pub use location::Location;
+pub use parts::Parts;
 pub use stream::{Reader, Writer};

@@ -40,6 +40,11 @@ impl Location {
         Location::new(self.disk.clone(), self.path.with_extension(extension))
     }
 
+    /// Another name in the same folder.
+    pub fn beside(&self, name: &str) -> Location {
+        Location::new(self.disk.clone(), self.path.with_file_name(name))
+    }
+
     pub fn open(&self, mode: Open) -> io::Result<File> {
         self.disk.open(&self.path, mode)
     }
@@ -80,6 +85,22 @@ impl Location {
 
     pub fn remove(&self) -> io::Result<()> {
         self.disk.remove(&self.path)
+    }
+
+    pub fn remove_if_there(&self) -> io::Result<()> {
+        self.remove().or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    }
+
+    /// The numbers that name this folder's files with that ending, in order. There are none if it is missing.
+    pub fn numbered(&self, ending: &str) -> io::Result<Vec<u64>> {
+        let names = match self.list() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            names => names?,
+        };
+        let mut numbers: Vec<u64> =
+            names.iter().filter_map(|name| name.strip_suffix(ending)?.parse().ok()).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
     }
 
     pub fn list(&self) -> io::Result<Vec<String>> {

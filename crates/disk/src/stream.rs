@@ -18,6 +18,11 @@ impl Reader {
     pub fn new(file: File, range: Range<u64>) -> io::Result<Reader> {
         Ok(Reader { left: range.start..range.end.min(file.length()?), file })
     }
+
+    /// Fails where the file lacks some of `range`.
+    pub fn exact(file: File, range: Range<u64>) -> Reader {
+        Reader { left: range, file }
+    }
 }
 
 impl Read for Reader {

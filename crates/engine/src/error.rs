@@ -117,6 +117,10 @@ pub enum Error {
     NoSuchBudget,
     #[error("the active policy has this budget, and clearing it would lift its limits")]
     BudgetInUse,
+    #[error("{0}")]
+    BadArchive(String),
+    #[error("no segment is that old, but for the newest and any that are retired already")]
+    NothingToRetire,
     #[error("this node has yet to catch up")]
     Starting,
     /// What a chore was about to do is done already.
@@ -196,6 +200,8 @@ impl Error {
             Error::NothingToAccept(_) => (Class::Conflict, "nothing_to_accept"),
             Error::NoSuchBudget => (Class::NotFound, "no_such_budget"),
             Error::BudgetInUse => (Class::Conflict, "budget_in_use"),
+            Error::BadArchive(_) => (Class::Conflict, "bad_archive"),
+            Error::NothingToRetire => (Class::NotFound, "nothing_to_retire"),
             Error::Starting => (Class::Unavailable, "starting"),
             Error::NoAnswer(_) => (Class::Unavailable, "no_answer"),
             Error::Internal(_) => (Class::Unavailable, "internal"),

@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::act::Act;
 use crate::approvals::is_superseded;
+use crate::erasure::with_reason;
 use crate::keys::{check_proof, needs_key, statement};
 use crate::tries::still_valid;
 use crate::{Engine, Error};
@@ -59,11 +60,12 @@ fn find(view: &mut View, loaded: Option<&Loaded>, caller: &Caller, id: HoldId) -
 }
 
 /// The record of a hold's end.
-fn closing(view: &View, hold: &Hold, event: HoldEvent, reason: Option<String>) -> Act {
+fn closing(view: &mut View, hold: &Hold, event: HoldEvent, reason: Option<String>) -> Act {
     let id = hold.id;
     if hold.change.is_some() {
         let event = if event == HoldEvent::Reject { ChangeEvent::Reject } else { ChangeEvent::Revoke };
-        return Act::new(Change::CloseChange(id), &Answered { event, hold: id, reason }).at_once();
+        let act = |reason| Act::new(Change::CloseChange(id), &Answered { event, hold: id, reason }).at_once();
+        return with_reason(view, &hold.session, reason, act);
     }
     let change = if event == HoldEvent::Reject && view.version() > Version::V1 {
         let why = reason.as_ref().map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
@@ -72,7 +74,8 @@ fn closing(view: &View, hold: &Hold, event: HoldEvent, reason: Option<String>) -
     } else {
         Change::CloseHold(id)
     };
-    Act::new(change, &HoldChange { event, hold: id, role: None, reason })
+    let act = |reason| Act::new(change, &HoldChange { event, hold: id, role: None, reason });
+    with_reason(view, &hold.session, reason, act)
 }
 
 impl Engine {
@@ -252,7 +255,7 @@ impl Engine {
         event: HoldEvent,
         reason: Option<String>,
     ) -> Result<Receipt, Error> {
-        let close = |view: &View, hold: &Hold| closing(view, hold, event, reason.clone());
+        let close = |view: &mut View, hold: &Hold| closing(view, hold, event, reason.clone());
         if caller.kind == CallerKind::Admin {
             return self.change_by(caller, |view| open(view, id).map(|hold| close(view, &hold))).await;
         }

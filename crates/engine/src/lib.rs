@@ -11,6 +11,7 @@ mod candidate;
 mod caps;
 mod clock;
 mod engine;
+mod erasure;
 mod error;
 mod holds;
 mod host;

@@ -87,6 +87,11 @@ pub fn snapshot_head(bytes: &[u8]) -> Result<Head, Error> {
     }
 }
 
+/// Whether a snapshot's version has no detached texts.
+pub fn is_first_version(snapshot: &[u8]) -> bool {
+    snapshot.first() == Some(&SNAPSHOT_V1)
+}
+
 pub fn decode_snapshot(bytes: &[u8]) -> Result<(Head, Image), Error> {
     match bytes {
         [SNAPSHOT_V1, rest @ ..] => {

@@ -66,6 +66,10 @@ limits! {
     ClockStepS "clock_step_s" = 3 * DAY_S, 60..=CENTURY_S, "a step of the clocks that is believed";
     ClockGapS "clock_gap_s" = 90 * DAY_S, 60..=CENTURY_S, "a time that all nodes were stopped for that is believed";
     AdminsRequired "admins_required" = 1, 1..=9, "administrators who must sign an administrative change";
+    SegmentBytes "segment_bytes" = 64 * MIB, 64 * KIB..=1024 * MIB, "a segment of the archive, before it is compressed";
+    LocalBytes "local_bytes" = 1024 * MIB, 0..=1024 * TIB, "the newest records that a node keeps, if there is an archive";
+    ArgsDetached "args_detached" = 0, 0..=1, "1 keeps arguments and reasons beside the journal, where they can be erased";
+    TextsS "texts_s" = 90 * DAY_S, 1..=CENTURY_S, "how long detached texts are kept";
 }
 
 impl Limit {

@@ -45,7 +45,7 @@ impl Judged {
             Some((tool, found)) => self.known_tool(tool, found, prover, &mut ticket),
             None => {
                 let mut decision = self.decision(Tier::R5, Proof::Matrix, self.refusal());
-                decision.receipt = self.shown.receipt(&self.subject, &decision, None, &self.outside);
+                self.shown.record(&self.subject, &mut decision, None, &self.outside);
                 Decision {
                     retry_of: Some(Advice::of(std::mem::take(&mut self.outside)).stored(false)),
                     ..decision
@@ -69,7 +69,7 @@ impl Judged {
             confirmation = self.refuse(tool, &mut found, prover, &mut decision).or(confirmation);
         }
         self.shown.confirmation = confirmation;
-        decision.receipt = self.shown.receipt(&self.subject, &decision, Some(&found), &self.outside);
+        self.shown.record(&self.subject, &mut decision, Some(&found), &self.outside);
 
         let (request, proceeds) = (&self.subject.request, decision.ruling.proceeds());
         // A number that the record withholds must not show as a spend either, unless it is truly spent.
@@ -214,6 +214,7 @@ impl Judged {
             args: None,
             comparison: None,
             receipt: Default::default(),
+            texts: None,
         }
     }
 }

@@ -165,7 +165,8 @@ impl Gate {
         };
 
         let mut outside: Vec<_> = freeze.iter().map(frozen).collect();
-        let mut shown = Shown::of(&subject.request.args, tool.map_or(&[], |tool| &tool.redact));
+        let is_detached = settings.value(Limit::ArgsDetached) == 1;
+        let mut shown = Shown::of(&subject.request.args, tool.map_or(&[], |tool| &tool.redact), is_detached);
         let findings = tool.map(|tool| subject.evaluate(tool, &mut outside, &mut shown));
         match &findings {
             None => outside.push(Violation::built_in(

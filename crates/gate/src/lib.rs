@@ -6,6 +6,7 @@
 mod advice;
 mod candidate;
 mod conclude;
+mod detached;
 mod error;
 mod guarded_view;
 mod judge;
@@ -27,6 +28,7 @@ mod ways;
 pub use advice::retry_of;
 pub use candidate::{Actual, Pair};
 pub use conclude::Effort;
+pub use detached::Texts;
 pub use error::Error;
 pub use guarded_view::timestamp;
 pub use judge::{Judged, Stage};

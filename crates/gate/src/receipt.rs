@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use mitr_format::record::{self, FactValue, Fields};
+use mitr_format::record::{self, Detached, FactValue, Fields};
 use mitr_format::{Amount, Confirmation, Decision};
 use mitr_policy::matrix::{Fact, Number, Root, Source, Term, Value};
 use mitr_policy::{Charge, Judgement, Policy, Tool, Violation};
@@ -14,7 +14,7 @@ use crate::judge::{Findings, Subject};
 use crate::keys::Purpose;
 use crate::request::{DEPTH_MAX, value};
 use crate::screens::{Screened, rule_name};
-use crate::{Error, Gate};
+use crate::{Error, Gate, Texts};
 
 const ARGS_BYTES_MAX: usize = 1024;
 
@@ -26,6 +26,7 @@ pub(crate) struct Shown {
     facts: Option<Vec<FactValue>>,
     flags: Vec<Cow<'static, str>>,
     masked: Kinds,
+    is_detached: bool,
     pub(crate) confirmation: Option<Confirmation>,
 }
 
@@ -44,7 +45,7 @@ fn masked(value: Json) -> Json {
 }
 
 impl Shown {
-    pub(crate) fn of(sent: &Json, redact: &[String]) -> Self {
+    pub(crate) fn of(sent: &Json, redact: &[String], is_detached: bool) -> Self {
         let mut args = Cow::Borrowed(sent);
         for name in redact.iter().filter(|name| sent.get(name).is_some()) {
             args.to_mut().get_mut(name).into_iter().for_each(|value| *value = "[redacted]".into());
@@ -57,6 +58,7 @@ impl Shown {
             facts: None,
             flags: Vec::new(),
             masked: Kinds::NONE,
+            is_detached,
             confirmation: None,
         }
     }
@@ -88,7 +90,33 @@ impl Shown {
             screened.masked.iter().flat_map(|masked| &masked.found).map(|found| found.kind).collect();
     }
 
-    pub(crate) fn receipt(
+    /// Gives the decision its part of the record, and the texts that are kept apart from that.
+    pub(crate) fn record(
+        &mut self,
+        subject: &Subject,
+        decision: &mut Decision,
+        found: Option<&Findings>,
+        outside: &[Violation],
+    ) {
+        let detached = self.is_detached.then(|| self.detach());
+        decision.receipt = self.receipt(subject, decision, found, outside);
+        if let Some((texts, hash)) = detached {
+            (decision.receipt, decision.texts) =
+                (std::mem::take(&mut decision.receipt).and(&hash), Some(texts));
+        }
+    }
+
+    fn detach(&mut self) -> (String, Detached) {
+        let has_texts =
+            |facts: &&[FactValue]| facts.iter().any(|fact| matches!(fact, FactValue::OtherText(_)));
+        let facts = self.facts.as_deref().filter(has_texts);
+        let detached = Texts { args: Some(&self.args), facts, reason: None }.detach();
+        self.facts = self.facts.as_deref().map(FactValue::without_hashes);
+        self.args = to_raw_value(Detached::MARK).unwrap_or_default();
+        detached
+    }
+
+    fn receipt(
         &mut self,
         subject: &Subject,
         decision: &Decision,

@@ -13,6 +13,10 @@ pub enum Error {
     Index(String),
     #[error("record {seq} of the journal cannot be used: {why}")]
     BadRecord { seq: u64, why: String },
+    #[error("the archive cannot be used: {0}")]
+    Archive(String),
+    #[error("that part of the journal is retired; it now starts at record {0}")]
+    Retired(u64),
     #[error("{0}")]
     OutOfRange(String),
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -13,7 +14,7 @@ const PAGE_DECISIONS: usize = 256;
 /// A page takes no more of the other records once it holds this much of them.
 const PAGE_BYTES: usize = 1 << 20;
 pub(crate) const FIRST_LINE_START: &[u8] = br#"{"extract":"#;
-pub(crate) const BEFORE_RECORD: &str = r#","record":"#;
+const BEFORE_RECORD: &str = r#","record":"#;
 
 /// An extract's first line.
 #[derive(Serialize, Deserialize)]
@@ -30,16 +31,37 @@ pub(crate) struct Proofs {
     /// To a decision's seal, or to the checkpoint that made a change of keys count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) earlier: Option<Earlier>,
+    /// The record's detached texts, from version 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) texts: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Earlier {
     pub(crate) size: u64,
     pub(crate) proof: Vec<Node>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Node(#[serde(with = "hex")] pub(crate) Hash);
+
+/// Reads JSON in the one spelling that is written, since no hash covers it.
+pub(crate) fn exactly<T: Serialize + DeserializeOwned>(text: &[u8]) -> Option<T> {
+    serde_json::from_slice(text)
+        .ok()
+        .filter(|value| serde_json::to_vec(value).is_ok_and(|again| again == text))
+}
+
+/// Adds a line with a record and its proofs.
+pub(crate) fn join(proofs: &Proofs, record: &str, lines: &mut String) {
+    lines.extend(["{", &records::fields(proofs), BEFORE_RECORD, record, "}\n"]);
+}
+
+pub(crate) fn split(entry: &[u8]) -> Option<(Option<Proofs>, &[u8])> {
+    let (proofs, rest) = entry.split_at(memchr::memmem::find(entry, BEFORE_RECORD.as_bytes())?);
+    let record = rest.strip_prefix(BEFORE_RECORD.as_bytes())?.strip_suffix(b"}")?;
+    Some((exactly(&[proofs, b"}"].concat()), record))
+}
 
 /// What is left to write of an extract. It can be stored, so any node can write the next page.
 #[derive(Clone, Serialize, Deserialize)]
@@ -85,22 +107,26 @@ impl Extract {
 
     /// The first line, once the last checkpoint covers the `export` record at `export_seq`.
     /// None if the keys have changed since the plan, as the extract would not show that.
-    pub fn start(&mut self, export_seq: u64, history: &History) -> Option<String> {
+    pub fn start(&mut self, export_seq: u64, history: &History, with_texts: bool) -> Option<String> {
         let same_keys = history.key_records.last()?.seq < self.end;
         let (_, checkpoint) = history.checkpoint.clone().filter(|_| same_keys)?;
         self.size = checkpoint.checkpoint.size;
         self.context.insert(export_seq, None);
-        Some(format!("{{{}}}\n", records::fields(&Header { extract: 1, checkpoint })))
+        Some(format!("{{{}}}\n", records::fields(&Header { extract: 1 + u32::from(with_texts), checkpoint })))
     }
 
-    /// The next lines, with their line ends.
-    pub fn page(&mut self, index: &Index) -> Result<String> {
+    /// The next lines, with their line ends. `texts` gives those that are to go with a record.
+    pub fn page(&mut self, index: &Index, texts: impl Fn(&Record) -> Option<String>) -> Result<String> {
         let mut lines = String::new();
-        for (Record { seq, line }, earlier) in self.step(index)? {
-            let proof = |size| Ok::<_, Error>(index.inclusion(seq, size)?.into_iter().map(Node).collect());
+        for (record, earlier) in self.step(index)? {
+            let proof =
+                |size| Ok::<_, Error>(index.inclusion(record.seq, size)?.into_iter().map(Node).collect());
             let earlier = earlier.map(|size| proof(size).map(|proof| Earlier { size, proof })).transpose()?;
-            let proofs = records::fields(&Proofs { proof: proof(self.size)?, earlier });
-            lines.extend(["{", &proofs, BEFORE_RECORD, &line, "}\n"]);
+            join(
+                &Proofs { proof: proof(self.size)?, earlier, texts: texts(&record) },
+                &record.line,
+                &mut lines,
+            );
         }
         Ok(lines)
     }
@@ -146,10 +172,11 @@ impl Extract {
 
 /// The genesis, each later change of keys, and the first checkpoint past each of those.
 fn handovers(index: &Index, history: &History) -> Result<BTreeMap<u64, Option<u64>>> {
-    let mut context = BTreeMap::from([(0, None)]);
+    let (mut context, preface) = (BTreeMap::from([(0, None)]), index.preface());
     let changes = history.key_records.iter().map(|record| record.seq);
     for seq in changes.filter(|seq| (1..history.signed()).contains(seq)) {
-        for record in index.matches(Query::kind_from("checkpoint", seq)) {
+        let later = index.matches(Query::kind_from("checkpoint", seq.max(preface.head.records)));
+        for record in preface.records(&["checkpoint"]).map(Ok).chain(later) {
             let record = record?;
             let size = record.read::<records::Checkpoint>()?.size;
             if size > seq {

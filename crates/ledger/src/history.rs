@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::Note;
 use crate::keys::{self, Keys};
 use crate::line::Start;
 use crate::stamp::{Stamp, Status};
-use crate::{Error, Index, Query, Record, Result, Voters, records};
+use crate::{Error, Index, Preface, Query, Record, Result, Voters, records};
 
 /// Gathered from the index, and kept so that only new records are searched again.
 #[derive(Clone, Default)]
@@ -22,7 +23,7 @@ pub struct History {
     pub(crate) key_records: Vec<Record>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Seal {
     pub seq: u64,
     pub ts_micros: i64,
@@ -32,7 +33,7 @@ pub struct Seal {
     pub anchors: BTreeMap<String, Anchor>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Anchor {
     pub seq: u64,
     pub ts_micros: i64,
@@ -66,7 +67,12 @@ impl Record {
 impl History {
     /// Takes in the records published since the last call.
     pub fn refresh(&mut self, index: &Index) -> Result<()> {
-        let size = index.head().records;
+        let (size, preface) = (index.head().records, index.preface());
+        if self.size < preface.head.records {
+            *self = History::before(&preface, index)?;
+        }
+        let first = index.archive().map_or(0, |archive| archive.source.retired().records);
+        self.seals.retain(|seal| seal.seq >= first);
         if size <= self.size {
             return Ok(());
         }
@@ -76,8 +82,7 @@ impl History {
                 found.extend(Some(record?).filter(|record| record.seq < size));
             }
         }
-        let newest = Query { oldest_first: false, limit: 1, ..Query::kind_from("checkpoint", size - 1) };
-        found.extend(index.matches(newest).next().transpose()?.filter(|record| record.seq >= self.size));
+        found.extend(index.last_of("checkpoint", self.size..size)?);
         found.sort_by_key(|record| record.seq);
         for record in found {
             let seq = record.seq;
@@ -86,6 +91,24 @@ impl History {
         }
         self.size = size;
         Ok(())
+    }
+
+    /// What the records before the node's own come to. It reads nothing from the archive, which may be down.
+    fn before(preface: &Preface, index: &Index) -> Result<History> {
+        let size = preface.head.records;
+        let source = index.archive().map(|archive| &archive.source);
+        let source = source.filter(|source| source.catalogue().end().records >= size);
+        let mut seals = source.ok_or(Error::Behind { indexed: 0, records: size })?.seals();
+        seals.retain(|seal| seal.seq < size);
+        Ok(History { size, checkpoint: None, seals, key_records: preface.records(&keys::KINDS).collect() })
+    }
+
+    /// The seals that some `seal` and `anchor` records add to these, or change.
+    pub fn changed_seals(seals: Vec<Seal>, records: Vec<Record>) -> Result<Vec<Seal>> {
+        let mut history = History { seals: seals.clone(), ..History::default() };
+        records.into_iter().try_for_each(|record| history.take(record))?;
+        let all = history.seals.into_iter().enumerate();
+        Ok(all.filter(|(at, seal)| seals.get(*at) != Some(seal)).map(|(_, seal)| seal).collect())
     }
 
     /// The origin of the next checkpoint, and who must sign it.

@@ -26,9 +26,22 @@ impl Index {
 
     /// The record of the policy that was in force at `seq`.
     pub fn policy_at(&self, seq: u64) -> Result<Option<Record>> {
-        self.matches(Query { oldest_first: false, limit: 1, ..Query::kind_from("policy", seq) })
-            .next()
-            .transpose()
+        let preface = self.preface_at(seq)?;
+        let since = self.last_of("policy", preface.head.records..seq + 1)?;
+        Ok(since.or_else(|| preface.records(&["policy"]).next_back()))
+    }
+
+    /// The records of a kind that were in force at the last preface up to `from`, and all since, up to `end`.
+    fn in_force_since(
+        &self,
+        kind: &str,
+        from: u64,
+        end: u64,
+    ) -> Result<impl Iterator<Item = Result<Record>>> {
+        let preface = self.preface_at(from)?;
+        let query = Query { limit: PAGE_RECORDS, ..Query::kind_from(kind, preface.head.records) };
+        let earlier: Vec<_> = preface.records(&[kind]).map(Ok).collect();
+        Ok(earlier.into_iter().chain(self.matches_within(query, 0..end)))
     }
 
     /// A call's signatures and its rejection or withdrawal, with each revocation of one of those signers' tokens or
@@ -74,21 +87,21 @@ fn signer(act: &Record) -> Option<String> {
 /// The records before `end` that show who signed for these decisions: what was done about their holds, the signers'
 /// tokens and keys, and the policies then in force.
 pub(crate) fn evidence(index: &Index, decisions: &Query, end: u64) -> Result<BTreeSet<u64>> {
-    let each = |query: Query, take: &mut dyn FnMut(Record)| {
-        let all = index.matches(Query { limit: PAGE_RECORDS, ..query });
-        all.take_while(|record| !matches!(record, Ok(record) if record.seq >= end))
-            .try_for_each(|record| record.map(&mut *take))
-    };
+    let decisions = index.matches_within(Query { limit: PAGE_RECORDS, ..decisions.clone() }, 0..end);
     let (mut holds, mut governed) = (BTreeSet::new(), BTreeSet::new());
-    each(decisions.clone(), &mut |decision| {
+    for decision in decisions {
+        let decision = decision?;
         if let Some(hold) = decision.hold() {
             holds.insert(hold);
             governed.insert(decision.seq);
         }
-    })?;
+    }
     let (mut seqs, mut signers) = (BTreeSet::new(), BTreeSet::new());
     let Some(first) = holds.first() else { return Ok(seqs) };
-    each(Query::kind_from("hold", first.0), &mut |act| {
+    let each = |kind, take: &mut dyn FnMut(Record)| {
+        index.in_force_since(kind, first.0, end)?.try_for_each(|record| record.map(&mut *take))
+    };
+    each("hold", &mut |act| {
         if act.hold().is_some_and(|hold| holds.contains(&hold)) {
             seqs.insert(act.seq);
             signers.extend(signer(&act));
@@ -96,12 +109,10 @@ pub(crate) fn evidence(index: &Index, decisions: &Query, end: u64) -> Result<BTr
     })?;
     governed.extend(&seqs);
     for kind in ["caller", "key"] {
-        each(Query::kind_from(kind, 0), &mut |record| {
-            seqs.extend(is_about(&record, &signers).then_some(record.seq));
-        })?;
+        each(kind, &mut |record| seqs.extend(is_about(&record, &signers).then_some(record.seq)))?;
     }
     let mut policies = BTreeSet::new();
-    each(Query::kind_from("policy", 0), &mut |policy| policies.extend([policy.seq]))?;
+    each("policy", &mut |policy| policies.extend([policy.seq]))?;
     seqs.extend(governed.iter().filter_map(|seq| policies.range(..seq).next_back()));
     Ok(seqs)
 }

@@ -1,9 +1,9 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use mitr_disk::{File, Location};
+use mitr_disk::File;
 
-use crate::{Error, Hash, Head, Result, line, mend, tree};
+use crate::{Error, Hash, Head, Local, Result, line, tree};
 
 const READ_BYTES: u64 = 64 << 10;
 /// A larger buffer, left by a burst or a huge record, is given back after a flush.
@@ -25,14 +25,20 @@ impl Journal {
     ///
     /// Whole lines past `head` stay for as long as the same lines are appended again.
     /// Fails with [`Error::Damaged`] if the file does not reach `head`.
-    pub fn open(location: &Location, head: Head) -> Result<Self> {
-        let file = location.create()?;
-        if !mend::file_ends_at(&file, &head.point())? {
+    pub fn open(local: &Local, head: Head) -> Result<Self> {
+        let file = local.create()?;
+        if !local.ends_at(&head.point())? {
             let why = "the file does not hold the line that the snapshot ends with";
             return Err(Error::Damaged { seq: head.records.saturating_sub(1), why });
         }
         let inherited_end = cut_torn_line(&file, head.bytes)?;
         Ok(Self { file, head, buffer: Vec::new(), inherited_end, clock: Clock::default() })
+    }
+
+    /// Goes on in another copy, which holds all that was flushed.
+    pub fn move_to(&mut self, local: &Local) -> io::Result<()> {
+        (self.file, self.inherited_end) = (local.read()?, 0);
+        Ok(())
     }
 
     /// Chains a record and buffers it. Returns its `seq` and `sha256`.

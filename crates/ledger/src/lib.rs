@@ -12,10 +12,15 @@ mod index;
 mod journal;
 mod keys;
 pub mod line;
+mod local;
 mod mend;
+mod preface;
 pub mod records;
 mod seek;
+pub mod segment;
 pub mod stamp;
+pub mod texts;
+mod time;
 pub mod tree;
 pub mod verify;
 
@@ -26,8 +31,11 @@ pub use history::{Anchor, History, Seal};
 pub use index::{Index, Page, Query, Record};
 pub use journal::Journal;
 pub use keys::Voters;
+pub use local::Local;
 pub use mend::{Mender, ends_at, scan};
+pub use preface::Preface;
 pub use seek::find_line;
+pub use time::micros;
 
 /// A SHA-256 or Streebog-256 digest.
 pub type Hash = [u8; 32];

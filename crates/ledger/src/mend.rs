@@ -4,9 +4,7 @@ use std::io::{self, BufReader, ErrorKind};
 
 use mitr_disk::{File, Location, Reader};
 
-use crate::line;
-use crate::tree::{self, Frontier};
-use crate::{Error, Head, Point, Result};
+use crate::{Error, Head, Local, Point, Result, line, tree};
 
 const SCAN_STEP_BYTES: u64 = 1 << 20;
 /// The most that a crash makes a mender fetch again.
@@ -14,53 +12,43 @@ const PROGRESS_STEP_BYTES: u64 = 4 << 20;
 const PROGRESS_FORMAT: u8 = 1;
 
 /// Whether a line with `head`'s hashes ends at `head.bytes`. Reads only that line's end.
-pub fn ends_at(location: &Location, head: &Head) -> io::Result<bool> {
-    location.open_if_there()?.map_or(Ok(head.bytes == 0), |file| file_ends_at(&file, &head.point()))
-}
-
-pub(crate) fn file_ends_at(file: &File, point: &Point) -> io::Result<bool> {
-    let mut expected = Vec::new();
-    line::write_tail(&mut expected, &point.sha256, &point.streebog256);
-    expected.push(b'\n');
-    let Some(offset) = point.bytes.checked_sub(expected.len() as u64) else {
-        return Ok(point.bytes == 0);
-    };
-    let mut found = vec![0; expected.len()];
-    match file.read_at(&mut found, offset) {
-        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
-        read => read.map(|()| found == expected),
-    }
+pub fn ends_at(local: &Local, head: &Head) -> io::Result<bool> {
+    local.ends_at(&head.point())
 }
 
 /// Checks every byte before `head`. Returns the last good point, which is `head.point()` if the file is whole.
 ///
 /// `pace` is called after each mebibyte. It may sleep, and returns false to give up with [`ErrorKind::Interrupted`].
-pub fn scan(location: &Location, head: &Head, mut pace: impl FnMut() -> bool) -> io::Result<Point> {
+pub fn scan(local: &Local, head: &Head, mut pace: impl FnMut() -> bool) -> io::Result<Point> {
     // The root covers every byte at a tenth of the cost of the chains, which are needed only to find the place.
-    let mut frontier = Frontier::default();
-    let length = each_line(location, head.bytes, &mut pace, |text| {
+    let mut frontier = local.start().frontier.clone();
+    let length = each_line(local, head.bytes, &mut pace, |text| {
         frontier.push(tree::leaf(text));
         true
     })?;
     if length == head.bytes && frontier == head.frontier {
         return Ok(head.point());
     }
-    let mut good = Point::default();
-    each_line(location, head.bytes, &mut pace, |text| good.follow(text).map(|next| good = next).is_ok())?;
+    let mut good = local.start().point();
+    each_line(local, head.bytes, &mut pace, |text| good.follow(text).map(|next| good = next).is_ok())?;
     // Sound chains that lead elsewhere are another journal's, and none of it can be kept.
-    Ok(if good.bytes == head.bytes || good.records >= head.records { Point::default() } else { good })
+    Ok(if good.bytes == head.bytes || good.records >= head.records { local.start().point() } else { good })
 }
 
-/// Shows `visit` the whole lines before `end` until it returns false. Returns the length of those it accepted.
+/// Shows `visit` the whole lines before `end` until it returns false. Returns where those it accepted end.
 fn each_line(
-    location: &Location,
+    local: &Local,
     end: u64,
     pace: &mut impl FnMut() -> bool,
     mut visit: impl FnMut(&[u8]) -> bool,
 ) -> io::Result<u64> {
-    let Some(file) = location.open_if_there()? else { return Ok(0) };
-    let mut reader = BufReader::with_capacity(128 << 10, Reader::new(file, 0..end)?);
-    let (mut text, mut offset, mut paced) = (Vec::new(), 0, 0);
+    let start = local.start().bytes;
+    let file = match local.read() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(start),
+        file => file?,
+    };
+    let mut reader = BufReader::with_capacity(128 << 10, Reader::new(file, start..end)?);
+    let (mut text, mut offset, mut paced) = (Vec::new(), start, start);
     while line::read(&mut reader, &mut text)? > 0 && text.strip_suffix(b"\n").is_some_and(&mut visit) {
         offset += text.len() as u64;
         if offset - paced >= SCAN_STEP_BYTES {
@@ -90,20 +78,20 @@ pub struct Mender {
 }
 
 impl Mender {
-    pub fn open(location: &Location, from: Point, wanted: &Head) -> Result<Self> {
-        let file = location.create()?;
+    pub fn open(local: &Local, from: Point, wanted: &Head) -> Result<Self> {
+        let file = local.create()?;
         if from.bytes > wanted.bytes {
             return Err(Error::OutOfRange("mending cannot start past the head that it should reach".into()));
         }
-        if !file_ends_at(&file, &from)? {
+        if !local.ends_at(&from)? {
             let why = "the file does not hold the line that mending starts after";
             return Err(Error::Damaged { seq: from.records.saturating_sub(1), why });
         }
-        let progress = location.with_extension("mending");
+        let progress = local.location().with_extension("mending");
         let saved = progress.read().ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
         let at = match saved {
             Some::<(u8, Point, Point)>((PROGRESS_FORMAT, start, at))
-                if start == from && at.bytes <= wanted.bytes && file_ends_at(&file, &at)? =>
+                if start == from && at.bytes <= wanted.bytes && local.ends_at(&at)? =>
             {
                 at
             }

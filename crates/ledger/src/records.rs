@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::Hash;
 use crate::checkpoint::Note;
+use crate::segment::{Link, Retired};
 use crate::stamp::{Stamp, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +53,52 @@ pub struct Export {
     /// SHA-256 over the leaf hashes of all records of the extract before this one.
     #[serde(with = "hex")]
     pub list: Hash,
+}
+
+/// `archive`. Which members it has depends on its event.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Archived {
+    /// `start`, `segment` or `retire`.
+    pub event: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The `seq` of the segment's first record, or of the first that is not retired.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lines_sha256: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preface_sha256: Option<String>,
+    /// How many segments are retired.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segments: Option<u64>,
+}
+
+impl Archived {
+    pub fn start(url: &str) -> Self {
+        Self { event: "start".into(), to: Some(url.into()), ..Self::default() }
+    }
+
+    pub(crate) fn segment(link: &Link, lines: Hash, preface: Hash) -> Self {
+        Self {
+            event: "segment".into(),
+            name: Some(link.name.clone()),
+            first: Some(link.start.records),
+            count: Some(link.end.records - link.start.records),
+            lines_sha256: Some(hex::encode(lines)),
+            preface_sha256: Some(hex::encode(preface)),
+            ..Self::default()
+        }
+    }
+
+    pub fn retire(Retired { segments, records }: Retired) -> Self {
+        Self { event: "retire".into(), first: Some(records), segments: Some(segments), ..Self::default() }
+    }
 }
 
 /// A record's members as [`crate::Journal::append`] takes them.

@@ -9,7 +9,7 @@ pub fn leaf(line: &[u8]) -> Hash {
     Sha256::new().chain_update([0]).chain_update(line).finalize().into()
 }
 
-fn node(left: &Hash, right: &Hash) -> Hash {
+pub(crate) fn node(left: &Hash, right: &Hash) -> Hash {
     Sha256::new().chain_update([1]).chain_update(left).chain_update(right).finalize().into()
 }
 
@@ -34,6 +34,12 @@ impl Frontier {
         }
         self.peaks.push(hash);
         self.size += 1;
+    }
+
+    /// Each peak's level, first leaf and hash, largest first.
+    pub(crate) fn placed(&self) -> impl Iterator<Item = (u32, u64, &Hash)> {
+        let levels = (0..u64::BITS).rev().filter(|level| (self.size >> level) & 1 == 1);
+        levels.zip(&self.peaks).map(|(level, peak)| (level, ((self.size >> level) ^ 1) << level, peak))
     }
 
     pub fn root(&self) -> Hash {

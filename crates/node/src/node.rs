@@ -1,8 +1,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mitr_archive::Archiver;
 use mitr_engine::Engine;
-use mitr_ledger::{Head, History, Index};
+use mitr_ledger::{Head, History, Index, Record};
 use mitr_replica::Replica;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -24,6 +25,7 @@ pub(crate) struct Node {
     pub replica: Replica,
     pub engine: Arc<Engine>,
     pub index: Arc<Index>,
+    pub archiver: Archiver,
     /// Read it through [`Node::with_history`].
     pub history: Mutex<History>,
     /// The issuers' keys.
@@ -51,6 +53,18 @@ impl Node {
         timeout(READY_TIMEOUT, cluster.catch_up()).await.is_ok() && cluster.now().is_ok()
     }
 
+    /// A record's detached texts, if they are still kept. It blocks. A request that gets here has caught this node up,
+    /// so it knows of every erasure.
+    pub fn texts_of(&self, record: &Record) -> Option<String> {
+        let store = &self.replica.store;
+        record.is_detached().then(|| store.texts.of(record, store.gone_texts())).flatten()
+    }
+
+    /// A record with its detached texts put back, for reading. It blocks.
+    pub fn readable(&self, record: Record) -> Record {
+        self.texts_of(&record).map_or_else(|| record.clone(), |texts| record.with_texts(&texts))
+    }
+
     /// Runs a query off the async threads.
     pub async fn with_index<T: Send + 'static>(
         &self,
@@ -60,6 +74,7 @@ impl Node {
         let found = tokio::task::spawn_blocking(move || query(&index)).await.map_err(unavailable)?;
         found.map_err(|error| match error {
             mitr_ledger::Error::OutOfRange(why) => Error::new(Class::NotFound, "no_such_record", why),
+            mitr_ledger::Error::Retired(_) => Error::new(Class::NotFound, "retired", error),
             other => unavailable(other),
         })
     }

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,7 +48,7 @@ impl Part {
     }
 }
 
-pub(crate) async fn run(node: Arc<Node>, journal: PathBuf) {
+pub(crate) async fn run(node: Arc<Node>) {
     let (mut couriers, mut running) = (JoinSet::new(), BTreeMap::<String, (Webhook, AbortHandle)>::new());
     loop {
         sleep(TICK).await;
@@ -65,7 +64,7 @@ pub(crate) async fn run(node: Arc<Node>, journal: PathBuf) {
         for (name, webhook) in wanted {
             running.entry(name.clone()).or_insert_with(|| {
                 let keeper = Keeper { node: node.clone(), name, webhook: webhook.clone() };
-                (webhook, couriers.spawn(keeper.serve(journal.clone())))
+                (webhook, couriers.spawn(keeper.serve()))
             });
         }
     }
@@ -79,7 +78,7 @@ struct Keeper {
 }
 
 impl Keeper {
-    async fn serve(self, journal: PathBuf) {
+    async fn serve(self) {
         // An earlier cursor would do, but would send notices again.
         if self.node.engine.catch_up().await.is_err() {
             return;
@@ -90,7 +89,7 @@ impl Keeper {
         };
         let (cluster_id, webhook) = (self.node.config.cluster.clone(), self.webhook.clone());
         let cursor = cursor.unwrap_or(Cursor { place: webhook.start, open: Vec::new() });
-        Courier { cluster: Arc::new(self), cluster_id, journal, webhook, trouble }.run(cursor).await
+        Courier { cluster: Arc::new(self), cluster_id, webhook, trouble }.run(cursor).await
     }
 
     /// Sets a part, unless the webhook was changed or removed meanwhile.
@@ -126,6 +125,10 @@ impl Cluster for Keeper {
 
     fn line(&self, seq: u64) -> io::Result<String> {
         self.node.index.line(seq).map_err(io::Error::other)
+    }
+
+    fn piece(&self, offset: u64, most: u64) -> io::Result<Vec<u8>> {
+        self.node.index.piece(offset, most).map_err(io::Error::other)
     }
 
     async fn save(&self, cursor: Cursor) {

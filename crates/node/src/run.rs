@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use futures_util::FutureExt;
+use mitr_archive::{Archiver, Buckets};
 use mitr_format::{Live, Version};
-use mitr_ledger::{Head, Index};
+use mitr_ledger::{Head, Index, Local};
 use mitr_raft::{Grpc, Identity, Peers};
 use mitr_replica::{End, Opened, Watcher};
 use mitr_state::State;
@@ -49,6 +50,10 @@ struct Followers(Arc<Index>, Arc<Probes>);
 impl Watcher for Followers {
     fn published(&self, head: &Head) {
         self.0.publish(head);
+    }
+
+    fn moved(&self, local: &Local) {
+        self.0.move_to(local);
     }
 
     fn probed(&self, probe: (i64, u64), live: &Live, head: &Head) {
@@ -108,7 +113,9 @@ impl Life {
         let mut last = None;
         while !*self.stop.borrow() {
             let (runtime, mut peers) = (self.runtime()?, Weak::new());
-            let ended = runtime.block_on(self.run(last.take(), &mut peers));
+            let buckets = Arc::new(Buckets::default());
+            let ended = runtime.block_on(self.run(last.take(), &mut peers, &buckets));
+            buckets.close();
             drop(runtime);
             // A worker may hold the last of the run, and with it the log's writer.
             while peers.strong_count() > 0 {
@@ -137,12 +144,17 @@ impl Life {
             .build()
     }
 
-    async fn run(&self, last: Option<End>, started: &mut Weak<Peers>) -> Result<(), End> {
+    async fn run(
+        &self,
+        last: Option<End>,
+        started: &mut Weak<Peers>,
+        buckets: &Arc<Buckets>,
+    ) -> Result<(), End> {
         let port = tokio::net::TcpListener::from_std(self.listener.try_clone()?)?;
         let (listener, mut stop) =
             (Listener::start(port, self.secrets.certificates.clients.clone()), self.stop.clone());
         let node = tokio::select! {
-            node = self.start(last, &listener, started) => node?,
+            node = self.start(last, &listener, started, buckets) => node?,
             _ = stop.wait_for(|stop| *stop) => return Ok(()),
         };
         let address = self.config.peer_listen;
@@ -154,7 +166,7 @@ impl Life {
         let peer_server = tokio::spawn(async move { grpc.serve(port, service).await });
         tokio::spawn(chores(node.clone()));
         tokio::spawn(audit::run(node.clone()));
-        tokio::spawn(notices::run(node.clone(), self.folder.files().journal().path().into()));
+        tokio::spawn(notices::run(node.clone()));
         tokio::spawn(api::follow_issuers(node.clone()));
         listener.open(api::router(&node), &node);
 
@@ -191,6 +203,7 @@ impl Life {
         last: Option<End>,
         listener: &Listener,
         started: &mut Weak<Peers>,
+        buckets: &Arc<Buckets>,
     ) -> Result<Arc<Node>, End> {
         match last {
             Some(End::Wrong(cause)) => {
@@ -208,13 +221,14 @@ impl Life {
         let opened = Opened::read(&self.folder.files(), identity, Arc::new(self.grpc())).await?;
         *started = Arc::downgrade(&opened.peers);
         opened.mend(|why| drop(listener.close("storage", why))).await?;
-        let index =
-            Arc::new(Index::open(self.folder.files().journal().path(), &self.folder.index(), &opened.head)?);
+        let index = Arc::new(Index::open(opened.local(), &self.folder.index(), &opened.head)?);
         let (probes, admission) = (Arc::new(Probes::default()), Arc::new(Admission::new(&config)));
         let followers = Arc::new(Followers(index.clone(), probes.clone()));
         let workers = Arc::new(Workers::start(config.solver_threads(), admission.clone())?);
         let replica =
             opened.start(config.raft_timing(), &self.secrets.cluster_key, followers, workers).await?;
+        let archiver = Archiver::new(&replica, buckets.clone());
+        index.attach(archiver.archive.clone());
         let (engine, secrets) = (replica.engine.clone(), self.secrets.clone());
         let ((history, wrong), connections) = (Default::default(), listener.connections.clone());
         Ok(Arc::new(Node {
@@ -223,6 +237,7 @@ impl Life {
             replica,
             engine,
             index,
+            archiver,
             history,
             probes,
             providers: mitr_identity::Providers::new(self.folder.0.join("issuers")),
@@ -266,6 +281,8 @@ async fn chores(node: Arc<Node>) {
     };
     tokio::join!(
         node.replica.keep_members(node.config.preferred_region.as_deref(), signed),
-        node.replica.store.scrub(|| node.index.rebuild())
+        node.replica.store.scrub(|| node.index.rebuild()),
+        node.replica.keep_erasing(),
+        node.archiver.run(&node.replica),
     );
 }

@@ -1,8 +1,7 @@
 //! Sending one webhook its notices, in order. The cursor moves only past those that it took.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,6 +32,9 @@ pub trait Cluster: Send + Sync + 'static {
     /// The text of a record. It may block.
     fn line(&self, seq: u64) -> io::Result<String>;
 
+    /// Some of the journal's bytes from an offset on, and at most `most`. It may block.
+    fn piece(&self, offset: u64, most: u64) -> io::Result<Vec<u8>>;
+
     /// Keeps the cursor for the next courier. If that fails, notices are only sent again.
     fn save(&self, cursor: Cursor) -> impl Future<Output = ()> + Send;
 
@@ -52,10 +54,22 @@ pub struct Trouble {
 pub struct Courier<C> {
     pub cluster: Arc<C>,
     pub cluster_id: String,
-    pub journal: PathBuf,
     pub webhook: Webhook,
     /// As it was last reported.
     pub trouble: Option<Trouble>,
+}
+
+/// The journal's bytes that are yet to be read.
+struct Lines<'a, C>(&'a C, Range<u64>);
+
+impl<C: Cluster> Read for Lines<'_, C> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Lines(cluster, left) = self;
+        let piece =
+            cluster.piece(left.start, left.end.saturating_sub(left.start).min(buffer.len() as u64))?;
+        left.start += piece.len() as u64;
+        piece.as_slice().read(buffer)
+    }
 }
 
 impl<C: Cluster> Courier<C> {
@@ -103,16 +117,11 @@ impl<C: Cluster> Courier<C> {
         bytes: u64,
         time: Time,
     ) -> io::Result<(Follower, Vec<Notice>)> {
-        let (cluster, journal) = (self.cluster.clone(), self.journal.clone());
+        let cluster = self.cluster.clone();
         let read = move || {
             let resume = || Follower::resume(&cursor, |seq| cluster.line(seq));
-            let (mut follower, mut file) = (follower.map_or_else(resume, Ok)?, File::open(journal)?);
-            let from = follower.place().bytes;
-            if file.metadata()?.len() < bytes {
-                return Err(io::Error::other("its file is cut short"));
-            }
-            file.seek(SeekFrom::Start(from))?;
-            let rest = BufReader::with_capacity(1 << 16, file.take(bytes.saturating_sub(from)));
+            let mut follower = follower.map_or_else(resume, Ok)?;
+            let rest = BufReader::with_capacity(1 << 17, Lines(&*cluster, follower.place().bytes..bytes));
             follower.read(rest, time).map(|notices| (follower, notices))
         };
         spawn_blocking(read).await?

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -101,6 +102,8 @@ pub struct Cluster {
     pub(crate) receiving: tokio::sync::Mutex<()>,
     pub(crate) trouble: Mutex<Option<String>>,
     pub(crate) timing: Timing,
+    /// A snapshot of so many entries is waited for.
+    pub(crate) snapshot_wanted: AtomicU64,
 }
 
 impl Cluster {
@@ -131,6 +134,7 @@ impl Cluster {
             receiving: tokio::sync::Mutex::new(()),
             trouble: Mutex::new(None),
             timing,
+            snapshot_wanted: AtomicU64::new(0),
         });
         cluster.start_maintenance();
         tokio::spawn(cluster.clone().gather(queue));

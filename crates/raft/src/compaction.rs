@@ -1,6 +1,8 @@
 //! When a snapshot is written, and when the log that it covers goes.
 
+use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use openraft::LogIdOptionExt;
@@ -18,6 +20,32 @@ const TURN: Duration = Duration::from_millis(600);
 const TURN_WAIT_MAX: Duration = Duration::from_secs(30);
 
 impl Cluster {
+    /// Ends once a stored snapshot covers all that is applied now. Gives how many entries it covers.
+    pub async fn store_applied(&self) -> u64 {
+        let entries = self.applied_entries();
+        self.snapshot_wanted.fetch_max(entries, Relaxed);
+        loop {
+            match self.snapshots.current().map_or(0, |snapshot| snapshot.meta.last_log_id.next_index()) {
+                covered if covered >= entries => return covered,
+                _ => sleep(PERIOD).await,
+            }
+        }
+    }
+
+    /// Ends once neither the log's files nor the snapshot hold anything from before now. A peer that lags behind
+    /// that gets a snapshot.
+    pub async fn forget_applied(&self) -> io::Result<()> {
+        self.log.written().await?;
+        // The newest file may go on past the first snapshot, and then takes a second one.
+        let newest = self.log.files().end;
+        while self.log.files().start < newest {
+            let covered = self.store_applied().await;
+            let _ = self.raft.trigger().purge_log(covered.saturating_sub(1)).await;
+            sleep(4 * PERIOD).await;
+        }
+        Ok(())
+    }
+
     pub(crate) async fn compact(self: Arc<Cluster>) {
         // The last moments at which no snapshot was due, and at which it was not due or a peer wrote its own.
         let [mut last_snapshot, mut not_due, mut not_free] = [Instant::now(); 3];
@@ -26,9 +54,14 @@ impl Cluster {
             let snapshot = self.snapshots.current();
             let (covered, bytes) =
                 snapshot.map_or((0, 0), |s| (s.meta.last_log_id.next_index(), s.snapshot.bytes));
+            // One that is waited for comes sooner, but at most once a second for each megabyte of it.
+            let after = match self.snapshot_wanted.load(Relaxed) > covered {
+                true => self.timing.snapshot_after.min(Duration::from_micros(bytes)),
+                false => self.timing.snapshot_after,
+            };
             let is_due = (self.log.bytes_from(covered)
                 > SNAPSHOT_AFTER_BYTES.max(bytes / SNAPSHOT_AFTER_SHARE)
-                || last_snapshot.elapsed() > self.timing.snapshot_after)
+                || last_snapshot.elapsed() > after)
                 && self.applied_entries() > covered
                 && !self.snapshots.is_being_written();
             let peers = self.peers.reachable();

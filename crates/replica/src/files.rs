@@ -9,6 +9,10 @@ impl Files {
         self.0.join("gate_actions.jsonl")
     }
 
+    pub fn texts(&self) -> Location {
+        self.0.join("texts")
+    }
+
     pub fn raft(&self) -> Location {
         self.0.join("raft")
     }

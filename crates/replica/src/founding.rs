@@ -3,46 +3,66 @@
 use std::io;
 
 use anyhow::Context;
-use mitr_disk::{Location, Open, Reader};
 use mitr_engine::act::Act;
 use mitr_format::{Time, codec};
-use mitr_ledger::{Head, Journal};
+use mitr_ledger::texts::Texts;
+use mitr_ledger::{Head, Journal, Local};
 use mitr_raft::Storage;
 use mitr_state::State;
 
 use crate::files::Files;
 use crate::machine::Lines;
 
-/// Writes the folders of the nodes n1, n2 and so on. `past` is a backup's journal, its head and its state.
-///
-/// Returns the line of the first new record.
+const PIECE_BYTES: usize = 4 << 20;
+
+/// What a backup holds.
+pub struct Past {
+    pub journal: Local,
+    pub texts: Texts,
+    pub head: Head,
+    pub state: State,
+}
+
+/// Writes the folders of the nodes n1, n2 and so on. Returns the line of the first new record.
 pub fn found(
     nodes: &[Files],
-    past: Option<(Location, Head, State)>,
+    past: Option<Past>,
     now: Time,
     acts: impl IntoIterator<Item = Act>,
 ) -> anyhow::Result<Vec<u8>> {
     let (first, others) = nodes.split_first().context("there is no node")?;
-    let (head, mut state) = match past {
-        Some((journal, head, state)) => copy(&journal, &first.journal()).map(|()| (head, state))?,
-        None => Default::default(),
+    let (local, head, mut state) = match past {
+        Some(Past { journal, texts, head, state }) => {
+            nodes.iter().try_for_each(|node| copy_texts(&texts, node))?;
+            (copy(&journal, &head, first)?, head, state)
+        }
+        None => (Local::whole(first.journal()), Head::default(), State::default()),
     };
     let seq = head.records;
-    let mut journal = Journal::open(&first.journal(), head)?;
+    let mut journal = Journal::open(&local, head)?;
     for act in acts {
-        state.apply(now, act.unconditional(), &mut Lines(&mut journal));
+        state.apply(now, act.unconditional(), &mut Lines { journal: &mut journal, texts: Vec::new() });
     }
     journal.sync()?;
-    others.iter().try_for_each(|node| copy(&first.journal(), &node.journal()))?;
+    others.iter().try_for_each(|node| copy(&local, journal.head(), node).map(drop))?;
     let mut machine = Vec::new();
     codec::write_snapshot(&journal.head().clone().into(), state.image(), &mut machine)?;
     for node in nodes {
         Storage::create_with(&node.raft(), (1..=nodes.len() as u64).collect(), &machine)?;
     }
-    Ok(mitr_ledger::find_line(&first.journal(), journal.head(), seq)?)
+    Ok(mitr_ledger::find_line(&local, journal.head(), seq)?)
 }
 
-fn copy(from: &Location, to: &Location) -> io::Result<()> {
-    let mut reader = io::BufReader::with_capacity(1 << 20, Reader::new(from.open(Open::Read)?, 0..u64::MAX)?);
-    to.replace(|file| io::copy(&mut reader, file).map(drop)).map(drop)
+fn copy(from: &Local, head: &Head, node: &Files) -> io::Result<Local> {
+    let to = Local::whole(node.journal()).starting_at(from.preface().clone());
+    to.copy_from(from, from.start().bytes..head.bytes)?;
+    to.save().map(|()| to)
+}
+
+fn copy_texts(from: &Texts, node: &Files) -> io::Result<()> {
+    let (to, mut next) = (Texts::open(node.texts(), 0)?, 0);
+    while let piece @ [_, ..] = &*from.piece(next..u64::MAX, PIECE_BYTES, |_| false)? {
+        next = to.append(piece)?;
+    }
+    to.sync()
 }

@@ -2,6 +2,8 @@
 //!
 //! A real node and the simulation both run a [`Replica`], on the disk and the surroundings that they give it.
 
+mod dropping;
+mod erasing;
 mod files;
 mod founding;
 mod machine;
@@ -14,6 +16,6 @@ mod roster;
 mod upkeep;
 
 pub use files::Files;
-pub use founding::found;
+pub use founding::{Past, found};
 pub use machine::{Store, Watcher};
 pub use replica::{End, Opened, Replica};

@@ -6,22 +6,27 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use mitr_disk::{Location, Open};
+use mitr_disk::Location;
 use mitr_format::log::{Packed, Packer};
 use mitr_format::record::Fields;
-use mitr_format::{Image, Limit, Live, NodeId, Outcome, Receipt, Time, codec};
-use mitr_ledger::{Head, Journal};
+use mitr_format::{Image, Limit, Live, NodeId, Outcome, Receipt, SessionKey, Time, codec};
+use mitr_ledger::texts::{Owned, Texts};
+use mitr_ledger::{Head, Journal, Local};
 use mitr_raft::{Capture, Machine, Peers, TimeBounds};
 use mitr_state::State;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
+use crate::files::Files;
 use crate::mend::Mending;
 
 /// Hears of what is applied. It is called on the path of every commit, so it only takes note.
 pub trait Watcher: Send + Sync {
     /// The journal's file is written up to here.
     fn published(&self, head: &Head);
+
+    /// The node's own records start later from now on.
+    fn moved(&self, local: &Local);
 
     /// The state at a probe, which its time and its number name.
     fn probed(&self, probe: (i64, u64), live: &Live, head: &Head);
@@ -32,19 +37,32 @@ pub struct Store {
     /// The journal's file is written up to here.
     pub head: watch::Sender<Head>,
     pub(crate) mending: Arc<Mending>,
-    pub(crate) file: Location,
-    journal: Mutex<Journal>,
-    peers: Arc<Peers>,
+    pub texts: Arc<Texts>,
+    /// The node's folder.
+    pub folder: Location,
+    pub(crate) journal: Mutex<Journal>,
+    /// Where a snapshot that is on its way found the journal's lines.
+    prepared: Mutex<Option<Local>>,
+    pub(crate) peers: Arc<Peers>,
     watcher: Arc<dyn Watcher>,
 }
 
 /// The journal as the state writes to it.
-pub(crate) struct Lines<'a>(pub &'a mut Journal);
+pub(crate) struct Lines<'a> {
+    pub journal: &'a mut Journal,
+    /// For [`Texts::append`].
+    pub texts: Vec<u8>,
+}
 
 impl mitr_state::Journal for Lines<'_> {
     fn append(&mut self, time: Time, kind: &str, fields: &Fields) -> Receipt {
-        let (seq, sha256) = self.0.append(time.0, kind, fields.as_str());
+        let (seq, sha256) = self.journal.append(time.0, kind, fields.as_str());
         Receipt { seq, sha256 }
+    }
+
+    fn keep_texts(&mut self, seq: u64, time: Time, owner: &SessionKey, texts: &str) {
+        let owned = Owned { seq, ts_micros: time.0, agent: owner.agent.clone(), session: owner.name.clone() };
+        owned.write(texts, &mut self.texts);
     }
 }
 
@@ -70,17 +88,30 @@ fn unwritten(why: impl std::fmt::Display) -> io::Error {
 impl Store {
     /// The journal's file reaches `head`.
     pub(crate) fn open(
+        files: &Files,
         (head, state): (Head, State),
         peers: Arc<Peers>,
         mending: Arc<Mending>,
         watcher: Arc<dyn Watcher>,
     ) -> io::Result<Store> {
-        let file = mending.journal.clone();
-        let journal = Mutex::new(Journal::open(&file, head.clone()).map_err(unwritten)?);
+        let journal = Mutex::new(Journal::open(&mending.local(), head.clone()).map_err(unwritten)?);
+        let (texts, folder) = (Arc::new(Texts::open(files.texts(), head.records)?), files.0.clone());
         peers.set_size(head.records);
         peers.set_time_bounds(time_bounds(&state));
         let (state, head) = (Arc::new(RwLock::new(state)), watch::Sender::new(head));
-        Ok(Store { state, head, mending, file, journal, peers, watcher })
+        Ok(Store { state, head, mending, texts, folder, journal, prepared: Mutex::default(), peers, watcher })
+    }
+
+    /// The node's own records, and how far they are written.
+    pub fn written(&self) -> (Local, Head) {
+        let _still = self.journal.lock();
+        (self.mending.local(), self.head.borrow().clone())
+    }
+
+    /// Call it with the journal locked.
+    pub(crate) fn switch_to(&self, local: Local) {
+        self.watcher.moved(&local);
+        self.mending.set_local(local);
     }
 
     /// The state, and the journal's head at the same position.
@@ -91,8 +122,8 @@ impl Store {
 
     /// The line of a record that the state has applied. It blocks.
     pub(crate) fn record(&self, seq: u64) -> io::Result<Vec<u8>> {
-        let head = self.journal.lock().head().clone();
-        mitr_ledger::find_line(&self.file, &head, seq)
+        let (local, head) = self.written();
+        mitr_ledger::find_line(&local, &head, seq)
     }
 
     fn publish(&self, head: &Head) {
@@ -106,14 +137,15 @@ impl Machine for Store {
     fn apply(&self, time: i64, commands: Packed, mut outcomes: Option<&mut Packer>) -> io::Result<()> {
         let mut journal = self.journal.lock();
         let records = journal.head().records;
+        let mut lines = Lines { journal: &mut journal, texts: Vec::new() };
         for command in commands {
             let proposal = codec::decode_command(&command).map_err(|_| {
                 io::Error::other("the log holds a command that needs a later release of mitr")
             })?;
             let mut state = self.state.write();
-            let outcome = state.apply(Time(time), proposal, &mut Lines(&mut journal));
+            let outcome = state.apply(Time(time), proposal, &mut lines);
             if let Outcome::Probed(number) = outcome {
-                self.watcher.probed((time, number), state.live(), journal.head());
+                self.watcher.probed((time, number), state.live(), lines.journal.head());
             }
             let version = state.version();
             drop(state);
@@ -122,7 +154,8 @@ impl Machine for Store {
             }
         }
         self.peers.set_time_bounds(time_bounds(&self.state.read()));
-        if journal.head().records > records {
+        if lines.journal.head().records > records {
+            self.texts.append(&lines.texts).map_err(unwritten)?;
             journal.flush().map_err(unwritten)?;
             self.publish(journal.head());
         }
@@ -130,10 +163,11 @@ impl Machine for Store {
     }
 
     fn capture(&self) -> io::Result<Capture> {
-        let ((head, image), journal) = (self.image(), self.file.open(Open::Read)?);
+        let ((head, image), journal, texts) =
+            (self.image(), self.mending.local().read()?, self.texts.clone());
         Ok(Box::new(move |out| {
             // The log that could write these lines again goes once the snapshot is stored.
-            journal.sync()?;
+            journal.sync().and_then(|()| texts.sync())?;
             codec::write_snapshot(&head.into(), image, out)
         }))
     }
@@ -141,10 +175,15 @@ impl Machine for Store {
     fn prepare(&self, from: NodeId, snapshot: Bytes) -> BoxFuture<'_, io::Result<()>> {
         async move {
             let wanted = Head::from(codec::snapshot_head(&snapshot).map_err(unreadable)?);
+            let has_texts = !codec::is_first_version(&snapshot);
             drop(snapshot);
             let have = self.head.borrow().point();
             if have.bytes < wanted.bytes {
-                self.mending.fetch(from, have, &wanted).await.map_err(io::Error::other)?;
+                let local = self.mending.catch_up(from, have, &wanted).await.map_err(io::Error::other)?;
+                if has_texts {
+                    self.fetch_texts(from, have.records..wanted.records).await?;
+                }
+                *self.prepared.lock() = Some(local);
             }
             Ok(())
         }
@@ -154,8 +193,16 @@ impl Machine for Store {
     fn restore(&self, snapshot: &[u8]) -> io::Result<()> {
         let (head, state) = decode(snapshot)?;
         let mut journal = self.journal.lock();
-        *journal = Journal::open(&self.file, head).map_err(unwritten)?;
-        journal.sync().map_err(unwritten)?;
+        let is_later =
+            |it: &Local| (self.mending.local().start().bytes + 1..=head.bytes).contains(&it.start().bytes);
+        let later = self.prepared.lock().take().filter(is_later);
+        *journal =
+            Journal::open(&later.clone().unwrap_or_else(|| self.mending.local()), head).map_err(unwritten)?;
+        journal.sync().and_then(|()| self.texts.sync()).map_err(unwritten)?;
+        if let Some(later) = later {
+            later.save().map_err(unwritten)?;
+            self.switch_to(later);
+        }
         self.peers.set_time_bounds(time_bounds(&state));
         // The old state is freed after the lock is given back.
         let _old = std::mem::replace(&mut *self.state.write(), state);

@@ -10,6 +10,10 @@ pub(crate) enum Question {
     Journal { offset: u64, end: u64 },
     /// For the node around the replica.
     Node(Bytes),
+    /// The preface of the peer's own records, if they start past this offset. Else nothing.
+    Preface { past: u64 },
+    /// The next piece of these records' detached texts, or nothing at their end.
+    Texts { from: u64, end: u64 },
 }
 
 impl Question {

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use mitr_engine::{Engine, Host};
 use mitr_format::{NodeId, node_name};
-use mitr_ledger::Head;
+use mitr_ledger::{Head, Local};
 use mitr_raft::{Answerer, Cluster, Identity, Peers, Service, Storage, Surroundings, Timing};
 use mitr_state::State;
 use tokio::time::sleep;
@@ -52,6 +52,7 @@ impl From<io::Error> for End {
 pub struct Opened {
     pub head: Head,
     pub peers: Arc<Peers>,
+    files: Files,
     state: State,
     storage: Storage,
     mending: Arc<Mending>,
@@ -71,23 +72,37 @@ impl Opened {
         identity: impl FnOnce(&State) -> Identity,
         surroundings: Arc<dyn Surroundings>,
     ) -> Result<Opened, End> {
-        let raft = files.raft();
+        let (raft, journal) = (files.raft(), files.journal());
         let open = move || {
             let (storage, snapshot) = Storage::open(&raft)?;
-            io::Result::Ok((storage, snapshot.map(|bytes| machine::decode(&bytes)).transpose()?))
+            let (head, state) =
+                snapshot.map(|bytes| machine::decode(&bytes)).transpose()?.unwrap_or_default();
+            io::Result::Ok((storage, Local::open(journal, &head)?, head, state))
         };
-        let (storage, stored) = files.0.unblock(open).await??;
-        let (head, state) = stored.unwrap_or_default();
+        let (storage, local, head, state) = files.0.unblock(open).await??;
         let peers = Peers::new(identity(&state), &storage, surroundings);
         peers.set_roster(roster(&state));
-        Ok(Opened { mending: Mending::new(files.journal(), peers.clone()), head, peers, state, storage })
+        Ok(Opened {
+            mending: Mending::new(local, peers.clone()),
+            files: files.clone(),
+            head,
+            peers,
+            state,
+            storage,
+        })
+    }
+
+    pub fn local(&self) -> Local {
+        self.mending.local()
     }
 
     /// Fetches what the journal's file lacks from the peers, and tells `waiting` why that takes long.
     pub async fn mend(&self, waiting: impl Fn(String)) -> Result<(), End> {
-        while !mitr_ledger::ends_at(&self.mending.journal, &self.head)? {
+        while !mitr_ledger::ends_at(&self.local(), &self.head)? {
             sleep(MENDING_PAUSE).await;
-            if let Err(error) = self.mending.check(&self.head, Duration::ZERO).await {
+            if let Err(error) =
+                self.mending.check(&(self.local(), self.head.clone()), Duration::ZERO, false).await
+            {
                 if self.state.members().len() == 1 {
                     return Err(End::Fatal(
                         error.context("put the journal back from a copy, or restore a backup"),
@@ -107,8 +122,8 @@ impl Opened {
         watcher: Arc<dyn Watcher>,
         host: Arc<dyn Host>,
     ) -> Result<Replica, End> {
-        let Opened { head, peers, state, storage, mending } = self;
-        let store = Arc::new(Store::open((head, state), peers.clone(), mending, watcher)?);
+        let Opened { head, peers, files, state, storage, mending } = self;
+        let store = Arc::new(Store::open(&files, (head, state), peers.clone(), mending, watcher)?);
         let cluster = Cluster::start(peers.clone(), storage, store.clone(), timing).await?;
         let log = RaftLog { store: store.clone(), cluster: cluster.clone(), peers: peers.clone() };
         let engine = Engine::new(&node_name(peers.me.id), cluster_key, Arc::new(log), host);
@@ -129,6 +144,14 @@ impl Replica {
                     Question::Journal { offset, end } => {
                         store.piece(offset, end, PIECE_BYTES).await.map_err(|error| error.to_string())
                     }
+                    Question::Preface { past } => {
+                        store.preface_past(past).await.map_err(|error| error.to_string())
+                    }
+                    Question::Texts { from, end } => store
+                        .piece_of_texts(from..end)
+                        .await
+                        .map(Bytes::from)
+                        .map_err(|error| error.to_string()),
                     Question::Node(question) => node(question).await,
                 }
             }

@@ -4,7 +4,6 @@ use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
-use mitr_disk::Open;
 use tokio::time::{Instant, sleep};
 
 use crate::machine::Store;
@@ -22,8 +21,8 @@ impl Store {
     pub async fn scrub(&self, mended: impl Fn()) {
         loop {
             sleep(PAUSE).await;
-            let (started, head) = (Instant::now(), self.head.borrow().clone());
-            match self.mending.check(&head, SCRUB_PACE).await {
+            let started = Instant::now();
+            match self.mending.check(&self.written(), SCRUB_PACE, true).await {
                 Ok(true) => mended(),
                 Ok(false) => {}
                 Err(error) => tracing::error!("cannot mend the journal: {error:#}"),
@@ -40,29 +39,30 @@ impl Store {
         let mut synced = 0;
         loop {
             sleep(PAUSE).await;
-            let (journal, head) = (self.file.clone(), self.head.borrow().clone());
-            let piled_up = head.bytes >= synced + UNSYNCED_BYTES;
+            let (journal, head) = self.written();
+            let (first, piled_up) = (journal.start().records, head.bytes >= synced + UNSYNCED_BYTES);
+            let texts = self.texts.clone();
             synced = if piled_up { head.bytes } else { synced };
             let check = move || {
                 if let Ok(false) = mitr_ledger::ends_at(&journal, &head) {
                     return Err("the journal's file does not end as it was written".to_owned());
                 }
-                let file = piled_up.then(|| journal.open(Open::Read).ok()).flatten();
-                file.map_or(Ok(()), |file| file.sync())
+                let file = piled_up.then(|| journal.read().ok()).flatten();
+                file.map_or(Ok(()), |file| file.sync().and_then(|()| texts.sync()))
                     .map_err(|error| format!("cannot sync the journal: {error}"))
             };
-            if let Ok(Err(cause)) = self.file.unblock(check).await {
+            if let Ok(Err(cause)) = self.folder.unblock(check).await
+                && self.mending.local().start().records == first
+            {
                 return cause;
             }
         }
     }
 
-    /// Up to `most` bytes of the journal.
-    pub async fn piece(&self, offset: u64, end: u64, most: u64) -> io::Result<Bytes> {
-        let (journal, end) = (self.file.clone(), end.min(self.head.borrow().bytes));
-        let mut piece = vec![0; end.saturating_sub(offset).min(most) as usize];
-        self.file
-            .unblock(move || journal.open(Open::Read)?.read_at(&mut piece, offset).map(|()| piece.into()))
-            .await?
+    /// Up to `most` bytes of the node's own records.
+    pub(crate) async fn piece(&self, offset: u64, end: u64, most: u64) -> io::Result<Bytes> {
+        let (local, head) = self.written();
+        let end = end.min(head.bytes).min(offset.saturating_add(most));
+        self.folder.unblock(move || local.bytes(offset..end).map(Bytes::from)).await?
     }
 }

@@ -162,6 +162,11 @@ impl State {
                 self.close_hold(hold);
                 self.take(*change, seq, journal);
             }
+            Change::WithTexts { change, owner, texts } => {
+                journal.keep_texts(seq, live.time, &owner, &texts);
+                self.take(*change, seq, journal);
+            }
+            Change::Erase { erased, by } => self.erase(erased, by, seq, journal),
         }
     }
 

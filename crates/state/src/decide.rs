@@ -26,6 +26,7 @@ fn is_empty(extra: &Extra) -> bool {
         forgot,
         used_hold: _,
         owner: _,
+        agent: _,
     } = extra;
     let texts = [retry_of, args, context].map(Option::<Arc<str>>::is_some);
     *round == 0
@@ -72,6 +73,13 @@ impl State {
         if bytes >= weight::COUNTED_EXTRA_BYTES_MIN && self.version() > Version::V1 {
             extra.owner = Some(decision.session.agent.as_str().into());
             self.resize(&decision.session.agent, 0, bytes);
+        }
+
+        if bytes > 0 && self.version() > Version::V1 {
+            extra.agent = Some(decision.session.agent.as_str().into());
+        }
+        if let Some(texts) = &decision.texts {
+            journal.keep_texts(self.live.size, self.live.time, &decision.session, texts);
         }
 
         let attempt = Attempt {
@@ -128,6 +136,7 @@ impl State {
         decided.proceed &= !attempt.reported
             && self.live.time < attempt.time.after(REPEAT_PROCEEDS_FOR)
             && self.has_held_since(agent, attempt.receipt.seq)
+            && !self.is_erased(agent, &attempt.session, attempt.receipt.seq)
             && !self.freezes_of(agent, &attempt.tool).any(|(_, freeze)| freeze.seq > attempt.receipt.seq);
         decided.args = decided.args.filter(|_| decided.proceed);
         Ok(Outcome::Decided(decided))

@@ -14,6 +14,7 @@ mod callers;
 mod candidate;
 mod caps;
 mod decide;
+mod erasure;
 mod expiry;
 mod facts;
 mod guard;

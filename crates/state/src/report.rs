@@ -42,9 +42,12 @@ impl State {
         let has_room = self.has_room_for(&session) || self.version() > Version::V1;
         let full = self.bytes_cap_reached(&session.agent);
         self.touch_session(&session, has_room && !report.lessons.is_empty());
-        let mut kept = true;
+        let (mut kept, is_erased) = (true, self.is_erased(&session.agent, &session.name, decision));
         for lesson in report.lessons {
             match lesson {
+                Lesson::Remember { key, .. } | Lesson::Erase(key) | Lesson::Unknown(key) if is_erased => {
+                    self.erase_collection(&session, &key.collection, decision)
+                }
                 Lesson::Remember { key, .. } | Lesson::Erase(key) | Lesson::Unknown(key)
                     if full.is_some() =>
                 {

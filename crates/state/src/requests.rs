@@ -78,6 +78,18 @@ impl Requests {
         }
     }
 
+    /// Changes what is kept with the chosen calls, even with those that have expired and still lie in a chunk.
+    pub fn lighten_all(
+        &mut self,
+        is_chosen: impl Fn(&str, &Extra) -> bool,
+        take: impl Fn(&mut Extra),
+    ) -> Vec<Released> {
+        let is_chosen = |it: &Attempt| it.extra.as_ref().is_some_and(|extra| is_chosen(&it.session, extra));
+        let chunks = self.attempts.chunks.iter_mut().filter(|chunk| chunk.iter().any(is_chosen));
+        let chosen = chunks.flat_map(Arc::make_mut).filter(|it| is_chosen(it));
+        chosen.filter_map(|it| lighten(it.extra.as_mut()?, &take)).collect()
+    }
+
     pub fn expire(&mut self, now: Time, settings: &Settings) -> Vec<Released> {
         let (attempts, mut released) = (&mut self.attempts, Vec::new());
         while let Some(attempt) = at(attempts, attempts.first_fresh)

@@ -1,5 +1,5 @@
 use mitr_format::record::Fields;
-use mitr_format::{Action, Image, Live, Outcome, Proposal, Receipt, Revision, Time, Version};
+use mitr_format::{Action, Image, Live, Outcome, Proposal, Receipt, Revision, SessionKey, Time, Version};
 
 use crate::requests::Requests;
 
@@ -7,6 +7,9 @@ use crate::requests::Requests;
 pub trait Journal {
     /// Chains one record. `fields` follow its `kind`.
     fn append(&mut self, time: Time, kind: &str, fields: &Fields) -> Receipt;
+
+    /// Keeps the texts that the record `seq` has only the hash of.
+    fn keep_texts(&mut self, _seq: u64, _time: Time, _owner: &SessionKey, _texts: &str) {}
 }
 
 /// One replica's copy of the state.

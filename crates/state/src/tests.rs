@@ -118,6 +118,7 @@ fn allow(id: u8) -> Decision {
         retry_of: None,
         args: None,
         receipt: Fields::default(),
+        texts: None,
     }
 }
 

@@ -17,6 +17,32 @@ pub struct Budgets {
     by_key: Expiring<Digest, Usage>,
     /// By a decision's `seq`: its time, and its spends that a failure gives back.
     refundable: Expiring<u64, (Time, Vec<GivenBack>)>,
+    /// For a part: how many records came before it, and the time of the last.
+    pub unseen: Option<(u64, Time)>,
+}
+
+/// The longest that a spend can count, in seconds. A change of clocks can stretch a calendar window.
+fn longest_s(window: &str) -> Option<i64> {
+    match window {
+        "minute" => Some(60),
+        "hour" => Some(2 * 3600),
+        "day" => Some(2 * 86_400),
+        "week" => Some(8 * 86_400),
+        "month" => Some(32 * 86_400),
+        "year" => Some(367 * 86_400),
+        _ => None,
+    }
+}
+
+fn span_micros(window: &str) -> Option<i128> {
+    Some(Number::parse(window.strip_suffix('s')?)?.scaled() / (Number::SCALE / 1_000_000))
+}
+
+/// Whether a spend made at `then` can still count `now`. A rolling window's spends leave a little late.
+fn reaches_back(window: &str, then: Time, now: Time) -> bool {
+    let longest =
+        longest_s(window).map(|it| i128::from(it) * 1_000_000).or(span_micros(window).map(|it| 2 * it));
+    longest.is_none_or(|longest| i128::from(now.0) - i128::from(then.0) <= longest)
 }
 
 #[derive(Default)]
@@ -56,6 +82,9 @@ impl Budgets {
             usage.expire(record.now);
             usage.used
         });
+        // What was spent before a part is taken on trust, for as long as it can count.
+        let inherits = self.unseen.is_some_and(|(_, then)| reaches_back(&budget.window, then, record.now));
+        let used = if inherits { used.max(entry.used.0) } else { used };
         let (name, fits) = (&budget.name, used.saturating_add(entry.spend.0) <= entry.limit.0);
         if passed && !fits {
             return Err(format!("it overspends budget {name}"));
@@ -89,7 +118,6 @@ impl Budgets {
             budget: format!("{} {}", budget.name, budget.window).into(),
             ..Usage::default()
         });
-        // A change of clocks can stretch a calendar window.
         let ends_within = |longest_s| {
             let is_new = usage.parts.is_empty() && now < until && until <= after(now, longest_s);
             until.0 % MINUTE_MICROS == 0 && (is_new || usage.parts.contains_key(&until))
@@ -100,15 +128,12 @@ impl Budgets {
                 usage.parts = BTreeMap::from([(until, usage.used)]);
                 until == after(now, settings.taint_s)
             }
-            "minute" => ends_within(60),
-            "hour" => ends_within(2 * 3600),
-            "day" => ends_within(2 * 86_400),
-            "week" => ends_within(8 * 86_400),
-            "year" => ends_within(367 * 86_400),
-            "month" => ends_within(32 * 86_400),
-            span => span.strip_suffix('s').and_then(Number::parse).is_some_and(|seconds| {
-                i128::from(until.0) - i128::from(now.0) >= seconds.scaled() / (Number::SCALE / 1_000_000)
-            }),
+            window => match longest_s(window) {
+                Some(longest) => ends_within(longest),
+                None => {
+                    span_micros(window).is_some_and(|span| i128::from(until.0) - i128::from(now.0) >= span)
+                }
+            },
         };
         if !is_right {
             return Err(format!("its spend leaves budget {} at the wrong time", budget.name));
@@ -126,6 +151,12 @@ impl Budgets {
     }
 
     pub fn refund(&mut self, ok: bool, outcome: &Refunded) -> Checked {
+        if self.unseen.is_some_and(|(records, _)| outcome.decision < records) {
+            return require(
+                outcome.refunds.is_empty() || !ok,
+                "it refunds what was not spent, or did not fail",
+            );
+        }
         let (_, mut spends) = self.refundable.remove(&outcome.decision).unwrap_or_default();
         for refund in &outcome.refunds {
             let was_spent = spends.extract_if(.., |spend| spend == refund).next().is_some();

@@ -40,6 +40,8 @@ pub struct Replay {
     budgets: Budgets,
     rounds: Rounds,
     proofs: Proofs,
+    /// It did not see the journal's start.
+    is_part: bool,
 }
 
 struct Hold {
@@ -102,6 +104,28 @@ impl mitr_ledger::verify::Replay for Replay {
             _ => {}
         }
         Ok(())
+    }
+
+    fn inherit(&mut self, start: &Start<'_>, line: &[u8]) -> Checked {
+        match start.kind {
+            "decision" => {
+                let record = Decision::read(start, line)?;
+                self.rounds.inherit(&record);
+                record.settled.expires.map_or(Ok(()), |_| self.use_hold(&record).map(drop))
+            }
+            // Its signer's record may have been replaced by a later one.
+            "hold" => {
+                let (HoldChange { hold, .. }, act): (_, Act) = (read(line)?, read(line)?);
+                self.holds.get_mut(&hold).ok_or(NOT_OPEN)?.signatures.insert(act.by.clone(), act);
+                Ok(())
+            }
+            _ => self.record(start, line),
+        }
+    }
+
+    fn resume(&mut self, records: u64, ts_micros: i64) {
+        self.budgets.unseen = Some((records, Time(ts_micros)));
+        (self.proofs.forgotten_before, self.is_part) = (records, true);
     }
 }
 
@@ -173,7 +197,7 @@ impl Replay {
         let halts = !shadow && !frozen && judge.halts(record);
         let asks = record.confirmation == Some(Confirmation::Needed);
         let counted = matches!(verdict, Verdict::Deny | Verdict::Halt) && halts && !asks;
-        let halted = session.count(record, counted, &self.settings)? && halts;
+        let halted = session.count(record, (counted, self.is_part), &self.settings)? && halts;
         require(!halted || record.confirmation.is_none(), "a confirmation cannot open a halted tool")?;
         require(!asks || verdict == Verdict::Deny, "it needs a confirmation, and is no refusal")?;
         require(halted || !record.fails("halted"), "it cites a halt that is not on")?;

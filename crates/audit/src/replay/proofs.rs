@@ -18,7 +18,7 @@ pub struct Proofs {
     /// By `seq`: a hash of its policy and tool, and one of its facts unless some are withheld.
     proved: BTreeMap<u64, (u64, Option<u64>)>,
     /// No proof before this `seq` is kept.
-    forgotten_before: u64,
+    pub forgotten_before: u64,
     /// Keyed at random, so that a forger cannot aim at a collision.
     hasher: RandomState,
 }
@@ -30,7 +30,9 @@ impl Proofs {
             return Ok(());
         }
         // A cached proof leaves budgets out.
-        let facts = tool.facts.iter().zip(record.facts.iter().flatten());
+        // A proof rests only on which texts are equal, and that is all that a detached record tells of them.
+        let facts =
+            tool.facts.iter().zip(FactValue::without_hashes(record.facts.as_deref().unwrap_or_default()));
         let facts: Vec<_> =
             facts.filter(|(fact, _)| !matches!(fact.source, Source::BudgetUsed(_))).map(|it| it.1).collect();
         let is_shown = !facts.iter().any(|value| matches!(value, FactValue::Withheld(_)));

@@ -43,6 +43,15 @@ impl Rounds {
         session
     }
 
+    /// Takes in a decision from before a part, whose halt or hold still lasts.
+    pub fn inherit(&mut self, record: &Decision<'_>) {
+        let session = self.0.entry((record.agent.to_string(), record.session.to_string())).or_default();
+        session.held_until = session.held_until.max(record.settled.expires.unwrap_or_default());
+        if let halted_until @ Some(_) = record.settled.halted_until {
+            session.streaks.insert(record.tool.to_string(), Streak { halted_until, ..Streak::default() });
+        }
+    }
+
     pub fn release(&mut self, scope: &Stop) {
         for ((agent, name), session) in self.0.iter_mut() {
             if scope.agent.as_ref() == Some(agent) && scope.session.as_ref().is_none_or(|only| only == name) {
@@ -67,13 +76,23 @@ impl Session {
     }
 
     /// Checks a decision's place in its count. Returns whether a refusal here is a halt.
-    pub fn count(&mut self, record: &Decision<'_>, counted: bool, settings: &Settings) -> Checked<bool> {
+    pub fn count(
+        &mut self,
+        record: &Decision<'_>,
+        (counted, is_part): (bool, bool),
+        settings: &Settings,
+    ) -> Checked<bool> {
         self.held_until = self.held_until.max(record.settled.expires.unwrap_or_default());
         let ended = |streak: &Streak| {
             streak.in_doubt && record.settled.follows.is_none() && streak.halted_until.is_none()
         };
         let mut streak =
             self.streaks.remove(&*record.tool).filter(|streak| !ended(streak)).unwrap_or_default();
+        // A count that a part has not seen begin is taken on trust, once a refusal tells its round.
+        if is_part && streak.round == 0 && record.settled.follows.is_some() {
+            streak.last = record.settled.follows;
+            streak.round = record.settled.round.unwrap_or(0).saturating_sub(1);
+        }
         require(
             record.settled.follows == streak.last,
             "it does not follow the session's last refusal of this tool",

@@ -19,7 +19,7 @@ both_ways!(Decision {
     retry_of,
     args,
     receipt: Into::into
-} added { shadow, comparison });
+} added { shadow, comparison, texts });
 both_ways!(StoredPolicy { name, hash, bundle } added { compiled, held_keys });
 both_ways!(Caller { name, label, kind, attrs, token_sha256 } added { since, may_confirm, issuer, credential, keys, signs_by_key });
 both_ways!(Decided {

@@ -27,7 +27,7 @@ both_ways!(Attempt {
     proof,
     extra: boxed
 });
-both_ways!(Extra { round, hold, retry_of, args, context, refunds } added { candidate_refunds, forgot, used_hold, owner });
+both_ways!(Extra { round, hold, retry_of, args, context, refunds } added { candidate_refunds, forgot, used_hold, owner, agent });
 
 fn recent<A: Clone + Into<B>, B>(Recent { chunks, first, first_fresh, end }: Recent<A>) -> Recent<B> {
     let chunk = |chunk: Arc<Vec<A>>| Arc::new(chunk.iter().cloned().map(Into::into).collect());
@@ -71,6 +71,7 @@ impl From<v1::Live> for Live {
             lists: OrdMap::new(),
             drafts: OrdMap::new(),
             candidate: None,
+            erasures: OrdMap::new(),
             session_order,
         }
     }

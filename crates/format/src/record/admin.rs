@@ -221,3 +221,26 @@ pub struct Cleared {
     pub window: String,
     pub keys: Vec<Digest>,
 }
+
+/// `erase`.
+#[derive(Serialize, Deserialize)]
+pub struct Erasure {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub record: Option<u64>,
+}
+
+/// Part of a record whose readable texts are kept beside the journal.
+#[derive(Serialize, Deserialize)]
+pub struct Detached {
+    /// The SHA-256 of a JSON object with a `salt`, and the members that stand in the record only as [`Detached::MARK`].
+    #[serde(with = "hex")]
+    pub texts: [u8; 32],
+}
+
+impl Detached {
+    pub const MARK: &str = "[detached]";
+}

@@ -132,10 +132,21 @@ pub enum FactValue {
     Number(Amount),
     /// An index into the matrix's texts.
     Text(u32),
-    /// A keyed hash of any other text.
+    /// A keyed hash of any other text. In a detached record, only the place of the first fact with that text.
     OtherText(u64),
     /// In place of a number that may not be shown: the result of each predicate that reads it.
     Withheld(BTreeMap<usize, Option<bool>>),
+}
+
+impl FactValue {
+    /// The facts with each text's hash replaced by a place. A replay needs only to know which texts are equal.
+    pub fn without_hashes(facts: &[FactValue]) -> Vec<FactValue> {
+        let place = |fact| facts.iter().position(|other| other == fact).unwrap_or_default() as u64;
+        let plain = |fact| {
+            if let &FactValue::OtherText(_) = fact { FactValue::OtherText(place(fact)) } else { fact.clone() }
+        };
+        facts.iter().map(plain).collect()
+    }
 }
 
 impl Serialize for FactValue {

@@ -124,6 +124,38 @@ pub enum Change {
         hold: HoldId,
         change: Box<Change>,
     },
+    /// Makes a change whose record has only the hash of these texts.
+    WithTexts {
+        change: Box<Change>,
+        owner: SessionKey,
+        texts: String,
+    },
+    /// Takes the sessions' facts, and closes their holds, each with a record in the name of `by`.
+    Erase {
+        erased: Erased,
+        by: String,
+    },
+}
+
+/// What an erasure is about. It has an agent or a session, or both.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Erased {
+    pub agent: Option<String>,
+    pub session: Option<String>,
+    /// Of the session's detached texts, only this record's.
+    pub record: Option<u64>,
+}
+
+impl Erased {
+    pub fn reaches(&self, agent: &str, session: &str) -> bool {
+        self.agent.as_ref().is_none_or(|only| only == agent)
+            && self.session.as_ref().is_none_or(|only| only == session)
+    }
+
+    /// Whether it takes the texts of an earlier record.
+    pub fn covers(&self, seq: u64, agent: &str, session: &str) -> bool {
+        self.record.map_or_else(|| self.reaches(agent, session), |only| only == seq)
+    }
 }
 
 impl Change {
@@ -142,7 +174,8 @@ impl Change {
             Change::Ask(_) | Change::Approve { .. } | Change::Recover { .. } | Change::CloseChange(_) => {
                 "change"
             }
-            Change::Approved { change, .. } => change.kind(),
+            Change::Approved { change, .. } | Change::WithTexts { change, .. } => change.kind(),
+            Change::Erase { .. } => "erase",
             Change::Freeze { .. } | Change::Release { .. } => "freeze",
             Change::Sign { .. }
             | Change::SignWithKey { .. }

@@ -78,6 +78,8 @@ pub struct Decision {
     pub comparison: Option<Box<Comparison>>,
     /// A [`crate::record::Judged`].
     pub receipt: Fields,
+    /// What its record has only the hash of.
+    pub texts: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::candidate::Candidate;
-use super::change::{Change, HeldChange, StoredPolicy};
+use super::change::{Change, Erased, HeldChange, StoredPolicy};
 use super::command::{BudgetName, HeldCall, Spend};
 use super::list::{Draft, List};
 use crate::common::*;
@@ -56,6 +56,8 @@ pub struct Live {
     pub lists: OrdMap<String, List>,
     pub drafts: OrdMap<String, Draft>,
     pub candidate: Option<Candidate>,
+    /// By `seq`. They are kept for good, since a node that was away must still carry them out.
+    pub erasures: OrdMap<u64, Erased>,
     /// Kept only at version 1. Release 0.1 hashes its sessions in this order when it compares replicas, so a
     /// snapshot with another order would make its node stop as diverged.
     #[serde(skip)]
@@ -225,4 +227,6 @@ pub struct Extra {
     pub used_hold: Option<Box<Hold>>,
     /// The agent whose [`Agent::bytes`] count all this, if it is large.
     pub owner: Option<Box<str>>,
+    /// Whose call it is, so that an erasure finds it. Version 1 did not keep that.
+    pub agent: Option<Box<str>>,
 }

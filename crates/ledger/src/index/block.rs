@@ -1,10 +1,11 @@
 //! What the index keeps for a run of records.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use crate::line::{self, Line};
 use crate::tree::{self, Frontier};
-use crate::{Hash, Point};
+use crate::{Error, Hash, Head, Point};
 
 pub(super) const BLOCK_LEVEL: u32 = 10;
 pub(super) const BLOCK_RECORDS: u64 = 1 << BLOCK_LEVEL;
@@ -19,7 +20,7 @@ pub(super) const VERDICT: usize = 6;
 
 /// One stored value of a block. Each has a key of its own, so that a search reads only the fields it asks for.
 #[derive(Clone, Copy)]
-pub(super) enum Column {
+pub(crate) enum Column {
     /// For each record, the [`tag`] of this entry of [`FIELDS`].
     Field(usize),
     /// Where each line starts, and where the last one ends: eight bytes each.
@@ -33,7 +34,7 @@ impl Column {
         (0..FIELDS.len()).map(Self::Field).chain([Self::Offsets, Self::Twigs])
     }
 
-    pub(super) fn number(self) -> usize {
+    pub(crate) fn number(self) -> usize {
         match self {
             Self::Field(field) => field,
             Self::Offsets => FIELDS.len(),
@@ -43,7 +44,6 @@ impl Column {
 }
 
 /// The block that is being filled.
-#[derive(Default)]
 pub(super) struct OpenBlock {
     pub(super) end: Point,
     pub(super) frontier: Frontier,
@@ -55,8 +55,18 @@ pub(super) struct OpenBlock {
 }
 
 impl OpenBlock {
+    /// If `end` is within a block, the rows before it are blank.
     pub(super) fn after(end: Point, frontier: Frontier) -> Self {
-        Self { end, frontier, offsets: end.bytes.to_le_bytes().into(), ..Self::default() }
+        let rows = (end.records % BLOCK_RECORDS) as usize;
+        let (tags, twigs) = (std::array::from_fn(|_| vec![0; 2 * rows]), vec![0; 32 * (rows >> TWIG_LEVEL)]);
+        Self {
+            end,
+            frontier,
+            tags,
+            offsets: end.bytes.to_le_bytes().repeat(rows + 1),
+            twigs,
+            boughs: Vec::new(),
+        }
     }
 
     pub(super) fn push(&mut self, text: &[u8]) -> Result<(), &'static str> {
@@ -89,6 +99,40 @@ impl OpenBlock {
             Column::Offsets => &self.offsets,
             Column::Twigs => &self.twigs,
         }
+    }
+}
+
+/// By block and [`Column::number`].
+pub(crate) type Columns = BTreeMap<(u64, usize), Vec<u8>>;
+
+/// The index of some lines that will not grow.
+#[derive(Default)]
+pub(crate) struct Blocks {
+    pub(crate) columns: Columns,
+    /// By level and first leaf.
+    pub(crate) boughs: BTreeMap<(u32, u64), Hash>,
+}
+
+impl Blocks {
+    pub(crate) fn of(start: &Head, lines: &[u8]) -> Result<Self, Error> {
+        let (mut blocks, mut open) =
+            (Self::default(), OpenBlock::after(start.point(), start.frontier.clone()));
+        for text in line::each(lines) {
+            open.push(text).map_err(|why| Error::Damaged { seq: open.end.records, why })?;
+            if open.is_full() {
+                blocks.add(&open);
+                open = OpenBlock::after(open.end, open.frontier);
+            }
+        }
+        blocks.add(&open);
+        Ok(blocks)
+    }
+
+    fn add(&mut self, block: &OpenBlock) {
+        let columns = Column::all().map(|it| ((block.number(), it.number()), block.column(it).to_vec()));
+        self.columns.extend(columns);
+        let boughs = block.boughs.iter();
+        self.boughs.extend(boughs.map(|(level, hash)| ((*level, block.end.records - (1 << level)), *hash)));
     }
 }
 

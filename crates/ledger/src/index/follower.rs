@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 use super::store::Store;
-use crate::{Error, Head, Result};
+use crate::{Error, Head, Local, Result};
 
 /// Publishing wakes nobody, to keep the commit path free of system calls. A query does.
 const POLL: Duration = Duration::from_millis(200);
@@ -16,15 +16,14 @@ const RETRY_FIRST: Duration = Duration::from_millis(50);
 const RETRY_MAX: Duration = Duration::from_secs(60);
 
 pub(super) struct Follower {
-    pub(super) journal: PathBuf,
     pub(super) folder: PathBuf,
     pub(super) state: Mutex<State>,
     pub(super) wake: Condvar,
     pub(super) progressed: Condvar,
 }
 
-#[derive(Default)]
 pub(super) struct State {
+    pub(super) local: Local,
     pub(super) published: Head,
     pub(super) store: Option<Arc<Store>>,
     /// The records that were found to lead to a published root. Queries read no others.
@@ -34,6 +33,21 @@ pub(super) struct State {
     pub(super) stop: bool,
     /// Why the last attempt failed, until one catches up.
     pub(super) fault: Option<String>,
+}
+
+impl State {
+    pub(super) fn new(local: Local, published: Head) -> Self {
+        Self {
+            local,
+            published,
+            store: None,
+            indexed: 0,
+            progress: 0,
+            rebuild: false,
+            stop: false,
+            fault: None,
+        }
+    }
 }
 
 impl Follower {
@@ -63,12 +77,13 @@ impl Follower {
         }
     }
 
-    /// Returns once asked to stop or to rebuild.
+    /// Returns once asked to stop or to rebuild, or when the journal starts past the index.
     fn follow(&self, erase: bool) -> Result<()> {
         if erase {
             Store::erase(&self.folder)?;
         }
-        let store = Arc::new(Store::open(&self.journal, &self.folder)?);
+        let (local, mut first) = (self.state.lock().local.clone(), 0);
+        let store = Arc::new(Store::open(&local, &self.folder)?);
         self.state.lock().store = Some(store.clone());
         loop {
             let indexed = store.end().records;
@@ -83,10 +98,16 @@ impl Follower {
             if state.stop || state.rebuild {
                 return Ok(());
             }
-            let head = state.published.clone();
+            let (local, head) = (state.local.clone(), state.published.clone());
             drop(state);
+            if store.end().records < local.start().records {
+                return Ok(());
+            }
+            if std::mem::replace(&mut first, local.start().records) != first {
+                store.trim(first)?;
+            }
             while store.end().records < head.records {
-                store.advance(&head)?;
+                store.advance(&local, &head)?;
                 let mut state = self.state.lock();
                 state.progress = store.end().records;
                 if state.stop || state.rebuild {

@@ -3,14 +3,16 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::block::{self, BLOCK_RECORDS, Column, FIELDS, TIER, VERDICT};
-use super::store::Store;
-use crate::line::{self, Start};
-use crate::{Error, Result};
+use super::run::Run;
+use super::view::View;
+use crate::{Result, line};
 
 /// A page ends once it holds this much, so that it fits a message.
 const PAGE_BYTES: usize = 2 << 20;
 /// A page ends after looking through this many blocks, so that its cost does not grow with the journal.
 const PAGE_BLOCKS: usize = 2048;
+/// Turning to a segment counts as so many blocks.
+const SEGMENT_BLOCKS: usize = 128;
 
 /// Which records to find. Every condition that is set must hold.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -68,69 +70,120 @@ impl Query {
     }
 }
 
-impl Store {
-    pub(super) fn search(&self, query: &Query, size: u64) -> Result<Page> {
-        let terms = query.terms();
-        let mut left = self.span(query, size)?;
-        let (mut page, mut bytes) = (Page { size, ..Page::default() }, 0);
-        for _ in 0..PAGE_BLOCKS {
-            if left.is_empty() {
-                break;
-            }
-            let block = if query.oldest_first { left.start } else { left.end - 1 } / BLOCK_RECORDS;
-            let span = left.start.max(block * BLOCK_RECORDS)..left.end.min((block + 1) * BLOCK_RECORDS);
-            let mut seqs = self.candidates(&terms, span.clone())?;
-            if query.oldest_first {
-                left.start = span.end;
-            } else {
-                left.end = span.start;
-                seqs.reverse();
-            }
-            for seq in seqs {
-                let line = self.line(seq)?;
-                if !matches(&line, &terms) {
-                    continue;
-                }
-                bytes += line.len();
-                if page.records.len() >= query.limit.max(1)
-                    || (bytes > PAGE_BYTES && !page.records.is_empty())
-                {
-                    page.next = Some(seq);
-                    return Ok(page);
-                }
-                page.records.push(Record { seq, line });
+/// A page that is being filled.
+struct Search<'a> {
+    query: &'a Query,
+    terms: Vec<(usize, &'a [u8])>,
+    /// The records that are yet to be looked at.
+    left: Range<u64>,
+    records: Vec<Record>,
+    bytes: usize,
+    /// In blocks.
+    cost: usize,
+}
+
+impl View<'_> {
+    pub(super) fn search(&self, query: &Query, within: Range<u64>) -> Result<Page> {
+        let span = self.span(query)?;
+        let span = span.start.max(within.start)..span.end.min(within.end);
+        let mut search = Search {
+            query,
+            terms: query.terms(),
+            left: span.clone(),
+            records: Vec::new(),
+            bytes: 0,
+            cost: 0,
+        };
+        while let Some(seq) = search.next().filter(|_| search.cost < PAGE_BLOCKS) {
+            match self
+                .run(seq)
+                .and_then(|run| search.look_through(&*run).and_then(|()| search.leap(&*run, self)))
+            {
+                Ok(()) => search.cost += SEGMENT_BLOCKS,
+                // What was found is given, and the next page tells of the archive's trouble.
+                Err(crate::Error::Archive(_)) if search.left != span => break,
+                Err(error) => return Err(error),
             }
         }
-        page.next = if query.oldest_first { left.next() } else { left.next_back() };
-        Ok(page)
+        Ok(Page { next: search.next(), records: search.records, size: self.own.size })
     }
 
     /// The records within the query's times and past its cursor.
-    fn span(&self, query: &Query, size: u64) -> Result<Range<u64>> {
-        let start = query.since_micros.map_or(Ok(0), |time| self.count_before(time, size))?;
-        let end = query.until_micros.map_or(Ok(size), |time| self.count_before(time, size))?;
+    fn span(&self, query: &Query) -> Result<Range<u64>> {
+        let start = query.since_micros.map_or(Ok(0), |time| self.count_before(time))?.max(self.first());
+        let end = query.until_micros.map_or(Ok(self.own.size), |time| self.count_before(time))?;
         Ok(match query.from {
             Some(from) if query.oldest_first => start.max(from)..end,
             Some(from) => start..end.min(from.saturating_add(1)),
             None => start..end,
         })
     }
+}
 
-    /// Times never go back, so the journal is its own index by time.
-    pub(super) fn count_before(&self, micros: i64, size: u64) -> Result<u64> {
-        let (mut low, mut high) = (0, size);
-        while low < high {
-            let seq = low.midpoint(high);
-            let line = self.line(seq)?;
-            if Start::read(line.as_bytes()).map_err(|why| Error::Damaged { seq, why })?.ts_micros < micros {
-                low = seq + 1;
-            } else {
-                high = seq;
-            }
-        }
-        Ok(low)
+impl Search<'_> {
+    fn next(&self) -> Option<u64> {
+        if self.query.oldest_first { self.left.clone().next() } else { self.left.clone().next_back() }
     }
 
+    /// Leaves behind these records, which are the next, or lie after some that do not match.
+    fn pass(&mut self, seqs: &Range<u64>) {
+        match self.query.oldest_first {
+            true => self.left.start = seqs.end,
+            false => self.left.end = seqs.start,
+        }
+    }
+
+    /// The last policy before a run may lie years back, or be retired, and the run's preface has it.
+    fn leap(&mut self, run: &dyn Run, view: &View<'_>) -> Result<()> {
+        let is_for_policy = self.terms == [(0, &b"policy"[..])] && !self.query.oldest_first;
+        if !is_for_policy || self.left.end != run.start().records || self.cost >= PAGE_BLOCKS {
+            return Ok(());
+        }
+        let Some(policy) = run.preface()?.records(&["policy"]).next_back() else { return Ok(()) };
+        self.left.end = policy.seq + 1;
+        let is_unbounded = self.query.since_micros.is_none() && self.left.start == view.first();
+        if policy.seq < view.first() && is_unbounded && self.records.is_empty() {
+            self.records.push(policy);
+        }
+        Ok(())
+    }
+
+    fn look_through(&mut self, run: &dyn Run) -> Result<()> {
+        let all = run.start().records..run.end();
+        if self.query.kind.as_ref().is_some_and(|kind| !run.may_hold(kind)) {
+            self.pass(&all);
+        }
+        while let Some(seq) = self.next().filter(|seq| all.contains(seq) && self.cost < PAGE_BLOCKS) {
+            let block = seq - seq % BLOCK_RECORDS;
+            let span = self.left.start.max(all.start).max(block)
+                ..self.left.end.min(all.end).min(block + BLOCK_RECORDS);
+            let mut seqs = run.candidates(&self.terms, span.clone())?;
+            if !self.query.oldest_first {
+                seqs.reverse();
+            }
+            for seq in seqs {
+                let line = run.line(seq)?;
+                if !matches(&line, &self.terms) {
+                    continue;
+                }
+                self.bytes += line.len();
+                let count = self.records.len();
+                if count >= self.query.limit.max(1) || (self.bytes > PAGE_BYTES && count > 0) {
+                    // The page is full, and this record starts the next.
+                    (self.left, self.cost) = (seq..seq + 1, PAGE_BLOCKS);
+                    return Ok(());
+                }
+                self.records.push(Record { seq, line });
+                self.pass(&(seq..seq + 1));
+            }
+            self.pass(&span);
+            self.cost += 1;
+        }
+        Ok(())
+    }
+}
+
+impl dyn Run + '_ {
     /// The records of `span`, which lies in one block, whose tags match.
     fn candidates(&self, terms: &[(usize, &[u8])], span: Range<u64>) -> Result<Vec<u64>> {
         let block = span.start / BLOCK_RECORDS;

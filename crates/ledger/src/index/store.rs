@@ -2,41 +2,57 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{BufReader, ErrorKind};
-use std::ops::Range;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use mitr_disk::{File, Location, Open, Reader};
+use mitr_disk::Reader;
 use parking_lot::RwLock;
 use sled::IVec;
 
-use super::block::{BLOCK_LEVEL, BLOCK_RECORDS, Column, OpenBlock, TWIG_LEVEL};
-use crate::tree::{self, Frontier, Subtrees};
-use crate::{Error, Hash, Head, Point, Result, line, mend};
+use super::block::{BLOCK_LEVEL, BLOCK_RECORDS, Column, OpenBlock};
+use crate::{Error, Hash, Head, Local, Point, Result, line};
 
 const CACHE_BYTES: u64 = 1 << 20;
 const FORMAT: u8 = 1;
 const PROGRESS_KEY: &[u8] = b"progress";
+/// The first record that it has. An index without one has them all.
+const FIRST_KEY: &[u8] = b"first";
 
 pub(super) struct Store {
     db: sled::Db,
-    journal: File,
     open: RwLock<OpenBlock>,
 }
 
 impl Store {
     /// Opens what `folder` holds, if that is an index of this journal.
-    pub(super) fn open(journal: &Path, folder: &Path) -> Result<Self> {
-        let journal = Location::real(journal).open(Open::Read)?;
+    pub(super) fn open(local: &Local, folder: &Path) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let db =
             sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).flush_every_ms(Some(2000)).open()?;
+        let first =
+            db.get(FIRST_KEY)?.and_then(|bytes| bytes.first_chunk().copied()).map_or(0, u64::from_le_bytes);
         let (end, frontier) = match db.get(PROGRESS_KEY)?.map(|bytes| postcard::from_bytes(&bytes)) {
-            None => Default::default(),
-            Some(Ok((FORMAT, end, frontier))) if mend::file_ends_at(&journal, &end)? => (end, frontier),
+            None => (local.start().point(), local.start().frontier.clone()),
+            Some(Ok((FORMAT, end, frontier))) if first <= local.start().records && local.ends_at(&end)? => {
+                (end, frontier)
+            }
             Some(_) => return Err(Error::Index("it does not match the journal".into())),
         };
-        Ok(Self { db, journal, open: RwLock::new(OpenBlock::after(end, frontier)) })
+        Ok(Self { db, open: RwLock::new(OpenBlock::after(end, frontier)) })
+    }
+
+    /// Forgets the records before `first`.
+    pub(super) fn trim(&self, first: u64) -> Result<()> {
+        let columns =
+            Column::all().map(|column| column_key(column, 0)..column_key(column, first / BLOCK_RECORDS));
+        let boughs = (BLOCK_LEVEL..u64::BITS)
+            .map(|level| bough_key(level, 0)..bough_key(level, first >> level << level));
+        let mut batch = sled::Batch::default();
+        for key in columns.chain(boughs).flat_map(|range| self.db.range(range).keys()) {
+            batch.remove(key?);
+        }
+        batch.insert(FIRST_KEY, &first.to_le_bytes());
+        Ok(self.db.apply_batch(batch)?)
     }
 
     pub(super) fn erase(folder: &Path) -> Result<()> {
@@ -51,12 +67,10 @@ impl Store {
     }
 
     /// Indexes lines towards `head`, at most to the end of the open block.
-    pub(super) fn advance(&self, head: &Head) -> Result<()> {
+    pub(super) fn advance(&self, local: &Local, head: &Head) -> Result<()> {
         let mut open = self.open.write();
-        let mut reader = BufReader::with_capacity(
-            64 << 10,
-            Reader::new(self.journal.clone(), open.end.bytes..head.bytes)?,
-        );
+        let mut reader =
+            BufReader::with_capacity(64 << 10, Reader::exact(local.read()?, open.end.bytes..head.bytes));
         let mut text = Vec::new();
         while open.end.records < head.records && !open.is_full() {
             line::read(&mut reader, &mut text)?;
@@ -98,42 +112,8 @@ impl Store {
         self.db.get(column_key(column, block))?.ok_or_else(missing)
     }
 
-    /// The lines of some records of one block, with their line ends.
-    fn lines(&self, seqs: Range<u64>) -> Result<Vec<u8>> {
-        let offsets = self.column(Column::Offsets, seqs.start / BLOCK_RECORDS)?;
-        let first = seqs.start % BLOCK_RECORDS;
-        let offset = |row: u64| offsets.as_chunks().0.get(row as usize).copied().map(u64::from_le_bytes);
-        let (start, end) = offset(first).zip(offset(first + seqs.end - seqs.start)).ok_or_else(missing)?;
-        let mut bytes = vec![0; end.checked_sub(start).ok_or_else(missing)? as usize];
-        self.journal.read_at(&mut bytes, start)?;
-        Ok(bytes)
-    }
-
-    pub(super) fn line(&self, seq: u64) -> Result<String> {
-        let mut bytes = self.lines(seq..seq + 1)?;
-        if bytes.pop() != Some(b'\n') {
-            return Err(Error::Damaged { seq, why: "it has no line end" });
-        }
-        String::from_utf8(bytes).map_err(|_| Error::Damaged { seq, why: "it is not UTF-8" })
-    }
-}
-
-impl Subtrees for Store {
-    fn subtree(&self, level: u32, start: u64) -> Result<Hash> {
-        let parts: Frontier = match level {
-            BLOCK_LEVEL.. => {
-                let hash = self.db.get(bough_key(level, start))?;
-                return hash.and_then(|hash| hash.first_chunk().copied()).ok_or_else(missing);
-            }
-            TWIG_LEVEL.. => {
-                let twigs = self.column(Column::Twigs, start / BLOCK_RECORDS)?;
-                let first = ((start % BLOCK_RECORDS) >> TWIG_LEVEL) as usize;
-                let wanted = twigs.as_chunks().0.get(first..first + (1 << (level - TWIG_LEVEL)));
-                wanted.ok_or_else(missing)?.iter().copied().collect()
-            }
-            _ => line::each(&self.lines(start..start + (1 << level))?).map(tree::leaf).collect(),
-        };
-        Ok(parts.root())
+    pub(super) fn bough(&self, level: u32, start: u64) -> Result<Hash> {
+        self.db.get(bough_key(level, start))?.and_then(|hash| hash.first_chunk().copied()).ok_or_else(missing)
     }
 }
 
@@ -151,6 +131,6 @@ fn key(prefix: u8, number: u64) -> [u8; 9] {
     key
 }
 
-fn missing() -> Error {
+pub(super) fn missing() -> Error {
     Error::Index("an entry is missing".into())
 }

@@ -18,14 +18,15 @@ const READ_AHEAD_BYTES_MAX: usize = 16 << 20;
 /// A line's leaf hash, or what is wrong with it.
 pub(super) type Checked = Result<Hash, &'static str>;
 
-/// Shows `visit` each line in order.
+/// Shows `visit` each line in order. They follow `start`.
 pub(super) fn each(
     mut input: impl BufRead,
+    start: Point,
     mut visit: impl FnMut(&[u8], Checked) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
     let in_flight = 2 * thread::available_parallelism().map_or(1, NonZero::get);
     thread::scope(|scope| {
-        let (mut running, mut last) = (VecDeque::new(), Point::default());
+        let (mut running, mut last) = (VecDeque::new(), start);
         let mut newest_bytes = 0;
         loop {
             while running.len() < if newest_bytes > READ_AHEAD_BYTES_MAX { 1 } else { in_flight }

@@ -1,13 +1,11 @@
 use std::collections::BTreeMap;
 use std::io::BufRead;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use super::{Evidence, Fault, Report, Trusted, content, known_version, within_limit};
 use crate::checkpoint::{Checkpoint, Note};
-use crate::extract::{BEFORE_RECORD, Header, Node, Proofs};
+use crate::extract::{Header, Node, exactly, split};
 use crate::line::{self, Start};
 use crate::{Hash, Point, records, tree};
 
@@ -17,7 +15,7 @@ pub(super) fn verify(mut input: impl BufRead, trusted: &Trusted) -> Result<Repor
     let header: Header = content(&text)
         .and_then(exactly)
         .ok_or_else(|| Fault::at(0)("the extract's first line is not a signed checkpoint"))?;
-    if header.extract != 1 {
+    if !matches!(header.extract, 1 | 2) {
         return Err(Fault::Unreadable(format!(
             "the extract has version {}; use a newer verifier",
             header.extract
@@ -36,19 +34,6 @@ pub(super) fn verify(mut input: impl BufRead, trusted: &Trusted) -> Result<Repor
         content(&text).map_or(Ok(()), |text| walk.entry(text))?;
     }
     walk.finish()
-}
-
-/// Reads JSON in the one spelling that is written, since no hash covers it.
-fn exactly<T: Serialize + DeserializeOwned>(text: &[u8]) -> Option<T> {
-    serde_json::from_slice(text)
-        .ok()
-        .filter(|value| serde_json::to_vec(value).is_ok_and(|again| again == text))
-}
-
-fn split(entry: &[u8]) -> Option<(Option<Proofs>, &[u8])> {
-    let (proofs, rest) = entry.split_at(memchr::memmem::find(entry, BEFORE_RECORD.as_bytes())?);
-    let record = rest.strip_prefix(BEFORE_RECORD.as_bytes())?.strip_suffix(b"}")?;
-    Some((exactly(&[proofs, b"}"].concat()), record))
 }
 
 /// Where proofs lead that a later record must bear out: by size and root, the first `seq` to claim them.
@@ -100,6 +85,13 @@ impl Walk<'_> {
             Point::default().follow(text).map_err(&fault)?;
         }
         self.evidence.record(&start, text).map_err(Fault::at(seq))?;
+
+        if let Some(texts) = &proofs.texts {
+            if !crate::texts::are_of(texts, text) {
+                return Err(fault("its texts are not those that it has the hash of"));
+            }
+            self.evidence.report.texts += 1;
+        }
 
         let changes_keys = matches!(start.kind, "member" | "restore");
         if let Some(earlier) = proofs.earlier {

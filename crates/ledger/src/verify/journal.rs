@@ -1,25 +1,37 @@
 use std::collections::VecDeque;
 use std::io::BufRead;
 
-use super::{Evidence, Fault, Replay, Report, Trusted, chunks, known_version, within_limit};
+use super::{Evidence, Fault, Replay, Report, Trusted, chunks, known_version, part, within_limit};
 use crate::checkpoint::Note;
 use crate::line::{self, Line, Start};
 use crate::tree::Frontier;
-use crate::{Hash, records};
+use crate::{Hash, Head, records};
+
+/// Where the lines start and end, if that is not where a whole journal does.
+#[derive(Default)]
+pub(super) struct Bounds {
+    /// A preface comes first.
+    pub(super) is_part: bool,
+    /// The user asked for nothing older than this.
+    pub(super) since_micros: Option<i64>,
+    /// The checkpoint at the end, whose record is not among the lines.
+    pub(super) closing: Option<Note>,
+}
 
 pub(super) fn verify(
-    input: impl BufRead,
+    mut input: impl BufRead,
     trusted: &Trusted,
     mut replay: Option<&mut dyn Replay>,
+    Bounds { is_part, since_micros, closing }: Bounds,
 ) -> Result<Report, Fault> {
-    let mut walk = Walk {
-        evidence: Evidence::new(trusted, false),
-        ts_micros: i64::MIN,
-        signed: Frontier::default(),
-        unsigned: VecDeque::new(),
-        checkpoint: None,
-    };
-    chunks::each(input, |text, checked| {
+    let mut evidence = Evidence::new(trusted, false);
+    let preface = is_part.then(|| part::begin(&mut input, &mut evidence, &mut replay)).transpose()?;
+    let (head, preface_sha256) =
+        preface.unwrap_or((Head { ts_micros: i64::MIN, ..Head::default() }, [0; 32]));
+    let (start, ts_micros, signed) = (head.point(), head.ts_micros, head.frontier);
+    let mut walk = Walk { evidence, ts_micros, signed, unsigned: VecDeque::new(), checkpoint: None };
+    walk.compare_kept()?;
+    chunks::each(input, start, |text, checked| {
         let seq = walk.evidence.report.records;
         within_limit(text).map_err(Fault::at(seq))?;
         let start = Start::read(text).map_err(Fault::at(seq))?;
@@ -29,8 +41,15 @@ pub(super) fn verify(
         let leaf = checked.map_err(Fault::at(seq))?;
         known_version(&start)?;
         walk.record(&start, text, leaf)?;
+        if let Some(part) = &mut walk.evidence.report.part {
+            part.record(&start, text, &preface_sha256)?;
+        }
         replay.as_mut().map_or(Ok(()), |replay| replay.record(&start, text)).map_err(Fault::at(seq))
     })?;
+    if let Some(note) = closing {
+        walk.sign(note, walk.evidence.report.records)?;
+    }
+    part::finish(&walk.evidence.report, since_micros)?;
     walk.finish()
 }
 
@@ -54,6 +73,8 @@ impl Walk<'_> {
         let sealed = self.evidence.report.seals.last().map(|seal| &seal.note);
         match start.kind {
             "checkpoint" => self.checkpoint(start, text)?,
+            // A part's first records may come before the record of the checkpoint that it starts at.
+            "seal" if self.checkpoint.is_none() && self.evidence.report.part.is_some() => {}
             "seal" if sealed != self.checkpoint.as_ref() => {
                 return Err(fault("it does not seal the last checkpoint"));
             }
@@ -72,8 +93,16 @@ impl Walk<'_> {
         if start.ts_micros != self.ts_micros || Line::split(text).map_err(&fault)?.body != body.as_bytes() {
             return Err(fault("it is not the one record that its checkpoint can make here"));
         }
+        self.sign(note, seq)
+    }
+
+    /// Takes in a checkpoint that follows `seq` records.
+    fn sign(&mut self, note: Note, seq: u64) -> Result<(), Fault> {
         self.evidence.keys.accept(&note).map_err(Fault::at(seq))?;
         let (from, size) = (self.evidence.report.signed, note.checkpoint.size);
+        if size < from {
+            return Err(Fault::at(seq)("the checkpoint covers nothing new"));
+        }
         if size > seq {
             return Err(Fault::at(from)(format!(
                 "the checkpoint at seq {seq} covers {size} records, so some were removed"
@@ -85,6 +114,8 @@ impl Walk<'_> {
                 "records {from} to {} are not those that the checkpoint at seq {seq} signs",
                 size - 1
             );
+            let why =
+                if size > from { why } else { "its preface is not of the records that were signed".into() };
             return Err(Fault::Tampered { seq: from, why });
         }
         self.evidence.report.signed = size;
@@ -96,7 +127,9 @@ impl Walk<'_> {
     fn compare_kept(&self) -> Result<(), Fault> {
         let Evidence { trusted, report, keys, .. } = &self.evidence;
         let kept = trusted.checkpoint.as_ref().map(|note| &note.checkpoint);
-        let Some(kept) = kept.filter(|kept| kept.size == report.records) else { return Ok(()) };
+        let Some(kept) = kept.filter(|kept| kept.size == report.records && kept.size > 0) else {
+            return Ok(());
+        };
         let mut tree = self.signed.clone();
         self.unsigned.iter().for_each(|(leaf, _)| tree.push(*leaf));
         if tree.root() == kept.root && keys.origin == kept.origin {

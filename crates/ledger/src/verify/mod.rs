@@ -2,14 +2,17 @@
 
 mod chunks;
 mod extract;
+mod folder;
 mod journal;
+mod part;
 mod report;
 mod seals;
 mod signatures;
 
 use std::io::{self, BufRead, Read};
 
-pub use report::{Fault, Report, Sealed, Tally};
+pub use folder::Folder;
+pub use report::{Fault, Part, Report, Sealed, Tally};
 
 use self::signatures::Signatures;
 use crate::checkpoint::Note;
@@ -17,7 +20,7 @@ use crate::extract::FIRST_LINE_START;
 use crate::keys::{self, Keys};
 use crate::line::{self, Line, Start};
 use crate::stamp::Headers;
-use crate::{Hash, tree};
+use crate::{Hash, preface, tree};
 
 /// What the user brings from outside the file.
 #[derive(Default)]
@@ -33,6 +36,12 @@ pub struct Trusted {
 pub trait Replay {
     /// Sees each record in order, and says why if it is wrong.
     fn record(&mut self, start: &Start<'_>, line: &[u8]) -> Result<(), String>;
+
+    /// For a part of a journal: sees each record of its preface first, and takes it on trust.
+    fn inherit(&mut self, start: &Start<'_>, line: &[u8]) -> Result<(), String>;
+
+    /// Then hears that the part follows so many records, the last of this time.
+    fn resume(&mut self, records: u64, ts_micros: i64);
 }
 
 /// Checks a journal or an extract, on all cores and in constant memory. `replay` applies to a journal only.
@@ -47,12 +56,13 @@ pub fn verify(
         .map_err(|why| Fault::Unreadable(format!("it starts with no record: {why}")))?;
     let (is_extract, has_hashes) =
         (first.starts_with(FIRST_LINE_START), Line::split(first.trim_ascii_end()).is_ok());
-    if !is_extract && !has_hashes && !first.starts_with(br#"{"v":"#) {
+    let is_part = first.starts_with(preface::FIRST_LINE_START);
+    if !is_extract && !has_hashes && !first.starts_with(br#"{"v":"#) && !is_part {
         return Err(Fault::Unreadable("it is neither a journal nor an extract".into()));
     }
     let input = io::Cursor::new(first).chain(input);
     if !is_extract {
-        return journal::verify(input, trusted, replay);
+        return journal::verify(input, trusted, replay, journal::Bounds { is_part, ..Default::default() });
     }
     if replay.is_some() || trusted.checkpoint.is_some() {
         return Err(Fault::Unreadable(

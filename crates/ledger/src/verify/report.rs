@@ -26,6 +26,7 @@ impl From<std::io::Error> for Fault {
 /// What was found in a file with no fault.
 #[derive(Debug, Default)]
 pub struct Report {
+    /// For a journal, one more than the last `seq`.
     pub records: u64,
     pub genesis: Hash,
     pub genesis_trusted: bool,
@@ -42,6 +43,24 @@ pub struct Report {
     pub signatures: Tally,
     /// For an extract: its `export` record.
     pub export: Option<String>,
+    /// For an extract: how many records came with their detached texts.
+    pub texts: u64,
+    /// For a journal that does not start at its first record.
+    pub part: Option<Part>,
+    /// For a folder: the names of the first and the last segment that were checked.
+    pub segments: Option<[String; 2]>,
+}
+
+#[derive(Debug, Default)]
+pub struct Part {
+    /// The first `seq`.
+    pub first: u64,
+    /// The times of the record before that, and of the last.
+    pub times: [i64; 2],
+    /// The record that retired all before it.
+    pub retired_by: Option<u64>,
+    /// The record that has the hash of its preface.
+    pub recorded_by: Option<u64>,
 }
 
 impl Report {

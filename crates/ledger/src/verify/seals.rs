@@ -15,7 +15,15 @@ impl Evidence<'_> {
     pub(super) fn anchor(&mut self, text: &[u8]) -> Result<(), String> {
         let anchor: records::Anchor = records::read(text)?;
         let seal = self.report.seals.iter_mut().rfind(|seal| seal.name == anchor.seal);
-        let seal = seal.ok_or("the seal that it anchors is not recorded")?;
+        let Some(seal) = seal else {
+            // A part may start after the seal.
+            return self
+                .report
+                .part
+                .as_ref()
+                .map(drop)
+                .ok_or("the seal that it anchors is not recorded".into());
+        };
         if anchor.status != anchor.ots.status() {
             return Err("its status is not what its proof shows".into());
         }

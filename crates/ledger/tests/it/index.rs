@@ -1,22 +1,21 @@
 use std::fs;
 use std::path::Path;
 
-use mitr_disk::Location;
 use mitr_ledger::tree::{self, Frontier};
 use mitr_ledger::{Error, Head, Index, Journal, Query};
 
-use crate::{START_MICROS, grow, write};
+use crate::{START_MICROS, grow, local, write};
 
 const RECORDS: u64 = 2200;
 
 /// Opens the index and waits, however slow the machine, until it has caught up.
 fn caught_up(folder: &Path, head: &Head) -> Index {
-    let index = Index::open(&folder.join("j"), &folder.join("index"), head).unwrap();
+    let index = Index::open(local(folder.join("j")), &folder.join("index"), head).unwrap();
     assert!((0..40).any(|_| index.root(head.records).is_ok_and(|root| root == head.root())));
     index
 }
 
-fn all_pages(index: &Index, mut query: Query) -> Vec<u64> {
+pub fn all_pages(index: &Index, mut query: Query) -> Vec<u64> {
     let mut seqs = Vec::new();
     loop {
         let page = index.search(&query).unwrap();
@@ -77,7 +76,7 @@ fn proofs_hold_at_any_size() {
 #[test]
 fn a_query_sees_what_was_just_published() {
     let folder = tempfile::tempdir().unwrap();
-    let mut journal = Journal::open(&Location::real(folder.path().join("j")), Head::default()).unwrap();
+    let mut journal = Journal::open(&local(folder.path().join("j")), Head::default()).unwrap();
     let index = caught_up(folder.path(), journal.head());
     for records in [1, 2, 40] {
         index.publish(&grow(&mut journal, records));
@@ -98,7 +97,7 @@ fn a_damaged_stale_or_deleted_index_is_rebuilt() {
     assert_eq!(caught_up(folder.path(), &head).line(5).unwrap(), line);
 
     fs::remove_file(&path).unwrap();
-    let mut other = Journal::open(&Location::real(&path), Head::default()).unwrap();
+    let mut other = Journal::open(&local(&path), Head::default()).unwrap();
     other.append(0, "genesis", "");
     assert!(caught_up(folder.path(), &grow(&mut other, 1100)).line(0).unwrap().contains("genesis"));
 }

@@ -3,10 +3,9 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use mitr_disk::Location;
 use mitr_ledger::{Error, Head, Journal};
 
-use crate::{START_MICROS, grow, write};
+use crate::{START_MICROS, grow, local, write};
 
 fn rhash(function: &str, input: &[u8]) -> String {
     let mut child = Command::new("rhash")
@@ -40,7 +39,7 @@ fn rhash_recomputes_both_chains() {
 fn lines_are_private_numbered_and_never_go_back_in_time() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("j");
-    let mut journal = Journal::open(&Location::real(&path), Head::default()).unwrap();
+    let mut journal = Journal::open(&local(&path), Head::default()).unwrap();
     journal.append(START_MICROS + 1_002_030, "genesis", r#""a":1"#);
     assert_eq!(journal.append(START_MICROS, "freeze", "").0, 1);
     journal.sync().unwrap();
@@ -63,11 +62,11 @@ fn a_restart_keeps_whole_lines_and_cuts_a_torn_one() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("j");
     let snapshot = write(&path, 5);
-    let head = grow(&mut Journal::open(&Location::real(&path), snapshot.clone()).unwrap(), 20);
+    let head = grow(&mut Journal::open(&local(&path), snapshot.clone()).unwrap(), 20);
     let whole = fs::read(&path).unwrap();
     fs::write(&path, [&whole[..], br#"{"v":1,"seq":2"#, &[0; 100_000]].concat()).unwrap();
 
-    let mut journal = Journal::open(&Location::real(&path), snapshot).unwrap();
+    let mut journal = Journal::open(&local(&path), snapshot).unwrap();
     grow(&mut journal, 10);
     assert_eq!(fs::read(&path).unwrap(), whole);
     assert_eq!(grow(&mut journal, 20), head);
@@ -86,7 +85,7 @@ fn a_restart_rewrites_from_the_first_difference() {
     damaged[1000] ^= 1;
     fs::write(&path, damaged).unwrap();
 
-    let mut journal = Journal::open(&Location::real(&path), Head::default()).unwrap();
+    let mut journal = Journal::open(&local(&path), Head::default()).unwrap();
     let head = grow(&mut journal, 10);
     assert_eq!(fs::read(&path).unwrap(), whole[..head.bytes as usize]);
     grow(&mut journal, 20);
@@ -99,7 +98,7 @@ fn a_file_that_falls_short_of_the_snapshot_is_refused() {
     let head = write(&folder.path().join("long"), 5);
     write(&folder.path().join("short"), 4);
     assert!(matches!(
-        Journal::open(&Location::real(folder.path().join("short")), head),
+        Journal::open(&local(folder.path().join("short")), head),
         Err(Error::Damaged { seq: 4, .. })
     ));
 }
@@ -108,7 +107,7 @@ fn a_file_that_falls_short_of_the_snapshot_is_refused() {
 fn each_line_is_found_by_its_seq_and_none_past_the_end() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("journal");
-    let (head, location) = (crate::write(&path, 70), mitr_disk::Location::real(&path));
+    let (head, location) = (crate::write(&path, 70), local(&path));
     for (seq, line) in (0..).zip(std::fs::read_to_string(&path).unwrap().split_inclusive('\n')) {
         assert_eq!(mitr_ledger::find_line(&location, &head, seq).unwrap(), line.as_bytes());
     }

@@ -9,16 +9,21 @@
 mod index;
 mod journal;
 mod mend;
+mod segments;
 mod stamps;
 mod vectors;
 
 use std::path::{Path, PathBuf};
 
 use mitr_disk::Location;
-use mitr_ledger::{Head, Journal};
+use mitr_ledger::{Head, Journal, Local};
 
 /// 2026-01-15T09:30:00Z.
 const START_MICROS: i64 = 1_768_469_400_000_000;
+
+fn local(path: impl Into<PathBuf>) -> Local {
+    Local::whole(Location::real(path))
+}
 
 fn vectors(folder: &str) -> PathBuf {
     Path::new(&std::env::var("MITR_TESTDATA").unwrap()).join("vectors").join(folder)
@@ -41,7 +46,7 @@ fn grow(journal: &mut Journal, records: u64) -> Head {
 }
 
 fn write(path: &Path, records: u64) -> Head {
-    grow(&mut Journal::open(&Location::real(path), Head::default()).unwrap(), records)
+    grow(&mut Journal::open(&local(path), Head::default()).unwrap(), records)
 }
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -1,10 +1,9 @@
 use std::fs;
 
-use mitr_disk::Location;
 use mitr_ledger::{Error, Head, Journal, Mender, Point, ends_at, scan};
 use proptest::prelude::*;
 
-use crate::{grow, seeded, write};
+use crate::{grow, local, seeded, write};
 
 proptest! {
     #![proptest_config(seeded(64))]
@@ -13,19 +12,19 @@ proptest! {
     fn any_changed_byte_is_found_and_mended(at: prop::sample::Index, flip in 1..=255_u8, chunk in 1..900_usize) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("j");
-        let mut journal = Journal::open(&Location::real(&path), Head::default()).unwrap();
+        let mut journal = Journal::open(&local(&path), Head::default()).unwrap();
         let head = grow(&mut journal, 8);
         grow(&mut journal, 10);
         let whole = fs::read(&path).unwrap();
-        prop_assert_eq!(scan(&Location::real(&path), &head, || true).unwrap(), head.point());
+        prop_assert_eq!(scan(&local(&path), &head, || true).unwrap(), head.point());
 
         let (mut damaged, at) = (whole.clone(), at.index(head.bytes as usize));
         damaged[at] ^= flip;
         fs::write(&path, damaged).unwrap();
-        let good = scan(&Location::real(&path), &head, || true).unwrap();
+        let good = scan(&local(&path), &head, || true).unwrap();
         prop_assert_eq!(good.records as usize, whole[..at].iter().filter(|&&byte| byte == b'\n').count());
 
-        let mut mender = Mender::open(&Location::real(&path), good, &head).unwrap();
+        let mut mender = Mender::open(&local(&path), good, &head).unwrap();
         whole[good.bytes as usize..].chunks(chunk).for_each(|chunk| mender.push(chunk).unwrap());
         mender.finish().unwrap();
         prop_assert_eq!(fs::read(&path).unwrap(), whole);
@@ -38,18 +37,18 @@ fn catching_up_resumes_where_it_stopped() {
     let (peer, path) = (folder.path().join("peer"), folder.path().join("j"));
     let head = write(&peer, 30);
     let whole = fs::read(&peer).unwrap();
-    assert!(!ends_at(&Location::real(&path), &head).unwrap());
-    assert_eq!(scan(&Location::real(&path), &head, || true).unwrap(), Point::default());
+    assert!(!ends_at(&local(&path), &head).unwrap());
+    assert_eq!(scan(&local(&path), &head, || true).unwrap(), Point::default());
 
-    let mut mender = Mender::open(&Location::real(&path), Point::default(), &head).unwrap();
+    let mut mender = Mender::open(&local(&path), Point::default(), &head).unwrap();
     mender.push(&whole[..5000]).unwrap();
     assert!(matches!(mender.finish(), Err(Error::BadPeer { .. })));
 
-    let mut mender = Mender::open(&Location::real(&path), Point::default(), &head).unwrap();
+    let mut mender = Mender::open(&local(&path), Point::default(), &head).unwrap();
     assert!((4500..=5000).contains(&mender.offset()));
     mender.push(&whole[mender.offset() as usize..]).unwrap();
     mender.finish().unwrap();
-    assert!(ends_at(&Location::real(&path), &head).unwrap());
+    assert!(ends_at(&local(&path), &head).unwrap());
     assert_eq!(fs::read(&path).unwrap(), whole);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
 }
@@ -59,7 +58,7 @@ fn a_damaged_or_foreign_peer_overwrites_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("j");
     let single = |name: &str, fields: &str| {
-        let mut journal = Journal::open(&Location::real(folder.path().join(name)), Head::default()).unwrap();
+        let mut journal = Journal::open(&local(folder.path().join(name)), Head::default()).unwrap();
         journal.append(0, "genesis", fields);
         journal.flush().unwrap();
         (journal.head().clone(), fs::read(folder.path().join(name)).unwrap())
@@ -68,9 +67,9 @@ fn a_damaged_or_foreign_peer_overwrites_nothing() {
     let mut damaged = whole.clone();
     damaged[whole.len() - 10] ^= 1;
     for bytes in [damaged, foreign] {
-        let mut mender = Mender::open(&Location::real(&path), Point::default(), &head).unwrap();
+        let mut mender = Mender::open(&local(&path), Point::default(), &head).unwrap();
         assert!(matches!(mender.push(&bytes), Err(Error::BadPeer { seq: 0, .. })));
         assert_eq!(fs::read(&path).unwrap(), whole);
     }
-    assert_eq!(scan(&Location::real(folder.path().join("other")), &head, || true).unwrap(), Point::default());
+    assert_eq!(scan(&local(folder.path().join("other")), &head, || true).unwrap(), Point::default());
 }

@@ -6,8 +6,9 @@ use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use mitr_client::api::{
-    AcceptClockRequest, AddMemberRequest, BackupJournalRequest, BackupRequest, Member, PinVersionRequest,
-    RemoveMemberRequest, RotateCheckpointKeyRequest, StatusRequest, StatusResponse, TransferRequest,
+    AcceptClockRequest, AddMemberRequest, BackupJournalRequest, BackupRequest, BackupTextsRequest, Member,
+    PinVersionRequest, RemoveMemberRequest, RotateCheckpointKeyRequest, StatusRequest, StatusResponse,
+    TransferRequest,
 };
 use mitr_client::{Client, ErrorKind};
 use mitr_node::setup::{self, Backup, Place};
@@ -253,16 +254,20 @@ async fn vacate(client: &Client, members: &[Member], address: &str) -> anyhow::R
 
 async fn backup(client: &Client, dir: &Path, json: bool) -> anyhow::Result<Exit> {
     let taken = client.with_timeout(LONG_TIMEOUT).call(BackupRequest {}).await?;
-    let (mut backup, end) = (Backup::create(dir)?, taken.journal_bytes);
+    let (mut backup, end) = (Backup::create(dir, &taken)?, taken.journal_bytes);
     let progress = ProgressBar::new(end)
         .with_style(ProgressStyle::with_template("journal {wide_bar} {bytes}/{total_bytes}")?);
-    let mut offset = 0;
-    while offset < end {
-        let piece = client.with_timeout(LONG_TIMEOUT).call(BackupJournalRequest { offset, end }).await?.data;
+    let client = client.with_timeout(LONG_TIMEOUT);
+    while backup.offset < end {
+        let piece = client.call(BackupJournalRequest { offset: backup.offset, end }).await?.data;
         ensure!(!piece.is_empty(), "the node's journal ends early; take the backup again");
         backup.extend_journal(&piece)?;
-        offset += piece.len() as u64;
-        progress.set_position(offset);
+        progress.set_position(backup.offset);
+    }
+    let mut next = taken.has_texts.map(|_| 0);
+    while let Some(from) = next {
+        let piece = client.call(BackupTextsRequest { from, end: taken.journal_records }).await?.data;
+        next = (!piece.is_empty()).then(|| backup.texts.append(&piece)).transpose()?;
     }
     backup.finish(&taken)?;
     progress.finish_and_clear();
@@ -274,6 +279,9 @@ async fn backup(client: &Client, dir: &Path, json: bool) -> anyhow::Result<Exit>
             taken.journal_records,
             dir.display()
         ))?;
+        if taken.preface.is_some() {
+            output::say("The older records are only in the archive: keep a copy of that too.")?;
+        }
     }
     Ok(Exit::Yes)
 }

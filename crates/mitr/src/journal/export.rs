@@ -3,16 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use clap::{Args, Subcommand};
-use mitr_client::api::{AwaitCheckpointRequest, ContinueExportRequest, StartExportRequest};
+use mitr_client::api::{
+    AwaitCheckpointRequest, ContinueExportRequest, ShowArchiveRequest, StartExportRequest,
+};
 use mitr_ledger::checkpoint::Note;
 use mitr_ledger::{line, records};
 use serde_json::json;
 
 use super::read::{self, Filter};
 use super::shared;
-use crate::connection::Connection;
+use crate::connection::{Connection, LONG_TIMEOUT};
 use crate::files::Destination;
 use crate::output::{self, Exit};
 
@@ -55,11 +57,23 @@ impl Journal {
         self.connection.run(async |client| {
             let note: Note =
                 client.call(AwaitCheckpointRequest {}).await?.note.parse().map_err(|why| anyhow!("{why}"))?;
-            let (size, mut written, mut last) = (note.checkpoint.size, 0, String::new());
+            let client = client.with_timeout(LONG_TIMEOUT);
+            let mut page = read::page_from(&client, 0, Some(note.checkpoint.size)).await?;
+            let (size, mut first, mut last) = (note.checkpoint.size, 0, String::new());
+            if page.first().is_some_and(|record| record.seq > 0) {
+                let archive = client.call(ShowArchiveRequest { preface: true }).await?;
+                destination.write(&archive.preface.unwrap_or_default())?;
+                (first, page) = (archive.first, Vec::new());
+            }
+            let mut written = first;
             let progress = shared::progress(size, "{pos} of {len} records")?;
             while written < size {
                 let mut lines = String::new();
-                for record in read::page_from(&client, written, Some(size)).await? {
+                if page.is_empty() {
+                    page = read::page_from(&client, written, Some(size)).await?;
+                }
+                for record in page.drain(..) {
+                    ensure!(record.seq == written, "record {written} was retired meanwhile; export again");
                     lines.extend([&record.record, "\n"]);
                     (written, last) = (written + 1, record.record);
                 }
@@ -71,7 +85,7 @@ impl Journal {
             let closing =
                 line::checkpoint_after(last.as_bytes(), &records::fields(&records::Checkpoint::from(note)));
             destination.write(&(String::from_utf8(closing.map_err(|why| anyhow!("{why}"))?)? + "\n"))?;
-            self.target.done(destination, size + 1, "records")
+            self.target.done(destination, size + 1 - first, "records")
         })
     }
 }
@@ -92,24 +106,35 @@ pub struct Extract {
     target: Target,
     #[command(flatten)]
     filter: Filter,
+    /// Add the detached texts that are still kept; a verifier checks them against their hashes
+    #[arg(long)]
+    texts: bool,
     #[command(flatten)]
     connection: Connection,
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
-        let Command::Export(Extract { target, filter, connection }) = self;
+        let Command::Export(Extract { target, filter, texts, connection }) = self;
         let Filter { since, until, agent, session, tool, verdict } = filter;
         let mut destination = Destination::new(target.output.as_deref())?;
         connection.run(async |client| {
             // A short call first, so that a cluster that is down is not waited for.
             client.call(AwaitCheckpointRequest {}).await?;
-            let request = StartExportRequest { since, until, agent, session, tool, verdict };
+            let request = StartExportRequest {
+                since,
+                until,
+                agent,
+                session,
+                tool,
+                verdict,
+                texts: texts.then_some(true),
+            };
             let mut page = client.with_timeout(LISTING_TIME).call(request).await?;
             let progress = shared::progress(page.count, "{pos} lines")?;
             destination.write(&page.lines)?;
             while let Some(next) = page.next {
-                page = client.call(ContinueExportRequest { next }).await?;
+                page = client.with_timeout(LONG_TIMEOUT).call(ContinueExportRequest { next }).await?;
                 destination.write(&page.lines)?;
                 progress.inc(page.lines.lines().count() as u64);
             }

@@ -1,6 +1,7 @@
 //! `mitr journal`, `mitr anchor` and `mitr audit`.
 
 pub mod anchor;
+mod archive;
 mod evidence;
 pub mod export;
 mod ocsf;
@@ -40,7 +41,18 @@ pub enum Command {
     /// Copy the whole journal, up to a signed checkpoint
     #[command(after_help = "Example:\n  mitr journal export -o gate_actions.jsonl")]
     Export(export::Journal),
-    /// Check a journal or an extract, offline
+    /// Show the archive of old records, or start one; exits 1 while this node's work for it waits
+    #[command(
+        after_help = "Examples:\n  mitr journal archive --to s3://bank-journal/mitr\n  mitr journal archive"
+    )]
+    Archive(archive::Archive),
+    /// Delete the archive's oldest segments, and record that; this cannot be undone
+    #[command(after_help = "Example:\n  mitr journal retire --older-than 2557d")]
+    Retire(archive::Retire),
+    /// Erase detached texts from every node, with their sessions' facts and holds; this cannot be undone
+    #[command(after_help = "Example:\n  mitr journal erase --session chat-41")]
+    Erase(archive::Erase),
+    /// Check a journal, an extract or a folder of segments, offline
     #[command(after_help = verify::AFTER_HELP)]
     Verify(verify::Verify),
 }
@@ -55,6 +67,9 @@ impl Command {
             Command::Checkpoint(command) => command.run(),
             Command::Seal(command) => command.run(),
             Command::Export(command) => command.run(),
+            Command::Archive(command) => command.run(),
+            Command::Retire(command) => command.run(),
+            Command::Erase(command) => command.run(),
             Command::Verify(command) => command.run(),
         }
     }

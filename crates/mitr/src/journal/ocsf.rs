@@ -11,7 +11,7 @@ const API_ACTIVITY: u32 = 6003;
 const READ: u32 = 2;
 const OTHER: u32 = 99;
 
-pub(super) fn event(JournalRecord { seq, record: line }: &JournalRecord) -> anyhow::Result<Value> {
+pub(super) fn event(JournalRecord { seq, record: line, .. }: &JournalRecord) -> anyhow::Result<Value> {
     let record = Members::of(line)?;
     let text = |name: &str| record.text(name).unwrap_or_default();
     let (kind, time) = (text("kind"), text("ts").parse::<jiff::Timestamp>()?);

@@ -149,7 +149,10 @@ impl Members<'_> {
     }
 }
 
-pub(super) fn print(JournalRecord { seq, record: line }: &JournalRecord, json: bool) -> anyhow::Result<()> {
+pub(super) fn print(
+    JournalRecord { seq, record: line, .. }: &JournalRecord,
+    json: bool,
+) -> anyhow::Result<()> {
     if json {
         return Ok(output::raw(&format!("{line}\n"))?);
     }

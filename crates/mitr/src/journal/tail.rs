@@ -50,7 +50,7 @@ struct Cursor {
 }
 
 impl Cursor {
-    fn at(JournalRecord { seq, record }: &JournalRecord) -> anyhow::Result<Cursor> {
+    fn at(JournalRecord { seq, record, .. }: &JournalRecord) -> anyhow::Result<Cursor> {
         let sha256 = Members::of(record)?.text("sha256").unwrap_or_default();
         Ok(Cursor { format: CURSOR_FORMAT, seq: *seq, sha256 })
     }
@@ -129,6 +129,12 @@ impl Tail {
                 return Ok(());
             }
             let records = page_from(client, from, (!self.follow).then_some(page.size)).await?;
+            if let Some(next) = records.first().filter(|next| last.is_some() && next.seq > from) {
+                output::note(format!(
+                    "records {from} to {} were retired before they were printed",
+                    next.seq - 1
+                ));
+            }
             for record in &records {
                 if self.ocsf { output::json(&ocsf::event(record)?)? } else { print(record, self.json)? }
             }

@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::PathBuf;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use clap::Args;
 use hex::FromHex;
 use mitr_audit::Replay;
 use mitr_ledger::Hash;
-use mitr_ledger::verify::{self, Fault, Report, Sealed, Tally, Trusted};
+use mitr_ledger::verify::{self, Fault, Folder, Part, Report, Sealed, Tally, Trusted};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -18,15 +18,22 @@ use crate::files;
 use crate::output::{self, Exit};
 
 pub const AFTER_HELP: &str = "\
-Example:
+Examples:
   mitr journal verify --replay gate_actions.jsonl
+  mitr journal verify --replay --since 2026-03-01 --until 2026-04-01 archive/
 
 Exit status: 0 it holds, 1 tampered, 2 unreadable, 3 it holds as far as it is signed.";
 
 #[derive(Args)]
 pub struct Verify {
-    /// A node's gate_actions.jsonl, an export, or an extract
+    /// A node's gate_actions.jsonl, an export, an extract, or a folder of segments
     file: PathBuf,
+    /// In a folder, start at the segment that holds this time: RFC 3339, or a date in UTC
+    #[arg(long, value_name = "TIME", value_parser = mitr_ledger::micros)]
+    since: Option<i64>,
+    /// In a folder, end with the last segment that starts before this time
+    #[arg(long, value_name = "TIME", value_parser = mitr_ledger::micros)]
+    until: Option<i64>,
     /// Derive every verdict again, and recount budgets, rounds and signatures
     #[arg(long)]
     replay: bool,
@@ -66,15 +73,30 @@ impl Verify {
         let checkpoint = self.checkpoint.as_ref().map(kept).transpose()?;
         let trusted = Trusted { hashes: self.trust, checkpoint, headers: self.headers.read()? };
         let mut replay = self.replay.then(Replay::default);
-        let progress =
-            shared::progress(self.file.metadata().map_or(0, |file| file.len()), "{bytes} of {total_bytes}")?;
-        let file = File::open(&self.file)
-            .map_err(|error| Fault::Unreadable(format!("{}: {error}", self.file.display())));
-        let checked = file.and_then(|file| {
-            let input = BufReader::new(progress.wrap_read(file));
-            verify::verify(input, &trusted, replay.as_mut().map(|replay| replay as _))
-        });
-        progress.finish_and_clear();
+        let checked = if self.file.is_dir() {
+            let progress = shared::progress(0, "{pos} of {len} segments")?;
+            let show = |done, all| {
+                progress.set_length(all as u64);
+                progress.set_position(done as u64);
+            };
+            let folder = Folder::open(&self.file, self.since, self.until);
+            folder.and_then(|folder| folder.verify(&trusted, replay.as_mut().map(|replay| replay as _), show))
+        } else {
+            ensure!(
+                self.since.or(self.until).is_none(),
+                "--since and --until choose among a folder's segments"
+            );
+            let progress = shared::progress(
+                self.file.metadata().map_or(0, |file| file.len()),
+                "{bytes} of {total_bytes}",
+            )?;
+            let file = File::open(&self.file)
+                .map_err(|error| Fault::Unreadable(format!("{}: {error}", self.file.display())));
+            file.and_then(|file| {
+                let input = BufReader::new(progress.wrap_read(file));
+                verify::verify(input, &trusted, replay.as_mut().map(|replay| replay as _))
+            })
+        };
 
         let (exit, summary) = match checked {
             Ok(report) => (if report.is_signed() { 0 } else { 3 }, Summary::new(&report, &trusted, replay)),
@@ -126,6 +148,11 @@ impl Summary {
             Some(export) => summary.extract(&serde_json::from_str(export).unwrap_or_default()),
             None => summary.journal(report, trusted, replay),
         }
+        if report.texts > 0 {
+            summary
+                .proved
+                .push(format!("{} records come with the texts that they have the hash of", report.texts));
+        }
         summary.signatures(&report.signatures);
         if report.genesis_trusted {
             summary.proved.push("it is the trusted cluster's".into());
@@ -142,7 +169,13 @@ impl Summary {
     }
 
     fn journal(&mut self, report: &Report, trusted: &Trusted, replay: Option<Replay>) {
-        let (Self { proved, not_proved, .. }, Report { records, signed, checkpoints, .. }) = (self, report);
+        let Report { records, signed, checkpoints, part, segments, .. } = report;
+        if let Some([first, last]) = segments {
+            self.proved.push(format!("the segments from {first} to {last} follow one another"));
+        }
+        part.iter().for_each(|part| self.part(part, *records, replay.is_some()));
+        let (Self { proved, not_proved, .. }, records) =
+            (self, records - part.as_ref().map_or(0, |it| it.first));
         proved.push(format!("{records} records are in order and chained under SHA-256 and Streebog-256"));
         proved.push(format!(
             "a majority of the voters signed the first {signed}, in {checkpoints} checkpoints"
@@ -158,6 +191,23 @@ impl Summary {
             not_proved.push("that the recorded facts and built-in checks are true to the calls".into());
         } else {
             not_proved.push("that the verdicts follow from the policy: pass --replay".into());
+        }
+    }
+
+    fn part(&mut self, Part { first, times, retired_by, recorded_by }: &Part, end: u64, is_replayed: bool) {
+        let Self { proved, not_proved, .. } = self;
+        let [after, until] =
+            times.map(|micros| format!("{:.6}", mitr_gate::timestamp(mitr_format::Time(micros))));
+        proved.push(format!("it is a part: records {first} to {}, after {after} and up to {until}", end - 1));
+        proved.push("the keys, policy, callers and holds that it starts from are earlier records".into());
+        proved.extend(retired_by.map(|seq| format!("record {seq} retired all before it")));
+        proved.extend(recorded_by.map(|seq| format!("record {seq} has the hash of its preface")));
+        not_proved.push(format!(
+            "anything of the records before {first}, or that none of them ended one in its preface"
+        ));
+        if is_replayed {
+            let earlier = "what was spent, how many refusals were counted, and which proofs were made";
+            not_proved.push(format!("{earlier} before record {first}"));
         }
     }
 

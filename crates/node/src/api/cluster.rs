@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use mitr_client::api::{
     self, AcceptClockRequest, AddMemberRequest, BackupJournalRequest, BackupJournalResponse, BackupRequest,
-    BackupResponse, PinVersionRequest, RemoveMemberRequest, StatusRequest, StatusResponse, TransferRequest,
+    BackupResponse, BackupTextsRequest, BackupTextsResponse, PinVersionRequest, RemoveMemberRequest,
+    StatusRequest, StatusResponse, TransferRequest,
 };
 use mitr_engine::act::Act;
 use mitr_engine::{NewMember, next_name};
 use mitr_format::CallerKind::Admin;
-use mitr_format::{Caller, CallerKind, codec, node_id, node_name, record};
+use mitr_format::{Caller, CallerKind, Version, codec, node_id, node_name, record};
 use tokio::time::sleep;
 
 use super::routes::{Entry, Routes};
@@ -32,6 +33,7 @@ pub(super) fn routes(routes: &mut Routes) {
     routes.add(&[Admin], accept_clock);
     routes.add(&[Admin], backup);
     routes.add(&[Admin], backup_journal);
+    routes.add(&[Admin], backup_texts);
 }
 
 async fn status(node: Arc<Node>, reader: Arc<Caller>, _: StatusRequest) -> Result<StatusResponse, Error> {
@@ -148,10 +150,14 @@ async fn backup(node: Arc<Node>, admin: Arc<Caller>, _: BackupRequest) -> Result
     let act = Act::note("export", &record::Backup { backup: true }, None).when_asked_again();
     node.engine.change_by(&admin, |_| Ok(act.clone())).await?;
     blocking(move || {
+        let (local, _) = node.replica.store.written();
         let ((head, image), mut state) = (node.replica.store.image(), Vec::new());
+        let preface = (!local.is_whole()).then(|| local.preface().text());
+        let has_texts = (image.live.settings.version() > Version::V1).then_some(true);
         codec::write_backup(&head.clone().into(), image, &mut state).map_err(internal)?;
         let cluster_key = hex::encode(node.secrets.cluster_key);
-        Ok(BackupResponse { state, cluster_key, journal_bytes: head.bytes, journal_records: head.records })
+        let (journal_bytes, journal_records) = (head.bytes, head.records);
+        Ok(BackupResponse { state, cluster_key, journal_bytes, journal_records, preface, has_texts })
     })
     .await
 }
@@ -161,8 +167,21 @@ async fn backup_journal(
     _: Arc<Caller>,
     request: BackupJournalRequest,
 ) -> Result<BackupJournalResponse, Error> {
-    let piece = node.replica.store.piece(request.offset, request.end, BACKUP_PIECE_BYTES).await;
-    Ok(BackupJournalResponse {
-        data: piece.map_err(|error| Error::new(Class::Unavailable, "storage", error))?.into(),
+    let most = request.end.saturating_sub(request.offset).min(BACKUP_PIECE_BYTES);
+    let piece = node.with_index(move |index| index.piece(request.offset, most)).await;
+    Ok(BackupJournalResponse { data: piece.map_err(storage)? })
+}
+
+async fn backup_texts(
+    node: Arc<Node>,
+    _: Arc<Caller>,
+    request: BackupTextsRequest,
+) -> Result<BackupTextsResponse, Error> {
+    Ok(BackupTextsResponse {
+        data: node.replica.store.piece_of_texts(request.from..request.end).await.map_err(storage)?,
     })
+}
+
+fn storage(why: impl ToString) -> Error {
+    Error::new(Class::Unavailable, "storage", why)
 }

@@ -1,5 +1,6 @@
 //! The API. Each RPC has one handler, served over both HTTP and gRPC. The wire's types stop here.
 
+mod archive;
 mod callers;
 mod calls;
 mod candidate;
@@ -61,6 +62,7 @@ pub(crate) fn router(node: &Arc<Node>) -> Router {
     checkpoint_keys::routes(&mut routes);
     webhooks::routes(&mut routes);
     journal::routes(&mut routes);
+    archive::routes(&mut routes);
     overview::routes(&mut routes);
     let openapi = Bytes::from(format!("{:#}\n", openapi::document(&routes.kinds)));
     let unknown = |request: Request| {

@@ -87,7 +87,9 @@ fn overview(node: &Node, minutes: u32) -> mitr_ledger::Result<Overview> {
     let (mut buckets, mut tiers) = ((0..BUCKETS).map(bucket).collect::<Vec<_>>(), vec![0; 6]);
     let mut tally = Tally::default();
 
-    let (one_in, seqs) = sample(index.count_before(since)?..size);
+    // A sample of the archive would take thousands of requests at each look.
+    let own_since = since.max(node.replica.store.written().0.start().ts_micros + 1);
+    let (one_in, seqs) = sample(index.count_before(own_since)?..size);
     for seq in seqs {
         let record = Record { seq, line: index.line(seq)? };
         let start = record.start()?;
@@ -114,7 +116,7 @@ fn overview(node: &Node, minutes: u32) -> mitr_ledger::Result<Overview> {
         tally.note_budgets(seq, &decision);
     }
 
-    let (refusals, is_all) = latest_refusals(index, since)?;
+    let (refusals, is_all) = latest_refusals(index, own_since)?;
     for (seq, decision) in &refusals {
         tally.note_rules(*seq, decision);
         tally.note_budgets(*seq, decision);

@@ -33,6 +33,7 @@ pub(crate) async fn scrape(node: Option<Arc<Node>>) -> Response {
         families.push(Family { name: "cap_use", help, label: "limit", values: cap_use(&node).await });
         families.extend(certificate_families(&node));
         gauges.extend(node_gauges(&node));
+        gauges.extend(storage_gauges(&node));
         gauges.extend(evidence_gauges(&node).await.unwrap_or_default());
     }
     let (mut registry, mut body) = (Registry::with_prefix("mitr"), String::new());
@@ -101,6 +102,22 @@ fn node_gauges(node: &Node) -> Vec<Gauge> {
             "OpenTimestamps calendars that this node is set to use.",
             node.config.calendars.len() as f64,
         ),
+    ]
+}
+
+fn storage_gauges(node: &Node) -> [Gauge; 3] {
+    let (store, archived) = (&node.replica.store, node.archiver.archive.source.catalogue().end().bytes);
+    let delay = node.archiver.trouble().map_or(0.0, |trouble| trouble.since.elapsed().as_secs_f64());
+    let done = store.erased_through();
+    let pending = node.engine.state().live().erasures.range(done + 1..).count();
+    [
+        (
+            "unarchived_bytes",
+            "How much of the journal is in no archive.",
+            node.head().bytes.saturating_sub(archived) as f64,
+        ),
+        ("archive_delay_seconds", "For how long this node's work for the archive has not succeeded.", delay),
+        ("pending_erasures", "Erasures that this node's files may not reflect yet.", pending as f64),
     ]
 }
 

@@ -1,15 +1,18 @@
-//! A backup is a folder with `gate_actions.jsonl`, `cluster.key` and `state`: `MITRBAK`, the format's version,
-//! a SHA-256 over the key and the rest, and the bytes of a snapshot. `state` is written last.
+//! A backup is a folder with a node's own part of the journal, its `texts`, `cluster.key` and `state`: `MITRBAK`, the
+//! format's version, a SHA-256 over the key and the rest, and the bytes of a snapshot. `state` is written last.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use mitr_client::api::BackupResponse;
-use mitr_disk::{File, Location, Writer};
+use mitr_disk::{File, Location};
 use mitr_format::{Cluster, codec};
-use mitr_ledger::Head;
+use mitr_ledger::texts::Texts;
+use mitr_ledger::{Head, Local, Preface};
+use mitr_replica::Past;
 use sha2::{Digest, Sha256};
 
 use super::founding::{Founded, Founding};
@@ -21,40 +24,51 @@ const MAGIC: &[u8; 8] = b"MITRBAK\x01";
 /// A backup that is being written.
 pub struct Backup {
     folder: PathBuf,
+    local: Local,
     journal: File,
-    writer: Writer,
+    /// How far the journal is written.
+    pub offset: u64,
+    pub texts: Texts,
 }
 
 fn digest(key: &[u8; 32], state: &[u8]) -> [u8; 32] {
     Sha256::new().chain_update(key).chain_update(state).finalize().into()
 }
 
-fn check_journal(folder: &Path, head: &Head) -> anyhow::Result<Location> {
-    let path = Folder(folder.to_owned()).files().journal();
-    let good = mitr_ledger::scan(&path, head, || true)?;
+fn check_journal(folder: &Path, head: &Head) -> anyhow::Result<Local> {
+    let local = Local::open(Folder(folder.to_owned()).files().journal(), head)?;
+    let (good, path) = (mitr_ledger::scan(&local, head, || true)?, local.location());
     ensure!(good == head.point(), "{path} is damaged at record {}", good.records);
-    ensure!(fs::metadata(path.path())?.len() == head.bytes, "{path} goes on past the backup's state");
-    Ok(path)
+    ensure!(local.read()?.length()? == head.bytes, "{path} goes on past the backup's state");
+    Ok(local)
 }
 
 impl Backup {
-    pub fn create(folder: &Path) -> anyhow::Result<Backup> {
+    pub fn create(folder: &Path, taken: &BackupResponse) -> anyhow::Result<Backup> {
         let empty = fs::read_dir(folder).map_or(true, |mut names| names.next().is_none());
         ensure!(empty, "{} is not empty; give a new folder", folder.display());
         Location::real(folder)
             .create_folder()
             .with_context(|| format!("cannot make {}", folder.display()))?;
-        let journal = Folder(folder.to_owned()).files().journal().create()?;
-        Ok(Backup { writer: Writer::new(journal.clone()), journal, folder: folder.into() })
+        let preface = taken.preface.as_ref().map(|text| Preface::read(text.as_bytes())).transpose();
+        let preface =
+            preface.map_err(|why| anyhow!("the node's preface is damaged: {why}"))?.unwrap_or_default();
+        let (files, offset) = (Folder(folder.to_owned()).files(), preface.head.bytes);
+        let local = Local::whole(files.journal()).starting_at(Arc::new(preface));
+        let (journal, texts) = (local.create()?, Texts::open(files.texts(), 0)?);
+        Ok(Backup { folder: folder.into(), local, journal, offset, texts })
     }
 
-    pub fn extend_journal(&mut self, piece: &[u8]) -> std::io::Result<()> {
-        self.writer.write_all(piece)
+    pub fn extend_journal(&mut self, piece: &[u8]) -> io::Result<()> {
+        self.journal.write_at(piece, self.offset)?;
+        self.offset += piece.len() as u64;
+        // One sync of all at the end would hold up a node on the same disk.
+        self.journal.sync()
     }
 
     /// Checks the journal against the state, and syncs all.
     pub fn finish(self, taken: &BackupResponse) -> anyhow::Result<()> {
-        self.journal.sync()?;
+        self.local.save().and_then(|()| self.texts.sync())?;
         check_journal(&self.folder, &codec::snapshot_head(&taken.state)?.into())?;
         let key = hex::FromHex::from_hex(&taken.cluster_key)?;
         write_key(&self.folder.join("cluster.key"), &key)?;
@@ -83,5 +97,10 @@ pub fn restore(backup: &Path, folder: &Path, layout: &Layout) -> anyhow::Result<
     let (id, mark) = (state.cluster().id.clone(), rand::random::<u16>());
     let cluster = Cluster { origin: format!("mitr/{id}/{}-{mark:04x}", head.records), id };
     let admin = format!("restore-{}", head.records);
-    Founding { cluster, key, admin, past: Some((journal, head, state)) }.write(folder, layout, Vec::new())
+    let texts = Texts::read_only(Folder(backup.to_owned()).files().texts());
+    Founding { cluster, key, admin, past: Some(Past { journal, texts, head, state }) }.write(
+        folder,
+        layout,
+        Vec::new(),
+    )
 }

@@ -11,10 +11,9 @@ use mitr_engine::act::Act;
 use mitr_engine::token;
 use mitr_format::{Caller, CallerKind, Cluster, Limit, Member, Settings, Time, node_id, node_name};
 use mitr_gate::Loaded;
-use mitr_ledger::Head;
 use mitr_ledger::line::Line;
 use mitr_raft::Storage;
-use mitr_state::State;
+use mitr_replica::Past;
 
 use super::authority::Authority;
 use super::place::{Layout, Place, Site};
@@ -51,8 +50,7 @@ pub(super) struct Founding {
     pub cluster: Cluster,
     pub key: [u8; 32],
     pub admin: String,
-    /// A backup's journal, its head and the state.
-    pub past: Option<(Location, Head, State)>,
+    pub past: Option<Past>,
 }
 
 impl Founding {
@@ -98,7 +96,7 @@ impl Founding {
             token::hash(&admin_token),
         );
         // Whoever restores may be an administrator already, and must not become two.
-        let needs_two = |(.., state): &(_, _, State)| state.settings().value(Limit::AdminsRequired) > 1;
+        let needs_two = |past: &Past| past.state.settings().value(Limit::AdminsRequired) > 1;
         let admin = Caller { signs_by_key: self.past.as_ref().is_some_and(needs_two), ..admin };
         let acts = [vec![Act::founding(self.cluster, members, is_restore)], acts, vec![Act::caller(admin)?]]
             .concat();

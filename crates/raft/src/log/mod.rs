@@ -6,7 +6,7 @@ mod writer;
 use std::collections::VecDeque;
 use std::fmt::Debug;
 use std::io;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -77,6 +77,7 @@ impl Memory {
 pub(crate) struct Log {
     memory: Arc<Mutex<Memory>>,
     synced: Arc<Mutex<Position>>,
+    files: Arc<Mutex<Range<u64>>>,
     jobs: mpsc::UnboundedSender<Job>,
     /// Dropped after `jobs`, which ends the thread.
     _writer: Arc<Joined>,
@@ -102,13 +103,30 @@ impl Log {
         if memory.entries.iter().zip(expected).any(|((entry, _), index)| entry.log_id.index != index) {
             return Err(folder.unreadable("some of the log's entries are missing"));
         }
-        let (synced, (jobs, queue)) = (writer.synced.clone(), mpsc::unbounded_channel());
+        let (synced, files, (jobs, queue)) =
+            (writer.synced.clone(), writer.files.clone(), mpsc::unbounded_channel());
         let thread = writer.start(queue)?;
-        Ok(Log { memory: Arc::new(Mutex::new(memory)), synced, jobs, _writer: Arc::new(Joined(thread)) })
+        Ok(Log {
+            memory: Arc::new(Mutex::new(memory)),
+            synced,
+            files,
+            jobs,
+            _writer: Arc::new(Joined(thread)),
+        })
     }
 
     pub fn synced(&self) -> Position {
         *self.synced.lock()
+    }
+
+    /// The numbers of its files on disk.
+    pub fn files(&self) -> Range<u64> {
+        self.files.lock().clone()
+    }
+
+    /// Waits until all that was submitted is in its files.
+    pub async fn written(&self) -> io::Result<()> {
+        self.sync_all(Vec::new()).await
     }
 
     /// The index of the first entry that is not purged.
@@ -135,8 +153,12 @@ impl Log {
     }
 
     async fn sync(&self, record: Record) -> io::Result<()> {
+        self.sync_all(vec![record]).await
+    }
+
+    async fn sync_all(&self, records: Vec<Record>) -> io::Result<()> {
         let (reply, result) = oneshot::channel();
-        self.submit(vec![record], Done::Reply(reply))?;
+        self.submit(records, Done::Reply(reply))?;
         result.await.map_err(io::Error::other)?
     }
 }

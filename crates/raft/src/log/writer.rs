@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -58,6 +59,11 @@ impl Summary {
         }
     }
 
+    fn files(&self) -> Range<u64> {
+        self.segments.front().map_or(0, |oldest| oldest.0)
+            ..self.segments.back().map_or(0, |newest| newest.0 + 1)
+    }
+
     /// Each segment starts with this, so that the earlier ones can go.
     fn opening(&self) -> io::Result<Vec<u8>> {
         postcard::to_stdvec(&[Record::Vote(self.vote), Record::Purge(self.purged)]).map_err(io::Error::other)
@@ -72,6 +78,8 @@ pub(super) struct Writer {
     failure: Option<String>,
     payload: Vec<u8>,
     pub synced: Arc<Mutex<Position>>,
+    /// The numbers of its files.
+    pub files: Arc<Mutex<Range<u64>>>,
 }
 
 fn segment_path(folder: &Location, number: u64) -> Location {
@@ -85,10 +93,7 @@ impl Writer {
     }
 
     pub fn open(folder: &Location, mut replay: impl FnMut(Record)) -> io::Result<Writer> {
-        let names = folder.list()?;
-        let mut numbers: Vec<u64> =
-            names.iter().filter_map(|name| name.strip_suffix(".wal")?.parse().ok()).collect();
-        numbers.sort_unstable();
+        let numbers = folder.numbered(".wal")?;
         if numbers.iter().zip(numbers.iter().skip(1)).any(|(number, next)| number + 1 != *next) {
             return Err(folder.unreadable("one of the log's files is missing"));
         }
@@ -109,8 +114,16 @@ impl Writer {
         }
         let segment = newest.ok_or_else(|| folder.unreadable("the log's files are missing"))?;
         segment_path(folder, 0).sync_parent()?;
-        let synced = Arc::new(Mutex::new(summary.position));
-        Ok(Writer { folder: folder.clone(), segment, summary, failure: None, payload: Vec::new(), synced })
+        let (synced, files) = (Arc::new(Mutex::new(summary.position)), Arc::new(Mutex::new(summary.files())));
+        Ok(Writer {
+            folder: folder.clone(),
+            segment,
+            summary,
+            failure: None,
+            payload: Vec::new(),
+            synced,
+            files,
+        })
     }
 
     /// Runs until the sender is dropped: on a thread, or as a task if the disk is simulated.
@@ -192,6 +205,7 @@ impl Writer {
             path.sync_parent()?;
         }
         summary.segments.push_back((number, 0));
+        *self.files.lock() = summary.files();
         Ok(())
     }
 }

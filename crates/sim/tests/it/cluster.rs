@@ -10,13 +10,14 @@ use mitr_disk::Location;
 use mitr_engine::Inline;
 use mitr_engine::act::Act;
 use mitr_format::{Live, Member, NodeId, Time, Version, node_name};
-use mitr_ledger::Head;
+use mitr_ledger::{Head, Local};
 use mitr_raft::{Identity, Storage, Timing};
 use mitr_replica::{End, Files, Opened, Replica, Watcher};
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
+use crate::archive::{self, Store};
 use crate::disk::SimDisk;
 use crate::network::{Around, Network};
 use crate::process::{Port, Process, TICK};
@@ -38,15 +39,22 @@ pub struct Cluster {
     pub network: Arc<Network>,
     pub nodes: BTreeMap<NodeId, Node>,
     pub serving: Serving,
+    pub store: Store,
     pub clients: Process,
     /// The highest node that has had a folder.
     pub last_made: NodeId,
     dead: Vec<Runtime>,
 }
 
-struct Unwatched;
+struct Drops(Store, Arc<World>);
 
-impl Watcher for Unwatched {
+impl Watcher for Drops {
+    fn moved(&self, local: &Local) {
+        self.1.count("drops of archived records");
+        let safe = self.0.joined().len() as u64;
+        assert!(local.start().bytes <= safe, "Violation: records were dropped before they were archived");
+    }
+
     fn published(&self, _: &Head) {}
     fn probed(&self, _: (i64, u64), _: &Live, _: &Head) {}
 }
@@ -80,6 +88,7 @@ impl Cluster {
         mitr_replica::found(&files, None, Time(world.now()), acts).unwrap();
         let (network, clients) = (Network::new(world.clone()), Process::start(&world));
         let mut cluster = Cluster {
+            store: Store::new(world.clone()),
             world,
             network,
             nodes,
@@ -104,7 +113,14 @@ impl Cluster {
     pub fn start(&mut self, id: NodeId) {
         let Some(node) = self.nodes.get_mut(&id).filter(|node| !node.is_running()) else { return };
         let process = Process::start(&self.world);
-        let life = live(id, node.files(), process.port.clone(), self.network.clone(), self.serving.clone());
+        let life = live(
+            id,
+            node.files(),
+            process.port.clone(),
+            self.network.clone(),
+            self.serving.clone(),
+            self.store.clone(),
+        );
         let life = process.handle().spawn(life.map(|ended| ended.unwrap_or_else(|end| end)));
         (node.running, node.paused) = (Some((process, life)), false);
     }
@@ -159,6 +175,7 @@ async fn live(
     port: Port,
     network: Arc<Network>,
     serving: Serving,
+    store: Store,
 ) -> Result<End, End> {
     let identity = |_: &_| Identity {
         id,
@@ -174,12 +191,14 @@ async fn live(
     // So that a run has many snapshots, and a node that lags must take one.
     let mut timing = Timing::ONE_SITE;
     (timing.snapshot_after, timing.kept_for_peers_bytes) = (Duration::from_secs(2), 8 << 10);
-    let replica = Arc::new(opened.start(timing, KEY, Arc::new(Unwatched), Arc::new(Inline)).await?);
+    let drops = Arc::new(Drops(store.clone(), network.world.clone()));
+    let replica = Arc::new(opened.start(timing, KEY, drops, Arc::new(Inline)).await?);
     let service = replica.service(Arc::new(|_| ready(Err("there is no node".to_owned())).boxed()));
     network.listening.lock().insert(id, (port.clone(), service));
     serving.lock().insert(id, (port.clone(), replica.clone()));
     tokio::select! {
         end = replica.ended() => Ok(end),
         () = replica.keep_members(None, |_| ready(Ok(()))) => unreachable!(),
+        () = archive::chores(&replica, store) => unreachable!(),
     }
 }

@@ -24,9 +24,10 @@ enum Fault {
     AllClocksStep,
     HandOver,
     AddOrRemoveMember,
+    Store,
 }
 
-const FAULTS: [Fault; 12] = {
+const FAULTS: [Fault; 13] = {
     use Fault::*;
     [
         Kill,
@@ -41,6 +42,7 @@ const FAULTS: [Fault; 12] = {
         AllClocksStep,
         HandOver,
         AddOrRemoveMember,
+        Store,
     ]
 };
 
@@ -84,6 +86,7 @@ impl Cluster {
                     drop(process.spawn(async move { replica.step_down(None).await }));
                 }
             }
+            Fault::Store => self.store.strike(),
             Fault::AddOrRemoveMember => self.change_members(id, workload.clone()),
         }
     }
@@ -118,6 +121,7 @@ impl Cluster {
 
     /// Ends every fault, and starts the members that were added.
     pub fn heal(&mut self) {
+        self.store.mend();
         self.network.cuts.lock().clear();
         self.network.slow.lock().clear();
         self.network.clock_errors.lock().clear();

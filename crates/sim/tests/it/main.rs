@@ -3,6 +3,7 @@
 //! All that happens follows from a seed. `MITR_SEED` sets the first, and `MITR_RUNS` how many are run.
 #![cfg(test)]
 
+mod archive;
 mod cluster;
 mod disk;
 mod faults;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mitr_format::Version;
+use mitr_format::{Limit, Version};
 use mitr_replica::Replica;
 use mitr_state::Hasher;
 
@@ -44,14 +44,24 @@ pub fn run(seed: u64, faults: usize) -> Run {
     until(&mut cluster, "the healed cluster decides nothing", |_| workload.answers.lock().len() > heard + 20);
     tasks.iter().for_each(|task| task.abort());
     cluster.run_for(Duration::from_secs(2));
+    until(&mut cluster, "the archive's work does not go on", |cluster| {
+        let is_done = |replica: &Arc<Replica>| {
+            let ((local, head), state) = (replica.store.written(), replica.engine.state());
+            let erased = state.live().erasures.get_max().map_or(0, |(seq, _)| *seq);
+            let kept = head.bytes - local.start().bytes;
+            state.version() == Version::V1
+                || kept < 2 * Limit::SegmentBytes.range().start() && replica.store.erased_through() == erased
+        };
+        replicas(cluster).is_some_and(|all| all.iter().all(is_done))
+    });
     until(&mut cluster, "the replicas do not come to the same end", |cluster| {
         let ends: Option<Vec<_>> =
             replicas(cluster).map(|all| all.iter().map(|it| it.cluster.applied_entries()).collect());
         ends.is_some_and(|ends| ends.iter().all(|end| *end == ends[0]))
     });
 
-    let (members, replicas) = (cluster.members(), replicas(&cluster).unwrap());
-    let copies = members.iter().zip(&replicas).map(|(id, replica)| {
+    let (archived, replicas) = (cluster.store.joined(), replicas(&cluster).unwrap());
+    let copies = replicas.iter().map(|replica| {
         let state = replica.engine.state();
         let counted = if state.version() == Version::V1 { 0 } else { state.recount_bytes() };
         assert_eq!(state.live().bytes, counted, "Violation: the agents' bytes are miscounted");
@@ -59,18 +69,20 @@ pub fn run(seed: u64, faults: usize) -> Run {
         let named = state.live().budgets.values().filter(|usage| usage.budget != 0).count() as u64;
         assert_eq!(keys.sum::<u64>(), named, "Violation: the budgets' keys are miscounted");
         drop(state);
-        let ((head, image), file) = (replica.store.image(), cluster.nodes[id].files().journal());
+        let ((head, image), (local, _)) = (replica.store.image(), replica.store.written());
         assert_eq!(
-            mitr_ledger::scan(&file, &head, || true).unwrap(),
+            mitr_ledger::scan(&local, &head, || true).unwrap(),
             head.point(),
             "Violation: a journal is damaged"
         );
-        (file.read().unwrap()[..head.bytes as usize].to_vec(), Hasher::default().hash(image.live))
+        let own = local.bytes(local.start().bytes..head.bytes).unwrap();
+        ([&archived[..local.start().bytes as usize], &own].concat(), Hasher::default().hash(image.live))
     });
     let mut copies: Vec<_> = copies.collect();
     copies.dedup();
     assert!(copies.len() == 1, "Violation: the replicas differ");
     let journal = copies.remove(0).0;
+    assert!(journal.starts_with(&archived), "Violation: the archive is not the journal");
     invariants::check(&journal, &workload);
     Run { journal, counts: world.counts.lock().clone() }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use mitr_engine::act::Act;
 use mitr_engine::{Class, Engine, Error, NewPolicy, Sessions, Target};
-use mitr_format::{Caller, CallerKind, Decided, HoldId, Limit, Scope, Settings, Version};
+use mitr_format::{Caller, CallerKind, Decided, Erased, HoldId, Limit, Scope, Settings, Version};
 use mitr_gate::{Bundle, Loaded, Reported, ToolCall};
 use mitr_state::View;
 use parking_lot::Mutex;
@@ -200,7 +200,7 @@ impl Workload {
         loop {
             sleep(self.world.millis(0..1500)).await;
             let (choice, limit, agent) =
-                (self.world.number(0..14), self.world.number(300..500), self.world.pick(&AGENTS));
+                (self.world.number(0..15), self.world.number(300..500), self.world.pick(&AGENTS));
             let seats = format!("seats{}", self.world.number(0..2));
             self.ask(async move |engine| match choice {
                 0 => engine.freeze(&admin(), Scope::Tool("pay".into()), true).await.map(drop),
@@ -216,6 +216,10 @@ impl Workload {
                 10 => {
                     let _ = engine.revoke_token(&admin(), AGENTS[1]).await;
                     create_again(&engine).await
+                }
+                11 => {
+                    let erased = Erased { agent: Some(agent.into()), session: None, record: None };
+                    engine.erase(&admin(), erased).await.map(drop)
                 }
                 _ => {
                     create_again(&engine).await.ok();

@@ -41,7 +41,7 @@ struct Budget {
 pub(crate) fn named_key(node: &Node, used: &BudgetUse) -> mitr_ledger::Result<Map<String, Value>> {
     let Some(policy) = node.index.policy_at(used.last)? else { return Ok(Map::new()) };
     let (Policy { matrix }, decision): (_, Decision) =
-        (policy.read()?, node.index.record(used.last)?.read()?);
+        (policy.read()?, node.readable(node.index.record(used.last)?).read()?);
     let json = |text: &str| serde_json::from_str(text).unwrap_or(Value::Null);
     let agent = node.engine.state().callers().find(|caller| caller.label == decision.agent).cloned();
     let attrs = agent.and_then(|agent| mitr_gate::screened(&agent.attrs).ok());

@@ -27,8 +27,11 @@ pub(super) async fn explain(
     let (policy, acts) = node.with_index(find).await?;
     blocking(move || {
         let policy = policy.ok_or_else(|| unavailable("no policy is recorded"))?;
+        let decision = node.readable(decision);
         let mut explained = Explained::read(&decision, &policy).map_err(unavailable)?;
-        acts.iter().try_for_each(|(act, policy)| explained.add_act(act, policy)).map_err(unavailable)?;
+        acts.into_iter()
+            .try_for_each(|(act, policy)| explained.add_act(&node.readable(act), &policy))
+            .map_err(unavailable)?;
         let formula = || {
             let why = "the policy does not name this tool, so the decision has no formula";
             let (matrix, tool, facts) =

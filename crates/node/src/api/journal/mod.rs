@@ -1,6 +1,7 @@
 //! The RPCs that read the journal.
 
 mod budget_keys;
+mod erasure;
 mod explain;
 mod exports;
 mod proofs;
@@ -30,6 +31,7 @@ pub(crate) fn routes(routes: &mut Routes) {
     routes.add(READERS, seals::proof);
     routes.add(READERS, exports::start);
     routes.add(READERS, exports::next);
+    routes.add(&[Admin], erasure::erase);
     routes.add(&[Signer, Auditor, Admin], signer::budgets);
     routes.add(&[Signer], signer::signatures);
 }

@@ -6,11 +6,12 @@ use mitr_client::api::{
 };
 use mitr_format::Caller;
 use mitr_format::record::Judged;
-use mitr_ledger::{Query, Record, records};
+use mitr_ledger::{Page, Query, Record, records};
 
 use super::reading::{freshen, time};
 use crate::error::{Class, Error, unavailable};
 use crate::node::Node;
+use crate::workers::blocking;
 
 const PAGE_DEFAULT: u32 = 100;
 const PAGE_MAX: u32 = 1000;
@@ -22,9 +23,17 @@ pub(super) async fn search(
 ) -> Result<SearchJournalResponse, Error> {
     let query = query(&node, request)?;
     freshen(&node).await;
-    let page = node.with_index(move |index| index.search(&query)).await?;
-    let records = page.records.into_iter().map(|Record { seq, line }| JournalRecord { seq, record: line });
-    Ok(SearchJournalResponse { records: records.collect(), next: page.next, size: page.size })
+    let reader = node.clone();
+    node.with_index(move |index| {
+        let Page { records, next, size } = index.search(&query)?;
+        let records = records.into_iter().map(|record| shown(&reader, record)).collect();
+        Ok(SearchJournalResponse { records, next, size })
+    })
+    .await
+}
+
+fn shown(node: &Node, record: Record) -> JournalRecord {
+    JournalRecord { texts: node.texts_of(&record), seq: record.seq, record: record.line }
 }
 
 pub(super) fn query(node: &Node, request: SearchJournalRequest) -> Result<Query, Error> {
@@ -60,7 +69,8 @@ pub(super) async fn show(
     _: Arc<Caller>,
     request: ShowRecordRequest,
 ) -> Result<JournalRecord, Error> {
-    Ok(JournalRecord { seq: request.seq, record: line(&node, request.seq).await? })
+    let record = Record { seq: request.seq, line: line(&node, request.seq).await? };
+    blocking(move || Ok(shown(&node, record))).await
 }
 
 async fn line(node: &Arc<Node>, seq: u64) -> Result<String, Error> {
@@ -88,6 +98,11 @@ pub(super) async fn match_args(
     request: MatchArgsRequest,
 ) -> Result<MatchArgsResponse, Error> {
     let record = decision(&node, request.seq).await?;
+    let (reader, asked) = (node.clone(), record.clone());
+    // Or an erased text could be found again by guessing.
+    if record.is_detached() && blocking(move || Ok(reader.texts_of(&asked))).await?.is_none() {
+        return Err(Error::new(Class::NotFound, "erased", "this decision's texts are erased or expired"));
+    }
     let Judged { tool, fingerprint, .. } = records::read(record.line.as_bytes()).map_err(unavailable)?;
     let found = node.engine.gate().fingerprint(request.tool.as_deref().unwrap_or(&tool), &request.args)?;
     Ok(MatchArgsResponse { matches: found == fingerprint })

@@ -9,7 +9,7 @@ use mitr_client::api::{
 };
 use mitr_format::record::{Settled, Spent};
 use mitr_format::{Amount, Caller, HoldId};
-use mitr_ledger::{Index, Query, records};
+use mitr_ledger::{Query, records};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -65,10 +65,12 @@ pub(super) async fn signatures(
     signer: Arc<Caller>,
     request: ListSignaturesRequest,
 ) -> Result<ListSignaturesResponse, Error> {
-    node.with_index(move |index| page(index, &signer, request.from)).await
+    let reader = node.clone();
+    node.with_index(move |_| page(&reader, &signer, request.from)).await
 }
 
-fn page(index: &Index, signer: &Caller, from: Option<u64>) -> mitr_ledger::Result<ListSignaturesResponse> {
+fn page(node: &Node, signer: &Caller, from: Option<u64>) -> mitr_ledger::Result<ListSignaturesResponse> {
+    let index = &node.index;
     let found =
         index.search(&Query { kind: Some("hold".into()), from, limit: PAGE_ACTS, ..Query::default() })?;
     let (mut signatures, mut next) = (Vec::new(), found.next);
@@ -80,7 +82,7 @@ fn page(index: &Index, signer: &Caller, from: Option<u64>) -> mitr_ledger::Resul
             next = Some(record.seq);
             break;
         }
-        let Held { agent, tool, args } = index.record(id.0)?.read()?;
+        let Held { agent, tool, args } = node.readable(index.record(id.0)?).read()?;
         let (args, key) = (args.get().into(), proof.map(|proof| proof.key));
         signatures.push(PastSignature { seq: record.seq, time: ts, hold, agent, tool, args, key });
     }

@@ -58,9 +58,15 @@ export function absent(error) {
   return null;
 }
 
+/** A record with its detached texts put back, if they are still kept. */
+export function readable({ record, texts }) {
+  const { salt, ...members } = texts ? parse(texts) : {};
+  return { ...record, ...members };
+}
+
 export async function search(parameters) {
   const page = await get("journal", parameters);
-  return { records: page.records.map(({ record }) => record), next: page.next };
+  return { records: page.records.map(readable), next: page.next };
 }
 
 /**

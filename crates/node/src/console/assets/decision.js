@@ -1,6 +1,6 @@
 // One decision: its rules and facts, named by the policy that was in force, and the calls before and after it.
 
-import { follow, get, search } from "./api.js";
+import { follow, get, readable, search } from "./api.js";
 import { decisionRow, decisionsLink, verdict } from "./decisions.js";
 import { badge, card, empty, h, pairs, table } from "./dom.js";
 import { stringify } from "./json.js";
@@ -14,7 +14,7 @@ const PROOFS = { unsat: "Z3 found no counterexample", sat: "Z3 found a counterex
 const ACTS = { sign: "Signed", reject: "Rejected", revoke: "Revoked" };
 
 async function recordAt(seq) {
-  return (await get(`journal/records/${seq}`)).record;
+  return readable(await get(`journal/records/${seq}`));
 }
 
 async function matrixOf(record) {
