@@ -83,6 +83,13 @@ def test_a_signer_reads_what_a_holds_budgets_have_left_now(office):
     assert office.signer.get(f"/v1/holds/{office.paid}/budgets").code == "no_such_hold"
 
 
+def test_a_signer_is_not_shown_a_full_budget_that_signing_lifts(office):
+    office.agent.decide("wire_transfer", payment(500000, "A-1", "P-7")).ok()
+    hold = office.hold(payment(250000, "A-1", "P-7"))
+    budgets = office.signer.get(f"/v1/holds/{hold}/budgets").ok()["budgets"]
+    assert [(it["name"], it["fits"]) for it in budgets] == [("daily_payouts", True), ("unsigned_in_all", True)]
+
+
 def test_the_overview_names_a_budgets_key_as_far_as_the_journal_shows_it(office):
     assert office.agent.decide("tip", {"to": "P-1", "note": "private", "mail": "anna@example.com"})["proceed"]
     per = {one["name"]: one["per"] for one in office.cluster.admin.get("/v1/overview").ok()["budgets"]}

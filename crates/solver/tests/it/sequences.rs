@@ -118,10 +118,8 @@ fn a_key_that_is_computed_from_the_guarantees_is_no_finer() {
         Standing::Proved
     );
     let finer = budget.replace("args.payee.trim()", "args.payee");
-    assert_ne!(
-        standing(&paying("", "true", &finer, &format!("per: ['args.payee.trim()'], {DAILY}"))),
-        Standing::Proved
-    );
+    assert_eq!(refuted(&paying("", "true", &finer, &format!("per: ['args.payee.trim()'], {DAILY}"))), 2);
+    assert_eq!(refuted(&paying("", "true", &budget.replace("trim", "upperAscii"), DAILY)), 2);
 }
 
 #[test]

@@ -51,7 +51,9 @@ pub(super) async fn budgets(
     let opening = node.with_index(move |index| index.line(id.0)).await?;
     let (settled, view): (Settled, _) =
         (records::read(opening.as_bytes()).map_err(unavailable)?, node.engine.peek());
-    let budgets = settled.budgets.into_iter().map(|Spent { name, window, key, spend, limit, .. }| {
+    // A call is held only if signatures are all that it lacks. So they lift a budget that had no room for it then.
+    let binding = settled.budgets.into_iter().filter(|it| it.used.0.saturating_add(it.spend.0) <= it.limit.0);
+    let budgets = binding.map(|Spent { name, window, key, spend, limit, .. }| {
         let left = limit.0.saturating_sub(view.used(&key).0).max(0);
         let (name, window, fits) = (name.into(), window.into(), spend.0 <= left);
         let [limit, spend, left] = [limit, spend, Amount(left)].map(|amount| amount.to_string());

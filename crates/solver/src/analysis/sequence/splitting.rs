@@ -160,6 +160,10 @@ impl<'s, 'a> Splitting<'s, 'a> {
             let again = moves.last().filter(|last| last.at == run.now).or(moves.first());
             let again = again.filter(|it| it.amount >= least).map(|it| it.call.clone());
             let mut made = again.and_then(|call| self.make(engine, &mut run, call, least, &mut group));
+            if let Some(first) = moves.first().filter(|first| made.is_none() && first.amount >= least) {
+                let mut others = self.under_other_keys(&first.call, moves.len()).into_iter();
+                made = others.find_map(|call| self.make(engine, &mut run, call, least, &mut group));
+            }
             if made.is_none() {
                 self.search.spend(QUESTION)?;
                 match self.largest_next(engine, &run, group.as_ref()) {
@@ -181,6 +185,26 @@ impl<'s, 'a> Splitting<'s, 'a> {
             }
         }
         Some((moves, run.steps, smaller))
+    }
+
+    /// The call with another text in an argument that a budget's key reads. Z3 cannot find these if the key is computed.
+    fn under_other_keys(&self, call: &Sketch, count: usize) -> Vec<Sketch> {
+        let Some(side) = self.search.cast.side(&call.tool) else { return Vec::new() };
+        let is_grouped =
+            |read: &&String| self.tools.iter().flat_map(|(_, it)| it.per).any(|key| key.text == **read);
+        let reads = side.tool.measures.budget_keys.iter().flatten().flat_map(|key| &key.reads);
+        let names = reads.filter(|read| !is_grouped(read)).filter_map(|read| read.strip_prefix("args."));
+        let texts = names.filter_map(|name| Some((name, call.args.get(name)?.as_str()?)));
+        let others = texts.flat_map(|(name, text)| {
+            [format!("{text}{}", count + 1), text.to_uppercase(), format!("{text}{:count$}", "")]
+                .map(|other| (name, other))
+        });
+        let changed = others.filter_map(|(name, other)| {
+            let mut call = call.clone();
+            *call.args.get_mut(name)? = other.into();
+            Some(call)
+        });
+        changed.collect()
     }
 
     fn make(
