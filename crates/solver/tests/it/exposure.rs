@@ -73,9 +73,9 @@ fn exposure_follows_the_rules_and_the_budgets() {
 fn a_diff_says_how_far_the_exposure_rises() {
     let rises = |old: &str, new: &str| {
         let [old, new] = [old, new].map(|budget| compile(&policy("tier: R4", budget)));
-        let findings = diff(&old, &new).tools.into_iter().flat_map(|tool| tool.findings);
-        findings
-            .filter_map(|it| Some(it.reason.strip_prefix("its exposure in a day rises from ")?.to_owned()))
+        let rises = diff(&old, &new).tools.into_iter().flat_map(|tool| tool.exposure);
+        rises
+            .filter_map(|it| Some(it.strip_prefix("its exposure in a day rises from ")?.to_owned()))
             .collect::<Vec<_>>()
     };
     let daily = "window: day, spend: args.sum, limit: 100";

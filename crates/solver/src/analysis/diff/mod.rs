@@ -31,6 +31,9 @@ pub struct ToolDiff {
     /// The gravest of the findings.
     pub change: Change,
     pub findings: Vec<Finding>,
+    /// In words, each way in which its exposure rises.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exposure: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -122,9 +125,7 @@ fn add_rises([old, new]: [&Policy; 2], regions: &[Region<'_>], tools: &mut [Tool
     };
     let mut before = before.iter();
     for ((was, _, diff), after) in risen.into_iter().zip(after) {
-        let rises = after.rises_from(was.and_then(|_| before.next()));
-        let place = diff.findings.partition_point(|finding| finding.change == diff.change);
-        diff.findings.splice(place..place, rises.into_iter().map(|rise| Finding::new(diff.change, rise)));
+        diff.exposure = after.rises_from(was.and_then(|_| before.next()));
     }
 }
 
@@ -142,6 +143,7 @@ impl ToolDiff {
             tool: tool.into(),
             change: findings.first().map_or(Change::Same, |first| first.change),
             findings,
+            exposure: Vec::new(),
         }
     }
 }
@@ -170,6 +172,7 @@ impl fmt::Display for Diff {
                     writeln!(f, "    {}", printable(&doubt(&finding.facts)))?;
                 }
             }
+            tool.exposure.iter().try_for_each(|rise| writeln!(f, "  {}", printable(rise)))?;
         }
         write!(f, "overall: {}", self.change)
     }
