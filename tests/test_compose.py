@@ -48,7 +48,7 @@ def shell(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def answer(shell):
-    return json.loads(shell(shown("README.md", "docker compose up")).splitlines()[-1])
+    return json.loads(shell(shown("docs/operations.md", "docker compose up")).splitlines()[-1])
 
 
 def test_the_first_call_is_allowed(answer):

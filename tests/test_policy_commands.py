@@ -1,17 +1,14 @@
-"""The offline policy commands, the packs, and the examples in the docs."""
+"""The offline policy commands, and the packs."""
 
-import contextlib
 import json
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
-from harness import ROOT, mitr, reserve_ports, shared
-from harness.process import shell_environment
+from harness import ROOT, mitr, shared
 
 PACKS = ["finance", "legal", "coding-agent", "filesystem", "github"]
 POLICY = """\
@@ -280,35 +277,3 @@ def test_a_wrong_case_fails_with_its_step_and_the_untested_rules(policy, step, r
     output = mitr("policy", "test", policy, status=1).stdout
     assert f"FAILED wrong, step 2: {reason}" in output
     assert "днём of отменить" in output.splitlines()[-1]
-
-
-@contextlib.contextmanager
-def dev_node(command, folder, env):
-    """Runs a `mitr dev` command on a free port, and gives the variables that it says to export."""
-    with reserve_ports() as port:
-        words = [*command.split(), "--port", str(port)]
-        with subprocess.Popen(words, cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as node:
-            try:
-                exports = (line.split()[1].split("=") for line in node.stdout if line.startswith("export"))
-                yield dict([next(exports), next(exports)])
-            finally:
-                node.terminate()
-
-
-@pytest.mark.parametrize("page", ["policy", "tutorial", "packs", "shell", "origins", "expressions", "sequences"])
-def test_the_examples_in_the_docs_run_as_shown(page, tmp_path):
-    """A block with `title=NAME` is a file. In a `console` block each `$` line must print the lines below it."""
-    text = (ROOT / f"docs/{page}.md").read_text()
-    env, commands = shell_environment(), 0
-    with contextlib.ExitStack() as nodes:
-        for kind, name, body in re.findall(r"(?ms)^```(\w+)(?: title=(\S+))?\n(.*?)^```", text):
-            if name:
-                write(tmp_path / name, body)
-            elif kind == "sh":
-                env |= nodes.enter_context(dev_node(body, tmp_path, env))
-            for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", body):
-                shell = ["bash", "-c", f"exec 2>&1; {command}"]
-                printed = subprocess.run(shell, cwd=tmp_path, env=env, capture_output=True, text=True).stdout
-                assert re.fullmatch(re.escape(shown).replace("…", "(?s:.*)"), printed), f"$ {command}\n{printed}"
-                commands += 1
-    assert commands > 0

@@ -1,4 +1,4 @@
-"""The README's commands do what it says. Its lines for Docker Compose are run by test_compose.py."""
+"""The README's commands do what it says. Its other ways in are run by test_manual.py."""
 
 import re
 import subprocess
@@ -34,10 +34,19 @@ def test_the_demo_tells_its_story_within_a_screen(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_every_link_in_the_docs_leads_to_a_file_and_every_page_is_listed():
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_in_the_docs_leads_to_a_file_or_a_heading_and_every_page_is_listed():
     pages = sorted(ROOT.glob("docs/*.md"))
-    for page in [ROOT / "README.md", *pages]:
-        prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.S)
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    for page in [*ROOT.glob("*.md"), *pages]:
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub("`[^`]*`", "", prose(page))):
+            target = page.parent / name if name else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {name}#{anchor}"
     assert [page.name for page in pages if f"docs/{page.name}" not in README] == []
