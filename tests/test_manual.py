@@ -139,8 +139,8 @@ def hold_a_transfer(cluster):
     return treasurer(cluster).decide("wire_transfer", TRANSFER, queue=True).ok()["hold"]
 
 
-def newest_hold(env):
-    listed = mitr("queue", "list", env=env).stdout
+def newest_hold(cluster):
+    listed = cluster.run("queue", "list").stdout
     return f"h-{max(map(int, re.findall(r'(?m)^h-([0-9]+)', listed)))}"
 
 
@@ -163,20 +163,21 @@ def ask_the_installed_hook(reader, command):
     return subprocess.run(shell, input=json.dumps(event), env=reader.env, capture_output=True, text=True)
 
 
-def tools_behind(reader, settings):
-    """Starts the one server in a client's settings, with the reader's token, and gives the names of its tools."""
+def ask_the_gateway(reader, settings, *requests):
+    """Starts the one server in a client's settings, with the reader's token, and gives each request's result."""
     [server] = json.loads(reader.swapped(settings).replace("/path/to", str(reader.folder)))["mcpServers"].values()
     env = reader.env | server["env"] | {"MITR_TOKEN": reader.env["MITR_TOKEN"]}
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
     command = [server["command"], *server["args"], "--wait", "100s"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    results, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=env, cwd=reader.folder, text=True, **pipes) as gateway:
-        for number, (method, params) in enumerate([("initialize", hello), ("tools/list", {})]):
+        for number, (method, params) in enumerate([("initialize", hello), *requests]):
             request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
             print(json.dumps(request), file=gateway.stdin, flush=True)
             answer = next(answer for answer in map(json.loads, gateway.stdout) if answer.get("id") == number)
+            results.append(answer["result"])
         gateway.terminate()
-    return {tool["name"] for tool in answer["result"]["tools"]}
+    return results[1:]
 
 
 @set_up("README")
@@ -189,8 +190,10 @@ def readme(reader):
     reader.folder.mkdir()
     reader.swaps = {old: new.replace(str(reader.port), str(reader.port + 1)) for old, new in reader.swaps.items()}
     reader.run()
-    tools = tools_behind(reader, reader.example("json"))
-    assert {"git__git_log", "time__get_current_time"} <= tools and "git__git_commit" not in tools
+    call = {"name": "time__get_current_time", "arguments": {"timezone": "UTC"}}
+    listed, told = ask_the_gateway(reader, reader.example("json"), ("tools/list", {}), ("tools/call", call))
+    tools = {tool["name"] for tool in listed["tools"]}
+    assert "git__git_log" in tools and "git__git_commit" not in tools and not told.get("isError")
 
 
 @set_up("commands", "confirming", "console", "tokens")
@@ -231,7 +234,7 @@ def administrators(reader):
     cluster = reader.cluster(SHOP, nodes=3)
     reader.write("policy.yaml", SHOP.replace("500", "600"))
     reader.exits = {"--allow-looser": 1, "admins_required=1": 1}
-    reader.swaps |= dict.fromkeys(["h-52", "h-60"], lambda: newest_hold(cluster.client_env()))
+    reader.swaps |= dict.fromkeys(["sign h-52", "sign h-60"], lambda: f"sign {newest_hold(cluster)}")
     reader.run(until="mitr key new")
     first = re.search(r"mitr_\w+", reader.printed())[0]
     reader.run(until="mitr cluster status")
@@ -239,7 +242,7 @@ def administrators(reader):
     mitr("key", "new", key)
     cluster.run("key", "enrol", key, token=bob)
     reader.run(until="admins_required=1")
-    cluster.run("queue", "sign", newest_hold(cluster.client_env()), "--key", key, token=bob)
+    cluster.run("queue", "sign", newest_hold(cluster), "--key", key, token=bob)
     assert "600" in cluster.run("policy", "show").stdout
     reader.run()
     wait_for(lambda: cluster.admin.get("/v1/settings")["values"]["admins_required"] == 1)
@@ -256,17 +259,18 @@ def archive(reader):
     agent = treasurer(cluster)
 
     def segments():
-        agent.decide("get_balance", {"account": "A-1"}).ok()
+        for _ in range(20):
+            agent.decide("get_balance", {"account": "A-1"}).ok()
         return [record for record in cluster.nodes[0].records("archive") if record["event"] == "segment"]
 
-    cluster.run("settings", "segment_bytes=4096")
+    cluster.run("settings", "segment_bytes=65536")
     wait_for(lambda: len(segments()) >= 2, 120)
-    cluster.run("settings", f"segment_bytes={64 << 20}")
     old_enough = time.time() + 2
     # The verifiers read a copy, as they would of a bucket, while the node may still be writing a segment.
     recorded = tuple(record["name"] for record in segments())
-    unrecorded = lambda _, names: [name for name in names if not name.startswith(recorded)]  # noqa: E731
-    shutil.copytree(store, reader.folder / "copy", ignore=unrecorded)
+    (reader.folder / "copy").mkdir()
+    for path in (path for path in store.iterdir() if path.name.startswith(recorded)):
+        shutil.copy(path, reader.folder / "copy")
     reader.swaps[" archive/"] = " copy/"
     reader.run(until="mitr journal retire")
     wait_for(lambda: time.time() > old_enough)
@@ -325,7 +329,7 @@ def hooks(reader):
     reader.run(until="export MITR_URL")
     reader.swaps["h-12"] = re.search(r"h-\d+", ask_the_installed_hook(reader, "git push --force").stdout)[0]
     reader.run(until="hook_event_name")
-    reader.env["MITR_TOKEN"] = (reader.home / ".config/mitr/claude-code.token").read_text().strip()
+    reader.env["MITR_TOKEN"] = (reader.folder / ".mitr/agent.token").read_text().strip()
     reader.run()
     assert json.loads(reader.printed())["hookSpecificOutput"]["permissionDecision"] == "ask"
 
@@ -352,7 +356,9 @@ def lists(reader):
 
 @set_up("monitoring")
 def monitoring(reader):
-    treasurer(reader.cluster()).decide("get_balance", {"account": "A-1"}).ok()
+    cluster = reader.cluster()
+    treasurer(cluster).decide("get_balance", {"account": "A-1"}).ok()
+    reader.swaps["127.0.0.1:7400"] = f"127.0.0.1:{cluster.port}"
 
 
 @set_up("notices")
