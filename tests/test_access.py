@@ -83,6 +83,7 @@ def test_an_agent_is_let_into_nothing_but_its_own_business():
         "DecideStream",
         "Report",
         "Recheck",
+        "CheckTools",
         "Status",
         "WhoAmI",
         "ListHolds",
