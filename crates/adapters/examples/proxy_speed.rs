@@ -1,6 +1,6 @@
 //! Times a call through `mitr mcp`, against the same call made directly between its decision and its report.
 //!
-//! Usage: `proxy_speed MITR_BINARY`, with `MITR_URL` and `MITR_TOKEN` set. The policy must allow the tools `s0.t0` to
+//! Usage: `proxy_speed MITR_BINARY CALLS`, with `MITR_URL` and `MITR_TOKEN` set. The policy must allow the tools `s0.t0` to
 //! `s19.t49`. `bench/mcp.py` sets that up.
 
 use std::io::{BufRead, BufReader, Write};
@@ -14,8 +14,6 @@ use mitr_client::api::{DecideRequest, ReportRequest};
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
-const WARM_UP: usize = 200;
-const ROUNDS: usize = 2000;
 const TOOLS: usize = 50;
 const RESULT: &str = r#"{"status":"pending","total":120.5}"#;
 
@@ -31,12 +29,12 @@ async fn main() -> anyhow::Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         [_, "serve-stdio"] => serve_stdio(),
         [_, "serve-http"] => serve_http().await,
-        [own, mitr] => compare_all(own, mitr).await,
-        _ => bail!("usage: proxy_speed MITR_BINARY"),
+        [own, mitr, calls] => compare_all(own, mitr, calls.parse()?).await,
+        _ => bail!("usage: proxy_speed MITR_BINARY CALLS"),
     }
 }
 
-async fn compare_all(own: &str, mitr: &str) -> anyhow::Result<()> {
+async fn compare_all(own: &str, mitr: &str, calls: usize) -> anyhow::Result<()> {
     let (mut children, folder) = (Vec::new(), tempfile::tempdir()?);
     let mut direct = pipes(Command::new(own).arg("serve-stdio"), &mut children)?;
     let url = listening(Command::new(own).arg("serve-http"), &mut children)?;
@@ -47,10 +45,10 @@ async fn compare_all(own: &str, mitr: &str) -> anyhow::Result<()> {
         command
     };
     let proxied = pipes(&mut proxy(&["--prefix", "s0.", "--", own, "serve-stdio"]), &mut children)?;
-    compare("proxy, stdio", None, &mut direct, proxied).await?;
+    compare("proxy, stdio", calls, None, &mut direct, proxied).await?;
     let args = ["--prefix", "s0.", "--session", "proxied", "--upstream", &url];
     let proxied = http(listening(proxy(&args).args(listen), &mut children)?)?;
-    compare("proxy, http", None, &mut direct_http, proxied).await?;
+    compare("proxy, http", calls, None, &mut direct_http, proxied).await?;
     for servers in [1, 20] {
         let gateway = |name: &str, server: Value| {
             let (file, all) =
@@ -60,9 +58,10 @@ async fn compare_all(own: &str, mitr: &str) -> anyhow::Result<()> {
         };
         let proxied =
             pipes(&mut gateway("stdio", json!({"command": own, "args": ["serve-stdio"]}))?, &mut children)?;
-        compare(&format!("gateway of {servers}, stdio"), Some(servers), &mut direct, proxied).await?;
+        compare(&format!("gateway of {servers}, stdio"), calls, Some(servers), &mut direct, proxied).await?;
         let proxied = http(listening(gateway("http", json!({"url": url}))?.args(listen), &mut children)?)?;
-        compare(&format!("gateway of {servers}, http"), Some(servers), &mut direct_http, proxied).await?;
+        compare(&format!("gateway of {servers}, http"), calls, Some(servers), &mut direct_http, proxied)
+            .await?;
     }
     Ok(())
 }
@@ -70,6 +69,7 @@ async fn compare_all(own: &str, mitr: &str) -> anyhow::Result<()> {
 /// The two ways take turns, so that both meet the same disk and the same load. A gateway has so many `servers`.
 async fn compare(
     name: &str,
+    calls: usize,
     servers: Option<usize>,
     direct: &mut Server,
     mut proxied: Server,
@@ -82,7 +82,8 @@ async fn compare(
     };
     proxied.ask(&request(0, "initialize", json!({"protocolVersion": "2025-11-25"}))).await?;
     proxied.ask(&request(0, "tools/list", json!({}))).await?;
-    for round in 0..WARM_UP + ROUNDS {
+    let warm_up = calls / 10;
+    for round in 0..warm_up + calls {
         let (args, count) = (json!({"id": format!("A-{round}")}), servers.unwrap_or(1));
         let (server, tool) = (format!("s{}", round % count), format!("t{}", round / count % TOOLS));
         let shown = if servers.is_some() { format!("{server}__{tool}") } else { tool.clone() };
@@ -103,7 +104,7 @@ async fn compare(
         ensure!(answer == expected, "the proxy answered {answer}");
     }
     let [direct, proxied] = [direct_ms, proxied_ms]
-        .map(|mut times| *times.split_off(WARM_UP).select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
+        .map(|mut times| *times.split_off(warm_up).select_nth_unstable_by(calls / 2, f64::total_cmp).1);
     println!(
         "{name}: direct {direct:.3} ms, through the proxy {proxied:.3} ms, added {:.3} ms",
         proxied - direct
