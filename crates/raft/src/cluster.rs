@@ -12,7 +12,7 @@ use openraft::errors::{Fatal, RaftError};
 use openraft::{ChangeMembers, Config, EmptyNode, ReadPolicy, SnapshotPolicy};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::clock::Doubt;
@@ -51,7 +51,7 @@ impl Timing {
     pub const REGIONS: Timing =
         Timing { heartbeat_ms: 400, election_min_ms: 1200, election_max_ms: 2000, ..Timing::ONE_SITE };
 
-    fn heartbeat(self) -> Duration {
+    pub(crate) fn heartbeat(self) -> Duration {
         Duration::from_millis(self.heartbeat_ms)
     }
 
@@ -104,6 +104,8 @@ pub struct Cluster {
     pub(crate) timing: Timing,
     /// A snapshot of so many entries is waited for.
     pub(crate) snapshot_wanted: AtomicU64,
+    /// A stream of entries to this node has ended.
+    pub(crate) stream_ended: Notify,
 }
 
 impl Cluster {
@@ -135,6 +137,7 @@ impl Cluster {
             trouble: Mutex::new(None),
             timing,
             snapshot_wanted: AtomicU64::new(0),
+            stream_ended: Notify::new(),
         });
         cluster.start_maintenance();
         tokio::spawn(cluster.clone().gather(queue));

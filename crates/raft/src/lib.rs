@@ -19,6 +19,7 @@ mod service;
 mod snapshot;
 mod storage;
 mod stored;
+mod succession;
 mod surroundings;
 #[cfg(test)]
 mod tests;

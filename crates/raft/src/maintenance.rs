@@ -20,6 +20,7 @@ impl Cluster {
     pub(crate) fn start_maintenance(self: &Arc<Cluster>) {
         self.read_own_clock();
         tokio::spawn(self.clone().follow_leader());
+        tokio::spawn(self.clone().watch_leader());
         tokio::spawn(self.clone().follow_own_clock());
         tokio::spawn(self.clone().compact());
         tokio::spawn(self.clone().keep_progress());

@@ -13,6 +13,7 @@ use tonic::Status;
 
 use crate::Cluster;
 use crate::snapshot::SnapshotFile;
+use crate::succession::Following;
 use crate::surroundings::Frames;
 use crate::types::{Runtime, Snapshot};
 use crate::wire::{Frame, Message};
@@ -37,7 +38,10 @@ impl Service {
         let (cluster, from) = (&self.cluster, frame.from);
         let (raft, me) = (&cluster.raft, &cluster.peers.me);
         let message = frame.open()?;
-        if matches!(message, Message::Vote(_) | Message::PreVote(_) | Message::TakeLead(_)) {
+        if matches!(
+            message,
+            Message::Vote(_) | Message::PreVote(_) | Message::TakeLead(_) | Message::Misses(_)
+        ) {
             cluster.peers.link(from).check_welcomed()?;
         }
         Ok(match message {
@@ -68,6 +72,7 @@ impl Service {
             Message::WriteAt(commands, time) => {
                 Frame::new(me.id, &cluster.write_here(commands, Some(time)).await)
             }
+            Message::Misses(leader) => Frame::new(me.id, &cluster.misses(leader).await),
             Message::ReadIndex => Frame::new(me.id, &cluster.read_index_here().await),
             Message::HandOver(to) => Frame::new(me.id, &cluster.hand_over_here(to).await),
             Message::Ask(question) => Frame::new(me.id, &(self.answerer)(question).await),
@@ -79,7 +84,10 @@ impl Service {
         mut frames: Frames,
     ) -> Result<BoxStream<'static, Result<Frame, Status>>, Status> {
         let frames = stream::iter([self.first(&mut frames).await?]).chain(frames);
-        let requests = frames.scan((), |(), frame| ready(frame.open().ok()));
+        let requests = frames.scan(Following::new(self.cluster.clone()), |following, frame| {
+            following.note_frame();
+            ready(frame.open().ok())
+        });
         let me = self.cluster.peers.me.id;
         // openraft starts a task here, and that needs a seed, though it draws nothing from it.
         let answers = Runtime::scope(0, async { self.cluster.raft.stream_append(requests) }).await;

@@ -43,6 +43,8 @@ pub(crate) enum Message {
     Ask(Bytes),
     /// As `Write`, at a time that is in doubt and that an administrator has accepted.
     WriteAt(Packed, i64),
+    /// [`crate::succession::Missed`]: whether the receiver follows this leader, and cannot connect to it.
+    Misses(NodeId),
 }
 
 #[derive(Serialize, Deserialize)]

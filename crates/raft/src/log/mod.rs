@@ -134,6 +134,11 @@ impl Log {
         self.memory.lock().purged.next_index()
     }
 
+    pub fn last(&self) -> Option<LogId> {
+        let memory = self.memory.lock();
+        memory.entries.back().map(|(entry, _)| entry.log_id).or(memory.purged)
+    }
+
     pub fn bytes_from(&self, index: u64) -> u64 {
         let memory = self.memory.lock();
         memory.entries.get(memory.place(index)).map_or(0, |(_, before)| memory.total_bytes - before)
@@ -194,9 +199,8 @@ impl RaftLogStorage<Types> for Log {
     type LogReader = Log;
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
-        let memory = self.memory.lock();
-        let last_log_id = memory.entries.back().map(|(entry, _)| entry.log_id).or(memory.purged);
-        Ok(LogState { last_purged_log_id: memory.purged, last_log_id })
+        let last_log_id = self.last();
+        Ok(LogState { last_purged_log_id: self.memory.lock().purged, last_log_id })
     }
 
     async fn get_log_reader(&mut self) -> Log {

@@ -19,6 +19,7 @@ enum Fault {
     Pause,
     Isolate,
     CutOneWay,
+    CloseLink,
     SlowLinks,
     ClockStep,
     AllClocksStep,
@@ -27,7 +28,7 @@ enum Fault {
     Store,
 }
 
-const FAULTS: [Fault; 13] = {
+const FAULTS: [Fault; 14] = {
     use Fault::*;
     [
         Kill,
@@ -37,6 +38,7 @@ const FAULTS: [Fault; 13] = {
         Pause,
         Isolate,
         CutOneWay,
+        CloseLink,
         SlowLinks,
         ClockStep,
         AllClocksStep,
@@ -70,6 +72,10 @@ impl Cluster {
                 network.cuts.lock().extend(all.iter().flat_map(|other| [(id, *other), (*other, id)]))
             }
             Fault::CutOneWay => drop(network.cuts.lock().insert((id, world.pick(&all)))),
+            Fault::CloseLink => {
+                let other = world.pick(&all);
+                network.closed.lock().extend([(id, other), (other, id)]);
+            }
             Fault::SlowLinks => drop(network.slow.lock().insert(id)),
             // One clock at a time.
             Fault::ClockStep => {
@@ -123,6 +129,7 @@ impl Cluster {
     pub fn heal(&mut self) {
         self.store.mend();
         self.network.cuts.lock().clear();
+        self.network.closed.lock().clear();
         self.network.slow.lock().clear();
         self.network.clock_errors.lock().clear();
         for id in self.members().into_iter().filter(|id| *id > self.last_made).collect::<Vec<_>>() {

@@ -11,6 +11,7 @@ mod invariants;
 mod network;
 mod process;
 mod run;
+mod succession;
 mod workload;
 mod world;
 

@@ -23,6 +23,8 @@ pub struct Network {
     pub listening: Mutex<BTreeMap<NodeId, (Port, Service)>>,
     /// Nothing passes from the first node to the second.
     pub cuts: Mutex<BTreeSet<(NodeId, NodeId)>>,
+    /// The first node's connections to the second are broken and refused.
+    pub closed: Mutex<BTreeSet<(NodeId, NodeId)>>,
     pub slow: Mutex<BTreeSet<NodeId>>,
     /// How far each wall clock is ahead, in microseconds.
     pub clock_errors: Mutex<BTreeMap<NodeId, i64>>,
@@ -41,8 +43,8 @@ struct Link {
 
 impl Network {
     pub fn new(world: Arc<World>) -> Arc<Network> {
-        let (listening, cuts, slow, clock_errors) = Default::default();
-        Arc::new(Network { world, listening, cuts, slow, clock_errors })
+        let (listening, cuts, closed, slow, clock_errors) = Default::default();
+        Arc::new(Network { world, listening, cuts, closed, slow, clock_errors })
     }
 }
 
@@ -69,6 +71,10 @@ impl Link {
         Link { from: self.to, to: self.from, ..self.clone() }
     }
 
+    fn is_open(&self) -> bool {
+        !self.network.closed.lock().contains(&(self.from, self.to))
+    }
+
     async fn carry<T>(self, message: T) -> T {
         let is_slow = [self.from, self.to].iter().any(|node| self.network.slow.lock().contains(node));
         sleep(self.network.world.millis(if is_slow { 10..150 } else { 0..3 })).await;
@@ -83,6 +89,8 @@ impl Link {
         messages: BoxStream<'static, T>,
         sender: &Port,
     ) -> BoxStream<'static, T> {
+        let link = self.clone();
+        let messages = messages.take_while(move |_| ready(link.is_open()));
         messages.take_until(sender.death.clone()).then(move |message| self.clone().carry(message)).boxed()
     }
 
@@ -94,7 +102,9 @@ impl Link {
     where
         F: Future<Output = Result<T, Status>> + Send + 'static,
     {
-        let Some((process, service)) = self.network.listening.lock().get(&self.to).cloned() else {
+        let Some((process, service)) =
+            self.network.listening.lock().get(&self.to).cloned().filter(|_| self.is_open())
+        else {
             return ready(Err(Status::from_error(Box::new(ConnectError("refused".into()))))).boxed();
         };
         let (answer, back) = (process.spawn(work(service, process.clone())), self.back());
