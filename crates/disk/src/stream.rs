@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::device::File;
 
 /// One sync of a whole large file would hold up the log's syncs for as long as it took.
-const BYTES_BETWEEN_SYNCS: usize = 4 << 20;
+const BYTES_BETWEEN_SYNCS: usize = 1 << 20;
 
 pub struct Reader {
     file: File,

@@ -11,9 +11,11 @@ use tokio::time::{Instant, sleep};
 use crate::Cluster;
 
 const PERIOD: Duration = Duration::from_millis(250);
-/// A snapshot is due once the log since the last one outweighs both this and a share of that one. The log is kept in
-/// memory too, so the share weighs memory against writes to the disk.
-const SNAPSHOT_AFTER_BYTES: u64 = 16 << 20;
+/// A snapshot is due once the log since the last one outweighs that one, within these bounds. The log is kept in
+/// memory too, so the upper one weighs memory against writes to the disk.
+const SNAPSHOT_AFTER_BYTES_MIN: u64 = 16 << 20;
+const SNAPSHOT_AFTER_BYTES_MAX: u64 = 128 << 20;
+/// A large snapshot waits for a log of this share of it.
 const SNAPSHOT_AFTER_SHARE: u64 = 4;
 /// Nodes take turns, so that a majority is always free. In this time each hears that the one before it has begun.
 const TURN: Duration = Duration::from_millis(600);
@@ -59,8 +61,8 @@ impl Cluster {
                 true => self.timing.snapshot_after.min(Duration::from_micros(bytes)),
                 false => self.timing.snapshot_after,
             };
-            let is_due = (self.log.bytes_from(covered)
-                > SNAPSHOT_AFTER_BYTES.max(bytes / SNAPSHOT_AFTER_SHARE)
+            let enough = bytes.clamp(SNAPSHOT_AFTER_BYTES_MIN, SNAPSHOT_AFTER_BYTES_MAX);
+            let is_due = (self.log.bytes_from(covered) > enough.max(bytes / SNAPSHOT_AFTER_SHARE)
                 || last_snapshot.elapsed() > after)
                 && self.applied_entries() > covered
                 && !self.snapshots.is_being_written();

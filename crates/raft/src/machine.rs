@@ -4,7 +4,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{Stream, TryStreamExt};
-use mitr_disk::Location;
+use mitr_disk::{Location, free_slowly};
 use mitr_format::NodeId;
 use mitr_format::log::{Packed, Packer};
 use openraft::storage::{EntryResponder, RaftStateMachine};
@@ -78,8 +78,8 @@ impl Snapshots {
         let took_ms = started.elapsed().as_millis() as u64;
         tracing::info!(bytes = snapshot.bytes, took_ms, "wrote a snapshot");
         let new = Snapshot { meta, snapshot };
-        // Closing a large file that has lost its name takes long, so that happens after the lock is given back.
-        let _old = self.current.lock().replace(new.clone());
+        let old = self.current.lock().replace(new.clone());
+        old.into_iter().for_each(|old| free_slowly(self.file.disk(), old.snapshot.file));
         Ok(new)
     }
 }

@@ -16,7 +16,7 @@ const PIECE_BYTES: u64 = 256 << 10;
 /// An open file, which stays readable when a newer snapshot takes its name.
 #[derive(Clone)]
 pub(crate) struct SnapshotFile {
-    file: File,
+    pub file: File,
     pub bytes: u64,
 }
 

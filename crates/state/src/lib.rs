@@ -21,6 +21,7 @@ mod guard;
 mod hash;
 mod hold;
 mod list;
+mod positions;
 mod rejection;
 mod report;
 mod requests;

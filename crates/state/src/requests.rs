@@ -1,11 +1,11 @@
 //! The recent ids, which make a repeated request harmless and tie a report to its call.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use mitr_format::{Attempt, Digest, Extra, Limit, Recent, Settings, Time};
 
+use crate::positions::Positions;
 use crate::weight;
 
 type Attempts = Recent<Attempt>;
@@ -44,26 +44,28 @@ pub(crate) fn lighten(extra: &mut Extra, take: impl FnOnce(&mut Extra)) -> Optio
 #[derive(Default)]
 pub(crate) struct Requests {
     pub attempts: Attempts,
-    positions: HashMap<Digest, u64>,
+    positions: Positions,
 }
 
 impl From<Attempts> for Requests {
     fn from(attempts: Attempts) -> Requests {
-        let mut positions = HashMap::with_capacity((attempts.end - attempts.first) as usize);
-        let kept = attempts.first..attempts.end;
-        positions
-            .extend(kept.filter_map(|position| Some((at(&attempts, position)?.identity.request, position))));
+        let mut positions = Positions::default();
+        for position in attempts.first..attempts.end {
+            at(&attempts, position)
+                .into_iter()
+                .for_each(|it| positions.insert(it.identity.request, position));
+        }
         Requests { attempts, positions }
     }
 }
 
 impl Requests {
     pub fn find(&self, request: &Digest) -> Option<&Attempt> {
-        at(&self.attempts, *self.positions.get(request)?)
+        at(&self.attempts, self.positions.get(request)?)
     }
 
     pub fn find_mut(&mut self, request: &Digest) -> Option<&mut Attempt> {
-        at_mut(&mut self.attempts, *self.positions.get(request)?)
+        at_mut(&mut self.attempts, self.positions.get(request)?)
     }
 
     pub fn push(&mut self, attempt: Attempt) {
@@ -118,9 +120,6 @@ impl Requests {
             if attempts.first.is_multiple_of(CHUNK_ATTEMPTS) {
                 attempts.chunks.pop_front();
             }
-        }
-        if self.positions.len() < self.positions.capacity() / 8 {
-            self.positions.shrink_to_fit();
         }
         released
     }

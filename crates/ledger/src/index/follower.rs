@@ -11,7 +11,7 @@ use super::store::Store;
 use crate::{Error, Head, Local, Result};
 
 /// Publishing wakes nobody, to keep the commit path free of system calls. A query does.
-const POLL: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(50);
 const RETRY_FIRST: Duration = Duration::from_millis(50);
 const RETRY_MAX: Duration = Duration::from_secs(60);
 

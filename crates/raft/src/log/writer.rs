@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use mitr_disk::Location;
+use mitr_disk::{Location, Open, free_slowly};
 use mitr_format::log::{LogId, Position, Record, Vote};
 use openraft::storage::IOFlushed;
 use parking_lot::Mutex;
@@ -200,9 +200,11 @@ impl Writer {
         let purged = summary.purged.map_or(0, |id| id.index + 1);
         while let Some((oldest, _)) = summary.segments.pop_front_if(|(_, end)| *end <= purged) {
             let path = segment_path(&self.folder, oldest);
+            let file = path.open(Open::Write)?;
             path.remove()?;
             // One at a time, or a crash could leave a gap between the files.
             path.sync_parent()?;
+            free_slowly(path.disk(), file);
         }
         summary.segments.push_back((number, 0));
         *self.files.lock() = summary.files();
