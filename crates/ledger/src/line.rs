@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
 
-use sha2::{Digest, Sha256};
+use ring::digest::{Context, SHA256};
 
 use crate::Hash;
 
@@ -42,7 +42,15 @@ impl<'a> Line<'a> {
 }
 
 pub fn sha256(previous: &Hash, body: &[u8]) -> Hash {
-    Sha256::new().chain_update(previous).chain_update(body).finalize().into()
+    sha256_of([previous, body])
+}
+
+/// Every replica hashes every line three times. `ring` has vector code for processors without the SHA
+/// instructions, where `sha2` has none.
+pub(crate) fn sha256_of<const N: usize>(parts: [&[u8]; N]) -> Hash {
+    let mut context = Context::new(&SHA256);
+    parts.into_iter().for_each(|part| context.update(part));
+    context.finish().as_ref().first_chunk().copied().unwrap_or_default()
 }
 
 pub fn streebog256(previous: &Hash, body: &[u8]) -> Hash {

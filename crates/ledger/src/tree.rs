@@ -1,16 +1,16 @@
 //! The Merkle tree of RFC 6962, section 2.1. Proofs are checked as in RFC 9162, sections 2.1.3.2 and 2.1.4.2.
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use crate::line::sha256_of;
 use crate::{Hash, Result};
 
 pub fn leaf(line: &[u8]) -> Hash {
-    Sha256::new().chain_update([0]).chain_update(line).finalize().into()
+    sha256_of([&[0], line])
 }
 
 pub(crate) fn node(left: &Hash, right: &Hash) -> Hash {
-    Sha256::new().chain_update([1]).chain_update(left).chain_update(right).finalize().into()
+    sha256_of([&[1], left, right])
 }
 
 /// The roots of a tree's complete subtrees, largest first: enough to add leaves and to find the root.
@@ -44,7 +44,7 @@ impl Frontier {
 
     pub fn root(&self) -> Hash {
         let folded = self.peaks.iter().rev().copied().reduce(|right, left| node(&left, &right));
-        folded.unwrap_or_else(|| Sha256::digest([]).into())
+        folded.unwrap_or_else(|| sha256_of([]))
     }
 }
 
