@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures_util::{Stream, TryStreamExt};
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 use http::uri::PathAndQuery;
 use tokio::time::{Instant, sleep, timeout_at};
 use tonic::client::Grpc;
@@ -15,6 +16,7 @@ use tonic_prost::ProstCodec;
 
 use crate::api::{DECIDE_STREAM_PATH, DecideEvent, DecideRequest, DecideResponse};
 use crate::codec::Unary;
+use crate::together::Together;
 use crate::{Error, ErrorKind, Rpc};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,6 +37,8 @@ pub struct Client {
     timeout: Duration,
     /// The headers of W3C Trace Context.
     trace: Vec<(&'static str, MetadataValue<Ascii>)>,
+    /// For each node. There is none if the token may change, as it cannot on a stream.
+    together: Arc<[Arc<Together>]>,
 }
 
 #[derive(Clone)]
@@ -59,6 +63,7 @@ impl Token {
     }
 }
 
+#[derive(Clone)]
 struct Node {
     url: String,
     channel: Channel,
@@ -78,6 +83,7 @@ impl Client {
             return Err(ErrorKind::Malformed.error("url", "no node's URL is given; set MITR_URL"));
         }
         Ok(Client {
+            together: nodes.iter().map(|_| Arc::default()).collect(),
             nodes,
             current: Arc::default(),
             token: Token::fixed(token)?,
@@ -88,13 +94,14 @@ impl Client {
 
     /// The same connection, for another caller.
     pub fn with_token(&self, token: &str) -> Result<Client, Error> {
-        Ok(Client { token: Token::fixed(token)?, ..self.clone() })
+        let together = self.nodes.iter().map(|_| Arc::default()).collect();
+        Ok(Client { token: Token::fixed(token)?, together, ..self.clone() })
     }
 
     /// The same connection, with a token that is read from this file for each request, as something else renews it.
     pub fn with_token_file(&self, path: impl AsRef<Path>) -> Result<Client, Error> {
         let token = Token::File(path.as_ref().into());
-        token.header().map(|_| Client { token, ..self.clone() })
+        token.header().map(|_| Client { token, together: Arc::default(), ..self.clone() })
     }
 
     /// Whether this is the token that it sends.
@@ -117,17 +124,42 @@ impl Client {
     }
 
     /// Decides a call. It makes an id if there is none, so that a retry spends nothing twice.
+    ///
+    /// Calls that are in flight together go on one stream.
     pub async fn decide(&self, mut request: DecideRequest) -> Result<DecideResponse, Error> {
         if request.id.is_empty() {
             request.id = fresh_id();
         }
-        self.call(request).await
+        let request = &request;
+        self.fail_over(request, |place, node| async move {
+            let alone = async { Box::pin(node.call(self.request(request.clone())?)).await };
+            let open = |calls| node.clone().stream(self.request(calls));
+            match self.together.get(place).filter(|_| self.trace.is_empty()) {
+                Some(together) => together.decide(request, open, alone).await,
+                None => alone.await,
+            }
+        })
+        .await
     }
 
     /// Sends any unary request; for a [`DecideRequest`] use [`Client::decide`].
     ///
     /// If an earlier try took effect unseen, a change may end in [`ErrorKind::Conflict`].
     pub async fn call<R: Rpc>(&self, request: R) -> Result<R::Response, Error> {
+        let request = &request;
+        self.fail_over(request, |_, node| async move { node.call(self.request(request.clone())?).await })
+            .await
+    }
+
+    /// `ask` is given a node and its place.
+    async fn fail_over<'a, R: Rpc, A>(
+        &'a self,
+        request: &R,
+        ask: impl Fn(usize, &'a Node) -> A,
+    ) -> Result<R::Response, Error>
+    where
+        A: Future<Output = Result<R::Response, Error>>,
+    {
         let deadline = Instant::now() + self.timeout;
         let try_time = if self.nodes.len() > 1 { self.timeout / TRIES_IN_TIMEOUT } else { self.timeout };
         let first = self.current.load(Ordering::Relaxed);
@@ -141,11 +173,10 @@ impl Client {
             if now >= deadline {
                 break;
             }
-            let answer =
-                timeout_at(deadline.min(now + try_time), node.call(self.request(request.clone())?)).await;
+            let answer = timeout_at(deadline.min(now + try_time), ask(place, node)).await;
             match answer
                 .unwrap_or_else(|_| Err(ErrorKind::Unavailable.error("unreachable", "no answer in time")))
-                .and_then(|answer| only_for(&request, answer))
+                .and_then(|answer| only_for(request, answer))
             {
                 Err(error) if error.kind == ErrorKind::Unavailable => {
                     if reason.is_none() || error.code != "unreachable" {
@@ -169,10 +200,10 @@ impl Client {
         requests: impl Stream<Item = DecideRequest> + Send + 'static,
     ) -> Result<impl Stream<Item = Result<DecideEvent, Error>> + Unpin + 'static, Error> {
         let node = self.nodes.get(self.current.load(Ordering::Relaxed));
-        let mut grpc = node.ok_or_else(|| Status::unavailable("no node"))?.ready().await?;
-        let path = PathAndQuery::from_static(DECIDE_STREAM_PATH);
-        let events = grpc.streaming(self.request(requests)?, path, ProstCodec::default()).await?;
-        Ok(events.into_inner().map_err(Error::from))
+        node.ok_or_else(|| Status::unavailable("no node"))?
+            .clone()
+            .stream(self.request(requests.boxed()))
+            .await
     }
 
     fn request<T>(&self, message: T) -> Result<Request<T>, Error> {
@@ -232,6 +263,15 @@ impl Node {
         let mut grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
         grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
         Ok(grpc)
+    }
+
+    async fn stream(
+        self,
+        requests: Result<Request<BoxStream<'static, DecideRequest>>, Error>,
+    ) -> Result<BoxStream<'static, Result<DecideEvent, Error>>, Error> {
+        let (mut grpc, path) = (self.ready().await?, PathAndQuery::from_static(DECIDE_STREAM_PATH));
+        let events = grpc.streaming(requests?, path, ProstCodec::default()).boxed().await?;
+        Ok(events.into_inner().map_err(Error::from).boxed())
     }
 
     async fn call<R: Rpc>(&self, request: Request<R>) -> Result<R::Response, Error> {

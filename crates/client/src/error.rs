@@ -43,6 +43,13 @@ impl ErrorKind {
         }
     }
 
+    pub(crate) fn of_http_status(status: u32) -> Option<ErrorKind> {
+        use ErrorKind::*;
+        [Malformed, Unauthenticated, Forbidden, NotFound, Conflict, TooLarge, TooMany, Unavailable]
+            .into_iter()
+            .find(|kind| u32::from(kind.http_status()) == status)
+    }
+
     /// An error of this kind.
     pub fn error(self, code: &str, message: impl ToString) -> Error {
         Error { kind: self, code: code.to_owned(), message: message.to_string() }

@@ -13,6 +13,7 @@
 mod client;
 mod codec;
 mod error;
+mod together;
 mod wire;
 
 pub use client::{Client, fresh_id};

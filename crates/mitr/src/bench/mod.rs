@@ -1,7 +1,6 @@
 //! `mitr bench`.
 
 mod calls;
-mod sender;
 mod tally;
 
 use std::cell::{Cell, RefCell};
@@ -21,7 +20,6 @@ use tokio::task::{JoinSet, LocalSet};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use self::calls::{ACCOUNTS_PER_AGENT, Calls};
-use self::sender::Sender;
 use self::tally::{Summary, Tally};
 use crate::connection::Connection;
 use crate::output::{self, Exit};
@@ -45,7 +43,7 @@ pub struct Bench {
     /// Calls a second; latency then counts from when a call was due [default: as fast as answers come]
     #[arg(long, value_name = "N")]
     rate: Option<NonZeroU32>,
-    /// Send each agent's calls on one stream
+    /// Put an agent's calls in flight on one stream, as the Rust client does [default: one call a request]
     #[arg(long)]
     stream: bool,
     /// Send only this tier, in place of the mix
@@ -63,7 +61,8 @@ pub struct Bench {
 
 struct Load {
     calls: Calls,
-    senders: Vec<Sender>,
+    clients: Vec<Client>,
+    stream: bool,
     start: Instant,
     end: Instant,
     rate: Option<NonZeroU32>,
@@ -106,7 +105,7 @@ impl Bench {
         let run = format!("r{:06x}", rand::random_range(0..1 << 24));
         let calls = Calls { run, r1, only_tier, shared_budget: self.shared_budget };
         let nodes = self.connection.client_for_each_node()?;
-        let mut senders = Vec::new();
+        let mut clients = Vec::new();
         for (agent, node) in
             nodes.iter().cycle().take(AGENTS_MAX.max(nodes.len()).min(self.concurrency.get())).enumerate()
         {
@@ -120,15 +119,15 @@ impl Bench {
                 attrs: attrs.to_string(),
                 ..Default::default()
             });
-            let client = node.with_token(&made.await?.token)?;
+            clients.push(node.with_token(&made.await?.token)?);
             agents.push(name);
-            senders.push(if self.stream { Sender::stream(&client).await? } else { Sender::Unary(client) });
         }
 
         let start = Instant::now();
         let (end, tally) =
             (start + Duration::from_secs(self.seconds.get().into()), RefCell::new(Tally::new()?));
-        let load = Rc::new(Load { calls, senders, start, end, rate: self.rate, sent: Cell::new(0), tally });
+        let (stream, rate) = (self.stream, self.rate);
+        let load = Rc::new(Load { calls, clients, stream, start, end, rate, sent: Cell::new(0), tally });
         let mut workers = JoinSet::new();
         for worker in 0..self.concurrency.get() {
             workers.spawn_local(load.clone().work(worker));
@@ -152,8 +151,8 @@ impl Bench {
 
 impl Load {
     async fn work(self: Rc<Load>, worker: usize) {
-        let agent = worker % self.senders.len();
-        let Some(sender) = self.senders.get(agent) else { return };
+        let agent = worker % self.clients.len();
+        let Some(client) = self.clients.get(agent) else { return };
         let mut random = SmallRng::from_rng(&mut rand::rng());
         loop {
             let number = self.sent.replace(self.sent.get() + 1);
@@ -166,12 +165,8 @@ impl Load {
             if due > now {
                 sleep_until(due).await;
             }
-            let answer = sender.decide(call).await;
-            let gone = answer.as_ref().is_err_and(|code| code == "unreachable");
-            self.tally.borrow_mut().add(tier, due.elapsed(), answer);
-            if gone && matches!(sender, Sender::Stream(..)) {
-                return;
-            }
+            let answer = if self.stream { client.decide(call).await } else { client.call(call).await };
+            self.tally.borrow_mut().add(tier, due.elapsed(), answer.map_err(|error| error.code));
         }
     }
 }

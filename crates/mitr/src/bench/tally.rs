@@ -40,6 +40,7 @@ struct Latency {
     p50: f64,
     p90: f64,
     p99: f64,
+    p999: f64,
     max: f64,
 }
 
@@ -72,7 +73,14 @@ impl Tally {
         let named = tiers.chain([("all".into(), &self.all), ("errors".into(), &self.failed)]);
         let latency = |times: &Histogram<u64>| {
             let ms = |quantile| times.value_at_quantile(quantile) as f64 / 1000.0;
-            Latency { count: times.len(), p50: ms(0.5), p90: ms(0.9), p99: ms(0.99), max: ms(1.0) }
+            Latency {
+                count: times.len(),
+                p50: ms(0.5),
+                p90: ms(0.9),
+                p99: ms(0.99),
+                p999: ms(0.999),
+                max: ms(1.0),
+            }
         };
         Summary {
             seconds: took.as_secs_f64(),

@@ -111,11 +111,14 @@ impl Opened {
             Some(traced) => traced.run(Box::pin(self.decide(call, &mut bytes))).await,
         };
         let event = match decided {
-            Ok(decision) => DecideEvent { id: decision.id.clone(), decision: Some(decision), error: None },
+            Ok(decision) => {
+                DecideEvent { id: decision.id.clone(), decision: Some(decision), ..Default::default() }
+            }
             Err(error) => {
                 let mitr_client::Error { kind, code, message } = error.into();
                 counts::count_error(kind);
-                DecideEvent { id, decision: None, error: Some(api::Error { code, message }) }
+                let status = Some(kind.http_status().into());
+                DecideEvent { id, decision: None, error: Some(api::Error { code, message }), status }
             }
         };
         // A stream is ended rather than let its unread answers pass the caller's share.
