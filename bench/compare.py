@@ -6,13 +6,13 @@ import re
 import statistics
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import servers
 from plot import bars
-from servers import BINARY, ROOT, Served, ask, output
+from servers import BINARY, CURRENT, ROOT, Build, Served, ask, output
 
 RULES = ROOT / "bench/rules"
 FINANCE = ROOT / "policies/finance.yaml"
@@ -34,19 +34,19 @@ def mitr_bench(cluster: Served, urls: list[str], *flags: object) -> Any:
     return json.loads(output(BINARY, "bench", "--json", *flags, env=env))
 
 
-def decisions(seconds: int, *flags: object, leader_only: bool = False) -> Any:
-    with servers.mitr(FINANCE, 3) as cluster:
+def decisions(seconds: int, *flags: object, leader_only: bool = False, build: Build = CURRENT, policy: Path = FINANCE) -> Any:
+    with servers.mitr(policy, 3, build) as cluster:
         result = mitr_bench(cluster, [cluster.leader] if leader_only else cluster.urls, "--seconds", seconds, *flags)
     if result["errors"]:
         raise RuntimeError(f"some calls got no verdict: {result['errors']}")
     return result
 
 
-def puts(seconds: int, concurrency: int, leader_only: bool = False) -> Any:
+def puts(seconds: int, concurrency: int, leader_only: bool = False, rate: int = 0) -> Any:
     program = next(path for path in (BINARY.parent / "examples/etcd_put", BINARY.parent / "etcd_put") if path.exists())
     with servers.etcd() as cluster:
         return json.loads(
-            output(program, cluster.leader if leader_only else ",".join(cluster.urls), seconds, concurrency)
+            output(program, cluster.leader if leader_only else ",".join(cluster.urls), seconds, concurrency, rate)
         )
 
 
@@ -71,23 +71,31 @@ def agent_token(cluster: Served) -> str:
     return str(made["token"])
 
 
-def over_http(seconds: int, policy: Path, tool: str, tools: int = 1) -> float:
-    with servers.mitr(policy, 1) as node:
+def over_http(seconds: int, policy: Path, tool: str, tools: int = 1, build: Build = CURRENT) -> float:
+    with servers.mitr(policy, 1, build) as node:
         token = agent_token(node)
         template = f'{{"session":"s","tool":"{tool}","args":%s}}'
         return wrk(seconds, f"{node.leader}/v1/decide", template, token, "proceed", tools)
+
+
+def one_at_a_time(seconds: int, tier: str, build: Build = CURRENT, policy: Path = FINANCE) -> float:
+    result = decisions(seconds, "--concurrency", 1, "--tier", tier, leader_only=True, build=build, policy=policy)
+    return float(result["latency_ms"]["all"]["p50"])
 
 
 def one_round(seconds: int) -> Iterator[Figure]:
     for where, leader_only in (("spread over the nodes", False), ("all to the leader", True)):
         yield THREE, f"etcd puts, {where}", puts(seconds, 256, leader_only)["rate"]
         yield THREE, f"MITR decisions, {where}", decisions(seconds, leader_only=leader_only)["rate"]
-    yield THREE, "MITR decisions on streams, spread", decisions(seconds, "--stream")["rate"]
+    yield THREE, "MITR by the Rust client's default, spread", decisions(seconds, "--stream")["rate"]
+    if plain := servers.plain_processor():
+        for where, leader_only in (("spread", False), ("to the leader", True)):
+            rate = decisions(seconds, leader_only=leader_only, build=plain)["rate"]
+            yield THREE, f"MITR without SHA and GFNI, {where}", rate
 
-    yield ONE_CALL, "etcd put", puts(seconds // 2, 1, leader_only=True)["p50_ms"]
+    yield ONE_CALL, "etcd put", puts(seconds // 2, 1, leader_only=True)["latency_ms"]["all"]["p50"]
     for tier in ("R0", "R5"):
-        result = decisions(seconds // 2, "--concurrency", 1, "--tier", tier, leader_only=True)
-        yield ONE_CALL, f"MITR {tier}", result["latency_ms"]["all"]["p50"]
+        yield ONE_CALL, f"MITR {tier}", one_at_a_time(seconds // 2, tier)
 
     with servers.opa(RULES / "transfer.rego") as opa:
         template = f'{{"input":{{"agent":{json.dumps(AGENT)},"args":%s}}}}'
@@ -109,15 +117,11 @@ def shown(figure: float) -> str:
     return f"{figure:,.0f}" if figure >= 100 else f"{figure:.2f}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=10)
-    parser.add_argument("--plot", type=Path, default=ROOT / "target/performance.svg")
-    options = parser.parse_args()
+def report(rounds: int, measure_all: Callable[[], Iterator[Figure]]) -> dict[str, dict[str, list[float]]]:
+    """Prints a table of the rounds, and gives their figures."""
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for number in range(1, options.rounds + 1):
-        for measure, name, figure in one_round(options.seconds):
+    for number in range(1, rounds + 1):
+        for measure, name, figure in measure_all():
             figures[measure][name].append(figure)
             print(f"round {number}: {name}: {shown(figure)}", flush=True)
     print("\n| Measure | Of | Median | Least to most |\n|---|---|---:|---:|")
@@ -125,7 +129,16 @@ def main() -> None:
         for place, (name, runs) in enumerate(rows.items()):
             spread = f"{shown(min(runs))} to {shown(max(runs))}"
             print(f"| {'' if place else measure} | {name} | {shown(statistics.median(runs))} | {spread} |")
-    options.plot.write_text(bars(figures, shown))
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--plot", type=Path, default=ROOT / "target/performance.svg")
+    options = parser.parse_args()
+    options.plot.write_text(bars(report(options.rounds, lambda: one_round(options.seconds)), shown))
     print(f"\nThe plot is {options.plot}")
 
 

@@ -8,7 +8,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +47,9 @@ class Processes(contextlib.ExitStack):
         (ROOT / "target").mkdir(exist_ok=True)
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=ROOT / "target")))
 
-    def start(self, *command: object) -> int:
+    def start(self, *command: object, env: dict[str, str] | None = None) -> int:
         log = self.enter_context((self.folder / "log").open("a"))
-        env = {**os.environ, "MITR_CALENDARS": "none"}
+        env = {**os.environ, "MITR_CALENDARS": "none", **(env or {})}
         process = self.enter_context(subprocess.Popen([str(word) for word in command], env=env, stdout=log, stderr=log))
         self.callback(process.kill)
         return process.pid
@@ -63,12 +63,32 @@ class Served:
     token: str = ""
 
 
+@dataclass(frozen=True)
+class Build:
+    """What the nodes run."""
+
+    binary: Path = BINARY
+    env: dict[str, str] = field(default_factory=dict)
+
+
+CURRENT = Build()
+
+
+def plain_processor() -> Build | None:
+    """The nodes find neither the SHA nor the GFNI instructions, if this machine can hide them."""
+    if "cpuid_fault" not in Path("/proc/cpuinfo").read_text():
+        return None
+    library = ROOT / "target/plain_processor.so"
+    output("cc", "-shared", "-fPIC", "-O2", "-o", library, ROOT / "bench/plain_processor.c")
+    return Build(env={"LD_PRELOAD": str(library)})
+
+
 @contextlib.contextmanager
-def mitr(policy: Path, nodes: int) -> Iterator[Served]:
+def mitr(policy: Path, nodes: int, build: Build = CURRENT) -> Iterator[Served]:
     with Processes() as processes:
         folder = processes.folder
-        output(BINARY, "init", folder, "--policy", policy, "--nodes", nodes, "--port", PORT)
-        pids = [processes.start(BINARY, "serve", folder / f"n{n + 1}") for n in range(nodes)]
+        output(build.binary, "init", folder, "--policy", policy, "--nodes", nodes, "--port", PORT)
+        pids = [processes.start(build.binary, "serve", folder / f"n{n + 1}", env=build.env) for n in range(nodes)]
         urls, token = (
             [f"http://127.0.0.1:{PORT + n}" for n in range(nodes)],
             (folder / "admin.token").read_text().strip(),
@@ -81,13 +101,15 @@ def mitr(policy: Path, nodes: int) -> Iterator[Served]:
 
 @contextlib.contextmanager
 def etcd() -> Iterator[Served]:
-    """Three members with etcd's defaults. Its peers talk in the clear, where the product's use TLS."""
+    """Three members with etcd's defaults, but for the quota. Its peers talk in the clear, where the product's use TLS."""
     urls, peers = ([f"http://127.0.0.1:{first + n}" for n in range(3)] for first in (PORT, PORT + 100))
     members = ",".join(f"e{n}={peer}" for n, peer in enumerate(peers))
     with Processes() as processes:
         pids = [
             processes.start(
                 *("etcd", f"--name=e{n}", f"--data-dir={processes.folder / f'e{n}'}", f"--initial-cluster={members}"),
+                # Ten minutes of puts pass its default of 2 GiB.
+                f"--quota-backend-bytes={8 << 30}",
                 *(f"--listen-client-urls={url}", f"--advertise-client-urls={url}"),
                 *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),
             )

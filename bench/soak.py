@@ -1,4 +1,4 @@
-"""Three nodes at half their top rate for ten minutes, and then at twice that rate."""
+"""etcd and three nodes at half of etcd's top rate for ten minutes each, and then the nodes at twice their own."""
 
 import argparse
 import itertools
@@ -12,11 +12,12 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import servers
-from compare import FINANCE, agent_token, decisions, mitr_bench
+from compare import FINANCE, agent_token, decisions, mitr_bench, puts
 from servers import Served, ask
 
 SAMPLES_A_MINUTE = 12
-OVERLOAD_SECONDS = 20
+# The top rate is the best of these numbers of calls in flight.
+IN_FLIGHT = (256, 1024, 2048)
 
 
 def resident_mib(pid: int) -> float:
@@ -28,14 +29,14 @@ def term(cluster: Served) -> int:
     return max(int(ask(f"{url}/v1/status", token=cluster.token)["term"]) for url in cluster.urls)
 
 
-def overload(cluster: Served, top: int) -> None:
+def overload(cluster: Served, top: int, minutes: int) -> None:
     """The load generator falls behind its schedule, so another client times the answers, one call at a time."""
     token = agent_token(cluster)
     call = json.dumps({"session": "s", "tool": "get_balance", "args": {"account": "A-1"}})
     nodes = itertools.cycle([HTTPConnection(url.removeprefix("http://")) for url in cluster.urls])
     times: dict[int, list[float]] = defaultdict(list)
     with ThreadPoolExecutor(1) as pool:
-        flags = ("--seconds", OVERLOAD_SECONDS, "--rate", 2 * top, "--concurrency", 12_000)
+        flags = ("--seconds", 60 * minutes, "--rate", 2 * top, "--concurrency", 12_000)
         flood = pool.submit(mitr_bench, cluster, cluster.urls, *flags)
         while not flood.done():
             node, start = next(nodes), time.perf_counter()
@@ -46,34 +47,40 @@ def overload(cluster: Served, top: int) -> None:
             time.sleep(0.02)
     result = flood.result()
     print(f"twice: {result['rate']:.0f} a second served, {result['rate'] / top:.2f} of the top rate")
-    print(f"       {result['decisions']} decisions, errors {result['errors']}")
+    sent = (result["decisions"] + sum(result["errors"].values())) / result["seconds"]
+    print(f"       {sent / top:.2f} of it sent; {result['decisions']} decisions, errors {result['errors']}")
     for status, ms in sorted(times.items()):
         print(f"       {len(ms)} timed with status {status}: median {statistics.median(ms):.0f} ms, most {max(ms):.0f}")
     print(f"       the largest node holds {max(map(resident_mib, cluster.pids)):.0f} MiB")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=int, default=10)
-    minutes = parser.parse_args().minutes
-    top = round(decisions(15)["rate"])
-    print(f"top rate: {top} a second", flush=True)
-    with servers.mitr(FINANCE, 3) as cluster, ThreadPoolExecutor(1) as pool:
-        first_term = term(cluster)
-        steady = pool.submit(
-            mitr_bench, cluster, cluster.urls, "--seconds", 60 * minutes, "--rate", top // 2, "--concurrency", 1024
-        )
+def steady(cluster: Served, rate: int, minutes: int) -> None:
+    with ThreadPoolExecutor(1) as pool:
+        flags = ("--seconds", 60 * minutes, "--rate", rate, "--concurrency", 1024)
+        load = pool.submit(mitr_bench, cluster, cluster.urls, *flags)
         for minute in range(1, minutes + 1):
             samples = []
             for _ in range(SAMPLES_A_MINUTE):
                 time.sleep(60 / SAMPLES_A_MINUTE)
                 samples.append(max(map(resident_mib, cluster.pids)))
             print(f"minute {minute}: the largest node holds {min(samples):.0f} to {max(samples):.0f} MiB", flush=True)
-        result = steady.result()
-        print(f"half: {result['rate']:.0f} a second, {result['latency_ms']['all']}, errors {result['errors']}")
-        print(f"elections: {term(cluster) - first_term}", flush=True)
-        overload(cluster, top)
-        print(f"elections: {term(cluster) - first_term}")
+    result = load.result()
+    print(f"MITR: {result['rate']:.0f} a second, {result['latency_ms']['all']}, errors {result['errors']}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=int, default=10)
+    minutes = parser.parse_args().minutes
+    theirs = round(max(puts(10, calls)["rate"] for calls in IN_FLIGHT))
+    ours = round(max(decisions(10, "--concurrency", calls)["rate"] for calls in IN_FLIGHT))
+    print(f"top rates: etcd {theirs}, MITR {ours} a second", flush=True)
+    print(f"etcd: {puts(60 * minutes, 1024, rate=theirs // 2)}", flush=True)
+    for load, rate in ((steady, theirs // 2), (overload, ours)):
+        with servers.mitr(FINANCE, 3) as cluster:
+            first_term = term(cluster)
+            load(cluster, rate, minutes)
+            print(f"elections: {term(cluster) - first_term}", flush=True)
 
 
 if __name__ == "__main__":
