@@ -90,6 +90,11 @@ def test_an_exception_is_refunded_but_a_time_out_is_not(guard):
     assert "budget.waits" in wait()
 
 
+def test_a_variable_that_says_false_makes_no_shadow(agent):
+    with pytest.raises(TypeError, match="would turn enforcement off"):
+        mitr.Gate(**agent.settings, shadow="False")
+
+
 def test_a_shadow_changes_no_call_and_its_record_replays(gate, agent, tmp_path):
     shadow = mitr.Gate(**agent.settings, shadow=True, record=tmp_path / "traces")
     pay = shadow.guard(name="pay")(lambda amount: amount)

@@ -94,7 +94,7 @@ export class Calls {
     const [args, context] = asMalformed(() => [plainObject(input), plainObject(scope.context)] as const);
     if (scope.isInDoubt) {
       const why =
-        "a gate.session block is open, and this call cannot tell whether it belongs to it; open one around the call";
+        "this gate has session blocks, and this call cannot tell whether it belongs to one; open one around the call";
       throw new GateError(400, "no_session", why);
     }
     const ask = async (confirmation: DecideOptions["confirmation"]) => {

@@ -102,6 +102,7 @@ export class Client {
 
   /** Decides a call. A refusal is an answer too, so look at `proceed`. Every try has the same id: nothing is spent twice. */
   async decide(tool: string, args: object | undefined, options: DecideOptions): Promise<Decision> {
+    if (typeof options?.session !== "string") throw new TypeError("`decide` needs options with a `session`");
     const call = { tool, args: asMalformed(() => plainObject(args)), queue: options.queue ?? false };
     return decide(this.#connection, call, options);
   }

@@ -58,6 +58,8 @@ export class Gate {
   readonly #sessions: Sessions;
 
   constructor(options: GateOptions = {}) {
+    // The text "false" would turn enforcement off.
+    if (typeof (options.shadow ?? false) !== "boolean") throw new TypeError("`shadow` must be true or false");
     const timeoutMs = options.timeoutMs ?? (options.shadow ? SHADOW_TIMEOUT_MS : undefined);
     this.#calls = new Calls(() => new Connection({ ...options, timeoutMs }), options);
     const { session, context, request } = options;
@@ -66,7 +68,7 @@ export class Gate {
 
   /**
    * Names the session of the calls that `work` makes, also in what it starts and does not wait for.
-   * While a block is open, a call outside all blocks is refused: it may be this block's work in a queue.
+   * From then on, a call outside all blocks is refused: it may be a block's work in a queue or a listener.
    */
   session<T>(name: string, work: () => T): Promise<Awaited<T>>;
   session<T>(name: string, options: SessionOptions, work: () => T): Promise<Awaited<T>>;

@@ -19,7 +19,7 @@ export interface Scope extends SessionOptions {
 export class Sessions {
   readonly #outermost: Scope;
   readonly #storage = new AsyncLocalStorage<Scope>();
-  #open = 0;
+  #hasBlocks = false;
 
   constructor(outermost: Scope) {
     this.#outermost = outermost;
@@ -29,12 +29,8 @@ export class Sessions {
     const outer = this.#storage.getStore() ?? this.#outermost;
     // Another session may be another user's.
     const request = options.request ?? (name === outer.name ? outer.request : undefined);
-    this.#open++;
-    try {
-      return await this.within({ name, context: { ...outer.context, ...options.context }, request }, work);
-    } finally {
-      this.#open--;
-    }
+    this.#hasBlocks = true;
+    return await this.within({ name, context: { ...outer.context, ...options.context }, request }, work);
   }
 
   within<T>(scope: Scope, work: () => T): T {
@@ -42,6 +38,6 @@ export class Sessions {
   }
 
   current(): Scope {
-    return this.#storage.getStore() ?? { ...this.#outermost, isInDoubt: this.#open > 0 };
+    return this.#storage.getStore() ?? { ...this.#outermost, isInDoubt: this.#hasBlocks };
   }
 }

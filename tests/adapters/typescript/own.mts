@@ -95,7 +95,9 @@ const checks: Record<string, (gate: Gate) => Promise<void>> = {
       gate.session("does not", () => canCancel(gate)),
     ];
     equal(await failure(() => read({ id: "7" })), "no_session");
-    equal([await Promise.all(outcomes), await read({ id: "7" })], [[true, false], pending]);
+    equal(await Promise.all(outcomes), [true, false]);
+    equal(await failure(() => read({ id: "7" })), "no_session");
+    equal(await failure(() => new Gate({ shadow: "false" as never })), "TypeError");
   },
 
   async "a generator streams, and teaches nothing unless it is read to its end"(gate) {

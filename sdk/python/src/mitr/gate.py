@@ -48,6 +48,8 @@ class Gate:
         `confirm` asks the user about a call that lacks only `confirmed()`. It gives `None` if nobody is there.
         `request` is what the user wrote, for the calls outside `session` blocks.
         """
+        if shadow and str(shadow).strip().lower() in ("false", "0", "no", "off"):
+            raise TypeError(f"`shadow` must be True or False; the text {shadow!r} would turn enforcement off")
         try:
             requests = Requests(url, token, ca, timeout or (_SHADOW_TIMEOUT_S if shadow else _TIMEOUT_S))
         except GateError as error:
