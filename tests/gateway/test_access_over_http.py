@@ -5,6 +5,9 @@ import os
 import ssl
 import subprocess
 import time
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import anyio
 import httpx
@@ -142,6 +145,18 @@ def test_only_an_agents_token_for_this_resource_gets_in(cluster, gate, office, a
     # Another agent that has the session's id gets neither its servers nor its taint.
     caller.http.headers["authorization"] = f"Bearer {own.jwt('bot-2', aud='gateways')}"
     assert (caller.pid() == pid, caller.call("new__post")) == (False, "post at new")
+
+
+def test_an_empty_token_is_not_taken_for_none_and_its_refusal_keeps_the_connection(office):
+    office.servers = {"old": office.desk("old")}
+    url, body = urlsplit(office.http()), json.dumps(request(1, "initialize", **HELLO)).encode()
+    with closing(HTTPConnection(url.netloc, timeout=DEADLINE_S)) as connection:
+        for header, status in [("mitr-token", 401), ("authorization", 401), ("other", 200)]:
+            connection.request("POST", url.path, headers={header: "", "content-length": str(len(body))})
+            time.sleep(0.02)
+            connection.send(body)
+            with connection.getresponse() as answer:
+                assert (answer.status, len(answer.read()) > 0) == (status, True)
 
 
 def test_a_renewed_certificate_is_served_without_a_restart(door):

@@ -80,6 +80,7 @@ def test_a_file_as_editors_save_it_sets_a_servers_environment_and_folder(office,
     office.servers = {
         "Почта 2": office.desk("old", env=env, cwd=str(agent.home), timeout=5),
         "off": {"command": "no-such-program", "disabled": True},
+        "also-off": {"command": "no-such-program", "enabled": False},
         "older": {"type": "sse", "url": "http://127.0.0.1:1/sse"},
     }
     office.env["COPY"], command = agent.token, office.command()

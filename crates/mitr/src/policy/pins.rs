@@ -87,7 +87,7 @@ impl Pins {
             output::say(format!("each tool is as pinned ({} in all)", offered.len()))?;
         } else if self.accept {
             self.write(&text, &entries)?;
-            output::note(format!("wrote {file}; activate it with `mitr policy apply`"));
+            output::note(format!("wrote {file}; activate it with `mitr policy apply --allow-looser`"));
         } else {
             output::note("if these changes are harmless, run this again with --accept");
         }

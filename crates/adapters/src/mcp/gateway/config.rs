@@ -49,6 +49,7 @@ struct Written {
     url: Option<String>,
     headers: Option<Map<String, Value>>,
     disabled: bool,
+    enabled: Option<bool>,
 }
 
 impl Servers {
@@ -124,7 +125,7 @@ impl Written {
             Written::deserialize(alone).map_err(|_| match key.as_str() {
                 "args" => anyhow!("`args` must be a list"),
                 "env" | "headers" => anyhow!("`{key}` must be an object"),
-                "disabled" => anyhow!("`disabled` must be true or false"),
+                "disabled" | "enabled" => anyhow!("`{key}` must be true or false"),
                 _ => anyhow!("`{key}` must be a string"),
             })?;
         }
@@ -133,7 +134,7 @@ impl Written {
 
     /// `None` for a server that is left out.
     fn place(self, name: &str, token: &str, files: &str) -> anyhow::Result<Option<Place>> {
-        if self.disabled {
+        if self.disabled || self.enabled == Some(false) {
             return Ok(None);
         }
         if let Some(kind @ ("sse" | "ws" | "sdk")) = self.r#type.as_deref() {

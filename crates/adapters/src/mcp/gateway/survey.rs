@@ -39,7 +39,9 @@ pub async fn survey(servers: &Servers) -> anyhow::Result<Survey> {
             })
         };
         let offered = offered.await.map_err(|failure: Failure| {
-            anyhow!("cannot list the tools: {}", entry.names.about(&failure.why()))
+            let way_out =
+                if servers.0.len() > 1 { r#"; to leave it out, give it "disabled": true"# } else { "" };
+            anyhow!("cannot list the tools: {}{way_out}", entry.names.about(&failure.why()))
         });
         server.close().await;
         offered

@@ -133,7 +133,9 @@ impl Access {
                 _ => value,
             });
         let Some(token) = header_text(headers, OWN_TOKEN).or(bearer) else {
-            return match self.lends_token {
+            // An empty header comes from a client that was meant to have a token of its own.
+            let is_meant = headers.contains_key(OWN_TOKEN) || headers.contains_key(header::AUTHORIZATION);
+            return match self.lends_token && !is_meant {
                 true => Ok(Caller { name: None, guard: self.guard.clone() }),
                 false => Err(self.challenge(
                     StatusCode::UNAUTHORIZED,

@@ -6,6 +6,7 @@ mod sessions;
 mod streams;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -14,6 +15,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use mitr_client::fresh_id;
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::time::timeout;
 
 pub use self::access::Resource;
 use self::access::{Access, Caller};
@@ -28,6 +30,10 @@ use crate::mcp::http::{MCP_SESSION, OWN_SESSION, REQUEST_BYTES_MAX, header_text,
 use crate::mcp::message::{Incoming, Rejection, id_of};
 use crate::mcp::peer::Peer;
 use crate::mcp::process::Signals;
+
+/// How much of a stranger's request is read, and for how long.
+const DENIED_BODY_BYTES: usize = 64 << 10;
+const DENIED_BODY_TIME: Duration = Duration::from_secs(1);
 
 /// Where and how clients come in.
 pub struct Door {
@@ -89,7 +95,14 @@ impl Endpoint {
         if head.uri.path().contains("/.well-known/") {
             return self.access.metadata(head.uri.path()).await;
         }
-        let caller = self.access.caller(&head.headers).await?;
+        let caller = match self.access.caller(&head.headers).await {
+            Ok(caller) => caller,
+            Err(denial) => {
+                // With a body unread, the connection is closed under a client that means to ask again on it.
+                let _ = timeout(DENIED_BODY_TIME, axum::body::to_bytes(body, DENIED_BODY_BYTES)).await;
+                return Err(denial);
+            }
+        };
         match (head.method, header_text(&head.headers, MCP_SESSION)) {
             (Method::POST, session) => {
                 let why = || format!("a request may have at most {REQUEST_BYTES_MAX} bytes");
