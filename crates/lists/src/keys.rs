@@ -86,6 +86,10 @@ fn iban(mut key: String) -> Option<String> {
     if key.starts_with("IBAN") {
         key.drain(.."IBAN".len());
     }
-    let has_start = matches!(key.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', ..]);
-    (has_start && key.is_ascii() && IBAN_CHARS.contains(&key.len())).then_some(key)
+    let &[a @ b'A'..=b'Z', b @ b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', ..] = key.as_bytes() else {
+        return None;
+    };
+    // With a currency or a second number after it, an IBAN would be another key.
+    let is_followed = mitr_screen::iban_length([a, b]).is_some_and(|length| key.len() > length);
+    (key.is_ascii() && IBAN_CHARS.contains(&key.len()) && !is_followed).then_some(key)
 }

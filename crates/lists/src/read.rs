@@ -53,6 +53,12 @@ pub enum Error {
     Totals { line: usize },
     #[error("line {line} opens a quote that is not closed where its cell ends")]
     Quote { line: usize },
+    #[error(
+        "line {line} looks like a row, but is above the header. Move it down, or remove it if it is a title"
+    )]
+    AboveHeader { line: usize },
+    #[error("line {line} is in quotes, as a table's cell is; pass --column 1 in place of --lines")]
+    Quoted { line: usize },
     #[error("line {line}: `{text}` {why}")]
     Key { line: usize, text: String, why: &'static str },
     #[error("it has more than {ROWS_MAX} rows, the limit of a list")]
@@ -77,7 +83,7 @@ pub fn read(bytes: &[u8], keys: Keys, layout: Layout<'_>) -> Result<Contents, Er
         if rows.len() as u64 > ROWS_MAX { Err(Error::TooMany) } else { Ok(()) }
     };
     match table(&text, keys, layout)? {
-        Some(table) => table.each_key(&text, &mut take)?,
+        Some(table) => table.check_titles(&text, keys).and_then(|()| table.each_key(&text, &mut take))?,
         None => lines(&text).try_for_each(|(line, key)| take(line, key))?,
     }
     Ok(Contents { rows: in_buckets(rows), keyless })
@@ -87,7 +93,15 @@ pub fn read(bytes: &[u8], keys: Keys, layout: Layout<'_>) -> Result<Contents, Er
 fn table(text: &str, keys: Keys, layout: Layout<'_>) -> Result<Option<Table>, Error> {
     let first = lines(text).next();
     match layout {
-        Layout::Lines => Ok(None),
+        Layout::Lines => {
+            let is_cell = |line: &str| {
+                let inner = line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+                inner.is_some_and(|inner| !inner.replace("\"\"", "").contains('"'))
+            };
+            lines(text)
+                .find(|(_, line)| is_cell(line))
+                .map_or(Ok(None), |(line, _)| Err(Error::Quoted { line }))
+        }
         Layout::Column(heading) => {
             let numbered = heading.parse().ok().map(|number| Table::numbered(text, number));
             let found = numbered.map_or_else(|| Table::headed(text, heading), Ok)?;

@@ -95,6 +95,20 @@ impl Table {
         Some(Table { delimiter, column, width: first.len(), start: 0, header: None })
     }
 
+    /// Sorting a sheet can move rows above its header, where they would pass for titles.
+    pub(crate) fn check_titles(&self, text: &str, keys: Keys) -> Result<(), Error> {
+        let above = text.split_at(self.start).0;
+        let header_line = above.lines().count();
+        let is_row = |(line, title): &(usize, &str)| {
+            let cells = reader(title, self.delimiter).records().flatten().next().unwrap_or_default();
+            let is_key = cells.get(self.column).and_then(|cell| keys.normalise(cell)).is_some();
+            let is_full = cells.len() == self.width && cells.iter().all(|cell| !trimmed(cell).is_empty());
+            is_key && (keys == Keys::Iban || is_full && self.width > 1 && line + 1 == header_line)
+        };
+        let mut titles = lines(above).filter(|(line, _)| *line < header_line);
+        titles.find(is_row).map_or(Ok(()), |(line, _)| Err(Error::AboveHeader { line }))
+    }
+
     /// Gives `take` the line and the key's cell of each row that is not blank.
     pub(crate) fn each_key(
         &self,

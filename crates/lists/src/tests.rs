@@ -32,6 +32,8 @@ fn each_normal_form_joins_its_spellings_and_no_others() {
         (Keys::Iban, "IBAN: DE89-3704\u{202f}0044\u{ad}0532013000\n", Some(iban)),
         (Keys::Iban, "D\u{415}89370400440532013000", None),
         (Keys::Iban, "DE89 3704", None),
+        (Keys::Iban, "DE89370400440532013000 (EUR)", None),
+        (Keys::Iban, "NO9386011117947, BE68539007547034", None),
         (Keys::Iban, "[IBAN]", None),
     ] {
         assert_eq!(keys.normalise(text).as_deref(), normal, "{text:?}");
@@ -79,6 +81,9 @@ fn a_file_that_could_be_misread_is_refused_with_its_line() {
         ("account,name\n\"A-1\nB-2\",Doe\n", Keys::Exact, USUAL, "runs over several lines"),
         ("account\n4.11111E+15\n", Keys::Alphanumeric, USUAL, "line 2: `4.11111E+15` is a number"),
         ("DE89370400440532013000\nDE89\n", Keys::Iban, csv, "line 2: `DE89` is no IBAN"),
+        ("Doe,A-1\nname,account\nRoe,B-2\n", Keys::Exact, USUAL, "line 1 looks like a row, but is above"),
+        (",NO9386011117947\n\nname,account\n", Keys::Iban, USUAL, "line 1 looks like a row, but is above"),
+        ("Evil Ltd\n\"Acme, Inc.\"\n", Keys::Caseless, Layout::Lines, "line 2 is in quotes"),
         ("account,sum\nA-1,5\nTotal:,5\n\n", Keys::Exact, USUAL, "line 3 looks like a row of totals"),
         ("A-1\n\u{1b}[1mB-2\n", Keys::Exact, USUAL, "holds a control character"),
         ("A\x00-\x001\x00", Keys::Exact, USUAL, "line 1 holds a zero byte"),

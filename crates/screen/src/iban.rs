@@ -31,6 +31,12 @@ const LENGTHS: [(usize, &str); 18] = [
     (33, "RU"),
 ];
 
+/// How many characters a country's IBANs have. `country` is in capitals.
+pub fn iban_length(country: [u8; 2]) -> Option<usize> {
+    let has = |all: &str| all.as_bytes().chunks(3).any(|one| one.starts_with(&country));
+    LENGTHS.iter().find(|(_, all)| has(all)).map(|(length, _)| *length)
+}
+
 pub(crate) fn find(text: &str, field: Field, found: &mut Findings) {
     let bytes = text.as_bytes();
     let mut context = Context::new(text, field.as_cue());
@@ -40,9 +46,7 @@ pub(crate) fn find(text: &str, field: Field, found: &mut Findings) {
             continue;
         }
         let country = [a.to_ascii_uppercase(), b.to_ascii_uppercase()];
-        let length =
-            LENGTHS.iter().find(|(_, all)| all.as_bytes().chunks(3).any(|one| one.starts_with(&country)));
-        let Some(written) = length.and_then(|(length, _)| take(bytes.get(start..)?, *length)) else {
+        let Some(written) = iban_length(country).and_then(|length| take(bytes.get(start..)?, length)) else {
             continue;
         };
         context.advance(start);

@@ -18,6 +18,7 @@ mod value;
 mod word;
 
 pub use findings::{Span, Use};
+pub use iban::iban_length;
 pub use injection::{Check, Injection, injections};
 pub use kind::{Kind, Kinds};
 pub use text::{mask_text, spans, spans_for};
