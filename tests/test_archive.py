@@ -150,6 +150,10 @@ def repeated_under_its_number(folder, name, _):
     shutil.copy(folder / f"{name}.jsonl.gz", folder / f"{name[:13]}20990101T000000Z.jsonl.gz")
 
 
+def copied_beside(folder, name, _):
+    shutil.copy(folder / f"{name}.jsonl.gz", folder / f"{name} (copy).jsonl.gz")
+
+
 def swapped(folder, name, other):
     one, two = folder / f"{name}.jsonl.gz", folder / f"{other}.jsonl.gz"
     lines = one.read_bytes()
@@ -160,7 +164,7 @@ def swapped(folder, name, other):
 @pytest.mark.parametrize("place", [0, 2])
 @pytest.mark.parametrize(
     "harm",
-    [changed, changed_with_its_label, torn, missing, missing_its_lines, repeated, repeated_under_its_number, swapped],
+    [changed, changed_with_its_label, torn, missing, missing_its_lines, repeated, repeated_under_its_number, copied_beside, swapped],
 )
 def test_both_verifiers_name_a_harmed_segment(told, tmp_path, harm, place):
     chosen = copied(told, tmp_path / "archive", range(4))
@@ -199,6 +203,20 @@ def test_a_preface_that_lacks_a_record_or_has_another_is_caught(told, tmp_path):
 def test_a_place_that_cannot_be_the_archive_is_refused(told, tmp_path, url, why):
     said = told.cluster.run("journal", "archive", "--to", url or tmp_path.as_uri(), status=None)
     assert said.returncode and why in said.stderr and "hunter2" not in said.stderr
+
+
+def test_no_segment_is_written_to_an_empty_folder_in_the_archives_place(make_cluster, tmp_path):
+    cluster, folder = make_cluster(POLICY, nodes=1, init=segments.SMALL), tmp_path / "archive"
+    folder.mkdir()
+    cluster.run("journal", "archive", "--to", folder.as_uri())
+    folder.rename(tmp_path / "unmounted")
+    folder.mkdir()
+    end_segment(cluster)
+    wait_for(lambda: "mitr-archive.json" in json.dumps(cluster.admin.get("/v1/archive").ok()))
+    folder.rmdir()
+    (tmp_path / "unmounted").rename(folder)
+    wait_for(lambda: cluster.admin.get("/v1/archive")["archived"] > 0)
+    assert both(folder).status == 0
 
 
 def test_a_restored_cluster_goes_on_in_a_folder_of_its_own_and_can_retire(make_cluster, tmp_path):

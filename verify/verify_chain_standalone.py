@@ -1090,7 +1090,7 @@ def run(check: Callable[[], Evidence]) -> None:
 # ------------------------------------------------------------------------------
 # A folder of segments, read as one journal.
 
-SEGMENT_NAME = re.compile(r"((\d+)-(\d{8}T\d{6}Z))(\.jsonl\.gz|\.preface\.gz|\.index)")
+SEGMENT_NAME = re.compile(r"((\d+)-(\d{8}T\d{6}Z).*)(\.jsonl\.gz|\.preface\.gz|\.index)")
 Listing = dict[int, set[tuple[int, pathlib.Path]]]  # By number: each name's time, and its path with no ending.
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple, Optional
 from .lines import EPOCH, LINE_MAX_BYTES, MALFORMED, TamperedError, UnreadableError, read_chunks, require
 from .notes import Note
 
-SEGMENT_NAME = re.compile(r"((\d+)-(\d{8}T\d{6}Z))(\.jsonl\.gz|\.preface\.gz|\.index)")
+SEGMENT_NAME = re.compile(r"((\d+)-(\d{8}T\d{6}Z).*)(\.jsonl\.gz|\.preface\.gz|\.index)")
 Listing = dict[int, set[tuple[int, pathlib.Path]]]  # By number: each name's time, and its path with no ending.
 
 

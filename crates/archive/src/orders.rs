@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::notes::{self, CATALOGUE, RETIRED, URL};
 use crate::{Archiver, bucket};
 
-/// Keeps two clusters out of one archive, and shows that this node can write there.
-const MARKER: &str = "mitr-archive.json";
+/// Keeps two clusters out of one archive, and tells the archive from an empty place with its name.
+pub(crate) const MARKER: &str = "mitr-archive.json";
 
 #[derive(Serialize, Deserialize)]
 struct Marker {

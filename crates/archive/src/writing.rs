@@ -7,13 +7,20 @@ use std::sync::Arc;
 use mitr_engine::Error::Overtaken;
 use mitr_engine::act::Act;
 use mitr_format::{Change, Limit, node_name};
-use mitr_ledger::segment::{Catalogue, Cut, ENDINGS, Written, past_retirement};
+use mitr_ledger::segment::{Catalogue, Cut, ENDINGS, Objects, Written, past_retirement};
 use mitr_ledger::{History, Preface};
 use mitr_replica::Replica;
 use parking_lot::Mutex;
 
 use crate::Archiver;
 use crate::notes::{self, CATALOGUE, DELETED, URL, url};
+use crate::orders::MARKER;
+
+/// A share that is not mounted takes a segment all the same, and it is missing once the share is back.
+fn check_marker(objects: &dyn Objects) -> mitr_ledger::Result<()> {
+    let missing = |why| mitr_ledger::Error::Archive(format!("its {MARKER} cannot be read: {why}"));
+    objects.get(MARKER, None).map(drop).map_err(missing)
+}
 
 impl Archiver {
     /// `last` keeps the preface that the last segment ended with.
@@ -53,8 +60,10 @@ impl Archiver {
             let Some(cut) = Cut::find(&local, &head, before, full.min(retirement.unwrap_or(full)))? else {
                 return Ok(None);
             };
-            let mut written =
-                cut.write(&*archive.source.objects()?, (&catalogue, &origin), (&local, &head))?;
+            let objects = archive.source.objects()?;
+            check_marker(&*objects)?;
+            let mut written = cut.write(&*objects, (&catalogue, &origin), (&local, &head))?;
+            check_marker(&*objects)?;
             let seals =
                 History::changed_seals(archive.source.seals(), std::mem::take(&mut written.evidence))?;
             Ok(Some((written, seals)))

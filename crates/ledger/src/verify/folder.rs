@@ -40,6 +40,8 @@ fn list(folder: &Path) -> io::Result<Listing> {
         let named = || {
             let name = ENDINGS.iter().find_map(|ending| name.to_str()?.strip_suffix(ending))?;
             let (number, time) = name.split_once('-')?;
+            // A file manager adds to the name of a copy.
+            let time = time.split_inclusive('Z').next()?;
             let time = jiff::civil::DateTime::strptime(TIME_FORMAT, time).ok()?.in_tz("UTC").ok()?;
             Some((number.parse().ok()?, (time.timestamp().as_microsecond(), folder.join(name))))
         };
