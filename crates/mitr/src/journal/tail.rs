@@ -112,8 +112,8 @@ impl Tail {
         if let Some(last) = last {
             ensure!(
                 page.records.first().map(Cursor::at).transpose()?.as_ref() == Some(last),
-                "this journal does not have the cursor's record {}: it is another cluster's, or was restored from \
-                before it. Remove the cursor's file, and give -n",
+                "this journal does not have the cursor's record {}: it is another cluster's, was restored from \
+                before it, or has retired it. Remove the cursor's file, and give -n",
                 last.seq
             );
         }
