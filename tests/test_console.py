@@ -79,8 +79,8 @@ def test_a_rejection_closes_the_hold_with_its_reason(office, visit):
     [
         ("signer", ["Queue", "Signed", "Keys"], ["Reject", "Sign"]),
         ("agent", [], ["Revoke"]),
-        ("auditor", ["Overview", "Queue", "Decisions", "Cluster"], []),
-        ("admin", ["Overview", "Queue", "Decisions", "Cluster", "Keys"], ["Reject"]),
+        ("auditor", ["Overview", "Queue", "Decisions", "Policy", "Cluster"], []),
+        ("admin", ["Overview", "Queue", "Decisions", "Policy", "Cluster", "Keys"], ["Reject"]),
     ],
 )
 def test_a_reader_sees_only_what_its_kind_may(office, visit, kind, pages, buttons):

@@ -81,7 +81,8 @@ def test_a_servers_pack_takes_no_writing_tool_for_a_read(pack):
     matrix = json.loads(mitr("policy", "check", ROOT / f"policies/{pack}.yaml", "--matrix", "--json").stdout)["matrix"]
     tiers = {tool["name"]: tool["tiers"][-1]["is"] for tool in matrix["tools"]}
     tools = json.loads(shared(f"workloads/tools/{pack}.json").read_text())["tools"]
-    assert {name for name in tiers if "*" not in name} <= {tool["name"] for tool in tools}
+    named = {name for name in tiers if "*" not in name} - {"resources/read", "prompts/get"}
+    assert named <= {tool["name"] for tool in tools}
     for tool in tools:
         globbed = (tier for glob, tier in tiers.items() if re.fullmatch(glob.replace("*", ".*"), tool["name"]))
         tier = tiers.get(tool["name"], next(globbed, 5))
