@@ -34,7 +34,9 @@ def mitr_bench(cluster: Served, urls: list[str], *flags: object) -> Any:
     return json.loads(output(BINARY, "bench", "--json", *flags, env=env))
 
 
-def decisions(seconds: int, *flags: object, leader_only: bool = False, build: Build = CURRENT, policy: Path = FINANCE) -> Any:
+def decisions(
+    seconds: int, *flags: object, leader_only: bool = False, build: Build = CURRENT, policy: Path = FINANCE
+) -> Any:
     with servers.mitr(policy, 3, build) as cluster:
         result = mitr_bench(cluster, [cluster.leader] if leader_only else cluster.urls, "--seconds", seconds, *flags)
     if result["errors"]:

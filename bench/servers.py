@@ -101,7 +101,7 @@ def mitr(policy: Path, nodes: int, build: Build = CURRENT) -> Iterator[Served]:
 
 @contextlib.contextmanager
 def etcd() -> Iterator[Served]:
-    """Three members with etcd's defaults, but for the quota. Its peers talk in the clear, where the product's use TLS."""
+    """Three members with etcd's defaults, bar the quota. Peers talk in the clear, where the product's use TLS."""
     urls, peers = ([f"http://127.0.0.1:{first + n}" for n in range(3)] for first in (PORT, PORT + 100))
     members = ",".join(f"e{n}={peer}" for n, peer in enumerate(peers))
     with Processes() as processes:

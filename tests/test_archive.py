@@ -164,7 +164,17 @@ def swapped(folder, name, other):
 @pytest.mark.parametrize("place", [0, 2])
 @pytest.mark.parametrize(
     "harm",
-    [changed, changed_with_its_label, torn, missing, missing_its_lines, repeated, repeated_under_its_number, copied_beside, swapped],
+    [
+        changed,
+        changed_with_its_label,
+        torn,
+        missing,
+        missing_its_lines,
+        repeated,
+        repeated_under_its_number,
+        copied_beside,
+        swapped,
+    ],
 )
 def test_both_verifiers_name_a_harmed_segment(told, tmp_path, harm, place):
     chosen = copied(told, tmp_path / "archive", range(4))
