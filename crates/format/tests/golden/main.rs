@@ -1,14 +1,16 @@
-//! The bytes of version 1, which must never change. `v1.txt` has a name and a value in hex on each line.
+//! What released versions store, which must never change. `v1.txt` has a name and a value in hex on each line.
 #![cfg(test)]
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mitr_format::{
-    Amount, Basis, CallerKind, Cluster, Digest, FactKey, HoldId, Identity, Key, Limit, Proof, Receipt,
-    Rejection, Revision, Scope, SessionKey, Tier, Time, Verdict, Version, Window, codec, log, v1,
+    Action, Amount, Basis, CallerKind, Change, Cluster, Digest, FactKey, HoldId, Identity, Key, Lesson,
+    Limit, Outcome, Proof, Receipt, Rejection, Revision, Ruling, Scope, SessionKey, Tier, Time, Verdict,
+    Version, Window, codec, log, v1,
 };
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 const IDENTITY: Identity =
     Identity { request: Digest([1; 16]), call: Digest([2; 16]), fingerprint: Digest([3; 16]) };
@@ -227,11 +229,37 @@ fn commands_and_outcomes_of_version_1_lose_nothing_as_live_types() {
 }
 
 #[test]
-fn a_state_that_release_0_1_stored_is_written_again_byte_for_byte() {
+fn a_state_that_a_release_stored_is_written_again_byte_for_byte() {
+    let backups: [&[u8]; 2] = [
+        include_bytes!("../../../../tests/stored/0.1/backup/state"),
+        include_bytes!("../../../../tests/stored/0.2/backup/state"),
+    ];
     // A backup has eight bytes of magic and a SHA-256 before its snapshot.
-    let stored = &include_bytes!("../../../../tests/stored/0.1/backup/state")[40..];
-    let ((head, image), mut again) = (codec::decode_snapshot(stored).unwrap(), Vec::new());
-    assert!(!image.live.agents.is_empty() && !image.live.holds.is_empty() && !image.live.budgets.is_empty());
-    codec::write_snapshot(&head, image, &mut again).unwrap();
-    assert!(again == stored);
+    for stored in backups.map(|backup| &backup[40..]) {
+        let ((head, image), mut again) = (codec::decode_snapshot(stored).unwrap(), Vec::new());
+        assert!(
+            !image.live.agents.is_empty() && !image.live.holds.is_empty() && !image.live.budgets.is_empty()
+        );
+        codec::write_snapshot(&head, image, &mut again).unwrap();
+        assert!(again == stored);
+    }
+}
+
+#[test]
+fn version_2_keeps_the_order_of_its_variants() {
+    /// serde names them in its error, in order.
+    fn variants<T: DeserializeOwned>() -> String {
+        let said = serde_json::from_str::<T>(r#""?""#).err().unwrap().to_string();
+        said.split('`').skip(3).step_by(2).collect::<Vec<_>>().join(" ") + "\n"
+    }
+    let actual = [
+        variants::<Action>(),
+        variants::<Change>(),
+        variants::<Ruling>(),
+        variants::<Lesson>(),
+        variants::<Outcome>(),
+        variants::<Rejection>(),
+        variants::<Key>(),
+    ];
+    assert!(actual.concat() == include_str!("v2.txt"), "they are now:\n{}", actual.concat());
 }
