@@ -7,7 +7,7 @@ WITH_DATA := $(if $(MITR_TESTDATA),--include-ignored)
 WORKERS := 3
 FUZZ_SECONDS := 600
 
-.PHONY: demo test lint typescript kubernetes fuzz simulate bench dist
+.PHONY: demo test lint typescript archive kubernetes fuzz simulate bench dist
 
 demo:
 	@scripts/need build
@@ -50,6 +50,13 @@ typescript:
 	$(MAKE) $(VENV)/installed
 	cargo build --locked --workspace --bin mitr
 	$(PYTHON) -m pytest tests/adapters/test_sdks.py
+
+# `make test` kills the leader at two of the six steps of writing a segment.
+archive:
+	scripts/need test
+	$(MAKE) $(VENV)/installed
+	cargo build --locked --workspace --bin mitr
+	MITR_EVERY_STEP=1 $(PYTHON) -m pytest tests/test_archive_s3.py
 
 kubernetes:
 	scripts/need kubernetes
