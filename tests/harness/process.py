@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-BINARY = Path(os.environ.get("MITR_BIN", ROOT / "target/debug/mitr"))
+BINARY = Path(os.environ.get("MITR_BIN", ROOT / "target/debug/mitr")).absolute()
 PORT_BLOCK = 200
 
 
