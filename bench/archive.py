@@ -71,6 +71,7 @@ def measure(cluster: Cluster, clock: Clock, size: int, stored: Path) -> dict[str
     join_s = time.monotonic() - started
     cluster.run("cluster", "remove", joiner.name)
     joiner.kill()
+    cluster.nodes.remove(joiner)
     return {
         "records": records(cluster),
         "a node's folder, MiB": used / MIB,
