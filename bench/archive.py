@@ -1,9 +1,9 @@
 """Disk use, searches, proofs and a new node's time to join, at 200,000 records and at two million, with an archive.
 
 One voter archives to a folder, and then one to MinIO with object lock. A second member cannot reach the archive, and so
-never cuts its journal. The clock moves as in growth.py, so that `ids_max` bounds the state at both sizes.
+never cuts its journal. Each size is measured after a pause, so that `ids_max` bounds the state at both.
 
-PYTHONPATH=tests MITR_BIN=target/dist/mitr python bench/archive.py [SMALL LARGE]
+PYTHONPATH=tests MITR_BIN=target/dist/mitr python bench/archive.py [folder|s3]
 """
 
 import itertools
@@ -16,7 +16,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from compare import FINANCE
-from faults.clock import Clock
 from growth import records
 from harness import Cluster, Node, wait_for
 from harness.s3 import S3
@@ -25,7 +24,12 @@ from servers import Processes
 MIB = 1 << 20
 SEGMENT_BYTES, LOCAL_BYTES = 8 * MIB, 64 * MIB
 SETTINGS = ["--set", f"segment_bytes={SEGMENT_BYTES}", "--set", f"local_bytes={LOCAL_BYTES}"]
+SIZES = (200_000, 2_000_000)
 SAMPLES = 21
+# Every id is kept for so long.
+IDS_KEPT_S = 120
+# After the pause, enough for a few more segments and snapshots.
+LAST_RECORDS = 80_000
 
 
 def size_of(folder: Path) -> int:
@@ -48,13 +52,18 @@ def median_ms(ask: Callable[[int], object], end: int) -> float:
     return statistics.median(times) * 1000
 
 
-def measure(cluster: Cluster, clock: Clock, size: int, stored: Path) -> dict[str, float]:
-    node, admin = cluster.nodes[0], cluster.admin
+def fill(cluster: Cluster, size: int) -> None:
     while records(cluster) < size:
         cluster.run("bench", "--tier", "R0", "--stream", "--rate", 20_000, "--seconds", 1)
-        clock.advance(60)
+
+
+def measure(cluster: Cluster, size: int, stored: Path) -> dict[str, float]:
+    node, admin = cluster.nodes[0], cluster.admin
+    fill(cluster, size - LAST_RECORDS)
+    time.sleep(IDS_KEPT_S)
+    fill(cluster, size)
     wait_for(
-        lambda: size_of(node.folder / "journal") < LOCAL_BYTES + 1.5 * SEGMENT_BYTES and not node.journal.exists(), 600
+        lambda: size_of(node.folder / "journal") < LOCAL_BYTES + 1.5 * SEGMENT_BYTES and not node.journal.exists(), 120
     )
     time.sleep(5)
     status, used = admin.get("/v1/archive").ok(), size_of(node.folder)
@@ -67,6 +76,7 @@ def measure(cluster: Cluster, clock: Clock, size: int, stored: Path) -> dict[str
     assert cluster.run("journal", "search", "--id", "none").stdout == ""
     whole_search_s = time.monotonic() - started
     joiner, started = add_node(cluster), time.monotonic()
+    joiner.env = node.env
     joiner.start(cwd=cluster.folder).wait_ready(600)
     join_s = time.monotonic() - started
     cluster.run("cluster", "remove", joiner.name)
@@ -79,23 +89,20 @@ def measure(cluster: Cluster, clock: Clock, size: int, stored: Path) -> dict[str
         "archive, bytes a record": size_of(stored) / status["archived"],
         "a page of 100, ms": median_ms(page, status["local_first"]),
         "a proof, ms": median_ms(lambda seq: admin.get(f"/v1/journal/inclusion?seq={seq}").ok(), status["local_first"]),
-        "a search of all, s": whole_search_s,
+        "a search of all, ms": whole_search_s * 1000,
         "a new node joins, s": join_s,
     }
 
 
-def run(folder: Path, url: str, env: dict[str, str], stored: Path, sizes: list[int]) -> None:
+def run(folder: Path, url: str, env: dict[str, str], stored: Path) -> None:
     with Cluster(folder, FINANCE, nodes=1, init=SETTINGS) as cluster:
-        clock = Clock(folder)
-        cluster.env |= clock.env | env
-        cluster.nodes[0].env = cluster.env
+        cluster.nodes[0].env = cluster.env | env
         (folder / "archive").mkdir()
         cluster.nodes[0].start(cwd=folder).wait_ready()
         uncut = add_node(cluster)
-        uncut.env = clock.env
         uncut.start(cwd=uncut.folder).wait_ready()
         cluster.run("journal", "archive", "--to", url)
-        small, large = (measure(cluster, clock, size, stored) for size in sizes)
+        small, large = (measure(cluster, size, stored) for size in SIZES)
         cluster.run("journal", "export", "-o", folder / "export.jsonl", timeout=1800)
         uncut.wait_ready()
         with (folder / "export.jsonl").open("rb") as export, uncut.journal.open("rb") as whole:
@@ -109,14 +116,15 @@ def run(folder: Path, url: str, env: dict[str, str], stored: Path, sizes: list[i
         print(f"{name:<28}{value:>10.1f}{large[name]:>10.1f}{large[name] / value:>8.2f}x")
 
 
-def main() -> None:
-    sizes = [int(size) for size in sys.argv[1:]] or [200_000, 2_000_000]
-    with Processes() as scratch:
-        # Each node sees its own working folder there.
-        run(scratch.folder / "c", "file:///proc/self/cwd/archive", {}, scratch.folder / "c/archive", sizes)
-    with Processes() as scratch, S3(scratch.folder) as s3:
-        run(scratch.folder / "c", "s3://journal/gate", s3.env(relayed=False), scratch.folder / "data/journal", sizes)
+def main(stores: list[str]) -> None:
+    if "folder" in stores:
+        with Processes() as scratch:
+            # Each node sees its own working folder there.
+            run(scratch.folder / "c", "file:///proc/self/cwd/archive", {}, scratch.folder / "c/archive")
+    if "s3" in stores:
+        with Processes() as scratch, S3(scratch.folder) as s3:
+            run(scratch.folder / "c", "s3://journal/gate", s3.env(relayed=False), scratch.folder / "data/journal")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["folder", "s3"])

@@ -77,7 +77,7 @@ impl Follower {
         }
     }
 
-    /// Returns once asked to stop or to rebuild, or when the journal starts past the index.
+    /// Returns once asked to stop or to rebuild, or when the index is of no more use.
     fn follow(&self, erase: bool) -> Result<()> {
         if erase {
             Store::erase(&self.folder)?;
@@ -105,6 +105,9 @@ impl Follower {
             }
             if std::mem::replace(&mut first, local.start().records) != first {
                 store.trim(first)?;
+                if store.is_too_large_for(head.records.saturating_sub(first))? {
+                    return Ok(());
+                }
             }
             while store.end().records < head.records {
                 store.advance(&local, &head)?;

@@ -13,6 +13,9 @@ use super::block::{BLOCK_LEVEL, BLOCK_RECORDS, Column, OpenBlock};
 use crate::{Error, Hash, Head, Local, Point, Result, line};
 
 const CACHE_BYTES: u64 = 1 << 20;
+/// An index is made anew once its files pass this: several times what a new one takes.
+const FILES_BYTES_MAX: u64 = 8 << 20;
+const FILES_BYTES_A_RECORD_MAX: u64 = 160;
 const FORMAT: u8 = 1;
 const PROGRESS_KEY: &[u8] = b"progress";
 /// The first record that it has. An index without one has them all.
@@ -53,6 +56,11 @@ impl Store {
         }
         batch.insert(FIRST_KEY, &first.to_le_bytes());
         Ok(self.db.apply_batch(batch)?)
+    }
+
+    /// sled's files keep growing slowly, however much is trimmed.
+    pub(super) fn is_too_large_for(&self, records: u64) -> Result<bool> {
+        Ok(self.db.size_on_disk()? > FILES_BYTES_MAX + records * FILES_BYTES_A_RECORD_MAX)
     }
 
     pub(super) fn erase(folder: &Path) -> Result<()> {

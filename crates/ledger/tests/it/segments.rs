@@ -176,3 +176,25 @@ fn a_later_leader_keeps_the_cut_that_an_earlier_one_wrote() {
     });
     assert!(first == again && again.end().records == CUTS[2]);
 }
+
+#[test]
+fn an_index_that_has_outgrown_its_records_is_made_anew_at_the_next_drop() {
+    let (folder, memory) = (tempfile::tempdir().unwrap(), Memory::default());
+    let whole = local(folder.path().join("j"));
+    let ((head, offsets), mut preface) = (signed(&whole), Arc::<Preface>::default());
+    let [earlier, later] = [offsets[0], offsets[1]].map(|end| {
+        let cut = Cut::find(&whole, &head, preface.clone(), end).unwrap().unwrap();
+        preface = cut.write(&memory, (&Catalogue::default(), "o"), (&whole, &head)).unwrap().preface;
+        whole.starting_at(preface.clone())
+    });
+    earlier.copy_from(&whole, earlier.start().bytes..head.bytes).unwrap();
+    let index = Index::open(earlier, &folder.path().join("index"), &head).unwrap();
+    assert!((0..40).any(|_| index.line(RECORDS - 1).is_ok()));
+    let garbage = folder.path().join("index/blobs/1");
+    std::fs::File::create(&garbage).unwrap().set_len(64 << 20).unwrap();
+
+    index.move_to(&later);
+    index.publish(&grow(&mut Journal::open(&later, head).unwrap(), RECORDS + 1));
+    assert!((0..40).any(|_| index.line(RECORDS).is_ok()));
+    assert!(!garbage.exists());
+}
