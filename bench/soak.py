@@ -7,6 +7,7 @@ import re
 import statistics
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
@@ -68,19 +69,27 @@ def steady(cluster: Served, rate: int, minutes: int) -> None:
     print(f"MITR: {result['rate']:.0f} a second, {result['latency_ms']['all']}, errors {result['errors']}")
 
 
+def count_elections(load: Callable[[Served, int, int], None], rate: int, minutes: int) -> None:
+    with servers.mitr(FINANCE, 3) as cluster:
+        first_term = term(cluster)
+        load(cluster, rate, minutes)
+        print(f"elections: {term(cluster) - first_term}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=10)
-    minutes = parser.parse_args().minutes
-    theirs = round(max(puts(10, calls)["rate"] for calls in IN_FLIGHT))
-    ours = round(max(decisions(10, "--concurrency", calls)["rate"] for calls in IN_FLIGHT))
-    print(f"top rates: etcd {theirs}, MITR {ours} a second", flush=True)
-    print(f"etcd: {puts(60 * minutes, 1024, rate=theirs // 2)}", flush=True)
-    for load, rate in ((steady, theirs // 2), (overload, ours)):
-        with servers.mitr(FINANCE, 3) as cluster:
-            first_term = term(cluster)
-            load(cluster, rate, minutes)
-            print(f"elections: {term(cluster) - first_term}", flush=True)
+    parser.add_argument("--only", choices=["tail", "overload"])
+    options = parser.parse_args()
+    if options.only != "overload":
+        top = round(max(puts(10, calls)["rate"] for calls in IN_FLIGHT))
+        half = puts(60 * options.minutes, 1024, rate=top // 2)
+        print(f"etcd's top rate: {top} a second; at half of it: {half}", flush=True)
+        count_elections(steady, top // 2, options.minutes)
+    if options.only != "tail":
+        top = round(max(decisions(10, "--concurrency", calls)["rate"] for calls in IN_FLIGHT))
+        print(f"MITR's top rate: {top} a second", flush=True)
+        count_elections(overload, top, options.minutes)
 
 
 if __name__ == "__main__":

@@ -182,9 +182,11 @@ fn an_index_that_has_outgrown_its_records_is_made_anew_at_the_next_drop() {
     let (folder, memory) = (tempfile::tempdir().unwrap(), Memory::default());
     let whole = local(folder.path().join("j"));
     let ((head, offsets), mut preface) = (signed(&whole), Arc::<Preface>::default());
+    let mut catalogue = Catalogue::default();
     let [earlier, later] = [offsets[0], offsets[1]].map(|end| {
         let cut = Cut::find(&whole, &head, preface.clone(), end).unwrap().unwrap();
-        preface = cut.write(&memory, (&Catalogue::default(), "o"), (&whole, &head)).unwrap().preface;
+        let written = cut.write(&memory, (&catalogue, "o"), (&whole, &head)).unwrap();
+        (catalogue, preface) = (written.catalogue, written.preface);
         whole.starting_at(preface.clone())
     });
     earlier.copy_from(&whole, earlier.start().bytes..head.bytes).unwrap();

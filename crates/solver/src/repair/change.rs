@@ -76,7 +76,8 @@ impl FailedCase<'_> {
         let positions: Vec<_> = axes.iter().map(|_| Int::fresh_const("position")).collect();
         let formula = self.may_pass(axes, &positions, &moved);
         let nearness: Vec<_> = axes.iter().enumerate().map(|(index, axis)| Nearness(index, axis)).collect();
-        let guess = probe.on_threshold(search)?;
+        let open_rules = self.tool.rules.iter().filter(|rule| !rule.secret).map(|rule| &rule.term);
+        let guess = probe.on_threshold(search, || self.comparisons_in(open_rules.collect(), &moved))?;
         let Some(bound) = search.least(&formula, &positions, &nearness, guess.clone())? else {
             return Ok(None);
         };

@@ -67,9 +67,16 @@ impl<'a> FailedCase<'a> {
 
     /// The comparisons in the failed rules that read one of these facts.
     fn comparisons(&self, facts: &BTreeSet<usize>) -> Vec<(&'a Term, &'a Term)> {
+        self.comparisons_in(self.failed.iter().map(|(rule, _)| &rule.term).collect(), facts)
+    }
+
+    fn comparisons_in(
+        &self,
+        mut pending: Vec<&'a Term>,
+        facts: &BTreeSet<usize>,
+    ) -> Vec<(&'a Term, &'a Term)> {
         let mut found = Vec::new();
         let mut visited = BTreeSet::new();
-        let mut pending: Vec<_> = self.failed.iter().map(|(rule, _)| &rule.term).collect();
         while let Some(term) = pending.pop() {
             match term {
                 Term::Predicate(index) if visited.insert(Some(*index)) => {

@@ -13,15 +13,20 @@ const SCANNED: i128 = 32;
 /// When two arguments move together, this many on each side are tried for the second.
 const SCANNED_IN_PAIRS: i128 = 4;
 
+/// From so many thresholds that do not pass, further ones are sought.
+const ROOTS_FOLLOWED: usize = 6;
+
+pub(super) type Comparison<'a> = (&'a Term, &'a Term);
+
 /// Moves some of a call's arguments, and has the caller decide it.
 pub(super) struct Probe<'a> {
     pub(super) refusal: &'a FailedCase<'a>,
     pub(super) axes: &'a [&'a Axis<'a>],
-    pub(super) comparisons: Vec<(&'a Term, &'a Term)>,
+    pub(super) comparisons: Vec<Comparison<'a>>,
     pub(super) decide: &'a mut dyn FnMut(&Map<String, Json>) -> Trial,
 }
 
-impl Probe<'_> {
+impl<'a> Probe<'a> {
     pub(super) fn arguments(&self, point: &[i128]) -> Option<Map<String, Json>> {
         self.axes
             .iter()
@@ -35,16 +40,38 @@ impl Probe<'_> {
     }
 
     /// The nearest passing point that lies on a threshold of a failed rule or of the schema.
-    pub(super) fn on_threshold(&mut self, search: &Search<'_>) -> Result<Option<Point>, GaveUp> {
+    ///
+    /// A rule that passes now may fail once the failed ones are met. `others` has the comparisons of such rules.
+    pub(super) fn on_threshold(
+        &mut self,
+        search: &Search<'_>,
+        others: impl FnOnce() -> Vec<Comparison<'a>>,
+    ) -> Result<Option<Point>, GaveUp> {
         let [axis] = self.axes else { return Ok(None) };
-        let mut positions = self.thresholds(&[axis.origin], 0, axis);
+        let (landmarks, roots) = (axis.landmarks(), self.roots(&[axis.origin], 0, &self.comparisons.clone()));
+        let mut found = self.first_passing([&*landmarks, &*roots].concat(), axis, search)?;
+        if found.is_none_or(|position| !roots.contains(&position)) {
+            let others = others();
+            let further = roots.iter().take(ROOTS_FOLLOWED).flat_map(|root| self.roots(&[*root], 0, &others));
+            let further = further.chain(found).collect();
+            found = self.first_passing(further, axis, search)?;
+        }
+        Ok(found.map(|position| vec![position]))
+    }
+
+    fn first_passing(
+        &mut self,
+        mut positions: Vec<i128>,
+        axis: &Axis<'_>,
+        search: &Search<'_>,
+    ) -> Result<Option<i128>, GaveUp> {
         positions.retain(|position| axis.range.contains(position));
         positions.sort_by_key(|position| axis.rank(*position));
         positions.dedup();
         for position in positions {
             search.in_time()?;
             if self.passes(&[position]) {
-                return Ok(Some(vec![position]));
+                return Ok(Some(position));
             }
         }
         Ok(None)
@@ -161,24 +188,28 @@ impl Probe<'_> {
         passing
     }
 
-    /// The positions around which a comparison would turn if it were linear in the argument, and the
-    /// schema's landmarks. Two trials give each slope, so this sees through a product too.
+    /// The schema's landmarks, and the roots as seen from the argument as sent.
     fn thresholds(&mut self, from: &[i128], index: usize, axis: &Axis<'_>) -> Vec<i128> {
-        let mut positions = axis.landmarks();
-        let here = self.trial(&moved(from, index, axis.origin));
-        let before = self.trial(&moved(from, index, axis.origin - 1));
-        let Some((here, before)) = here.zip(before) else { return positions };
+        [axis.landmarks(), self.roots(&moved(from, index, axis.origin), index, &self.comparisons.clone())]
+            .concat()
+    }
+
+    /// The positions around which a comparison would turn if it were linear in the argument. Two trials give each
+    /// slope, so this sees through a product too.
+    fn roots(&mut self, from: &[i128], index: usize, comparisons: &[Comparison<'a>]) -> Vec<i128> {
+        let at = from.get(index).copied().unwrap_or(0);
+        let (here, before) = (self.trial(from), self.trial(&moved(from, index, at.saturating_sub(1))));
+        let Some((here, before)) = here.zip(before) else { return Vec::new() };
         let gap = |trial: &Trial, (a, b): (&Term, &Term)| {
             let evaluator = Evaluator::new(self.refusal.case.matrix, self.refusal.tool, &trial.facts);
             Some(evaluator.value(a).as_number()?.checked_sub(evaluator.value(b).as_number()?)?.scaled())
         };
-        let roots = self.comparisons.iter().filter_map(|comparison| {
+        let roots = comparisons.iter().filter_map(|comparison| {
             let gap_here = gap(&here, *comparison)?;
             let slope = gap_here.checked_sub(gap(&before, *comparison)?)?;
-            axis.origin.checked_sub(gap_here.checked_div(slope)?)
+            at.checked_sub(gap_here.checked_div(slope)?)
         });
-        positions.extend(roots.flat_map(|root| [root.saturating_sub(1), root, root.saturating_add(1)]));
-        positions
+        roots.flat_map(|root| [root.saturating_sub(1), root, root.saturating_add(1)]).collect()
     }
 
     pub(super) fn trial(&mut self, point: &[i128]) -> Option<Trial> {
