@@ -246,6 +246,9 @@ fn a_state_that_release_0_1_stored_is_written_again_byte_for_byte() {
 #[test]
 fn a_state_that_release_0_2_stored_is_written_again_with_the_same_bytes() {
     let [mut stored, mut again] = written_again(include_bytes!("../../../../tests/stored/0.2/backup/state"));
+    // What release 0.1 can check comes first.
+    let (_, own) = postcard::take_from_bytes::<(u8, mitr_format::Head, v1::Image)>(&stored).unwrap();
+    stored = own.to_vec();
     // Its sessions have no order.
     stored.sort_unstable();
     again.sort_unstable();
