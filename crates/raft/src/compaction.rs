@@ -5,10 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use mitr_format::log::Packer;
 use openraft::LogIdOptionExt;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::Cluster;
+use crate::peers::Lane;
+use crate::wire::Message;
 
 const PERIOD: Duration = Duration::from_millis(250);
 /// A snapshot is due once the log since the last one outweighs that one, within these bounds. The log is kept in
@@ -42,6 +45,13 @@ impl Cluster {
         let newest = self.log.files().end;
         while self.log.files().start < newest {
             let covered = self.store_applied().await;
+            // Only a purge starts a new file, so an idle log gets an empty entry to purge.
+            if covered <= self.log.start() {
+                let none = Packer::default().finish();
+                let call = Message::Write(none.clone());
+                let _ =
+                    timeout(4 * PERIOD, self.at_leader(Lane::Log, &call, self.write_here(none, None))).await;
+            }
             let _ = self.raft.trigger().purge_log(covered.saturating_sub(1)).await;
             sleep(4 * PERIOD).await;
         }

@@ -38,6 +38,13 @@ fn the_invariants_hold_under_faults() {
 
 #[test]
 #[cfg_attr(not(tokio_unstable), ignore = "needs the flags of .cargo/config.toml")]
+fn an_erasure_ends_on_a_node_whose_log_is_empty() {
+    // With this seed, a node is left so once the load has stopped.
+    run::run(53, FAULTS_A_RUN);
+}
+
+#[test]
+#[cfg_attr(not(tokio_unstable), ignore = "needs the flags of .cargo/config.toml")]
 fn one_seed_gives_the_same_journal_twice() {
     let seed = setting("MITR_SEED", 1) + 1000;
     let [once, again] = [seed; 2].map(|seed| run::run(seed, FAULTS_A_RUN / 2).journal);
