@@ -48,20 +48,20 @@ simulate:
 typescript:
 	scripts/need typescript
 	$(MAKE) $(VENV)/installed
-	cargo build --locked --workspace --bin mitr
+	cargo build --locked --workspace --all-targets
 	$(PYTHON) -m pytest tests/adapters/test_sdks.py
 
 # `make test` kills the leader at two of the six steps of writing a segment.
 archive:
 	scripts/need test
 	$(MAKE) $(VENV)/installed
-	cargo build --locked --workspace --bin mitr
+	cargo build --locked --workspace --all-targets
 	MITR_EVERY_STEP=1 $(PYTHON) -m pytest tests/test_archive_s3.py
 
 kubernetes:
 	scripts/need kubernetes
 	$(MAKE) $(VENV)/installed
-	cargo build --locked --workspace --bin mitr
+	cargo build --locked --workspace --all-targets
 	$(PYTHON) -m pytest tests/kubernetes/chart.py
 
 bench:

@@ -40,4 +40,9 @@ pub trait DiskFile: Send + Sync {
     fn length(&self) -> io::Result<u64>;
     fn set_length(&self, length: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+
+    /// Whether it is known that no folder names it any more.
+    fn is_unlinked(&self) -> bool {
+        false
+    }
 }

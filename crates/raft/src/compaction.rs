@@ -5,13 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use mitr_format::log::Packer;
+use mitr_format::log::Packed;
 use openraft::LogIdOptionExt;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Cluster;
-use crate::peers::Lane;
-use crate::wire::Message;
 
 const PERIOD: Duration = Duration::from_millis(250);
 /// A snapshot is due once the log since the last one outweighs that one, within these bounds. The log is kept in
@@ -47,10 +45,7 @@ impl Cluster {
             let covered = self.store_applied().await;
             // Only a purge starts a new file, so an idle log gets an empty entry to purge.
             if covered <= self.log.start() {
-                let none = Packer::default().finish();
-                let call = Message::Write(none.clone());
-                let _ =
-                    timeout(4 * PERIOD, self.at_leader(Lane::Log, &call, self.write_here(none, None))).await;
+                let _ = timeout(4 * PERIOD, self.write(Packed::default(), None)).await;
             }
             let _ = self.raft.trigger().purge_log(covered.saturating_sub(1)).await;
             sleep(4 * PERIOD).await;

@@ -79,7 +79,7 @@ impl Snapshots {
         tracing::info!(bytes = snapshot.bytes, took_ms, "wrote a snapshot");
         let new = Snapshot { meta, snapshot };
         let old = self.current.lock().replace(new.clone());
-        old.into_iter().for_each(|old| free_slowly(self.file.disk(), old.snapshot.file));
+        old.and_then(|old| free_slowly(old.snapshot.file));
         Ok(new)
     }
 }

@@ -48,10 +48,7 @@ impl Cluster {
     pub async fn propose_at(&self, command: &[u8], time: i64) -> Result<Committed, Unavailable> {
         let mut commands = Packer::default();
         commands.push(command);
-        let commands = commands.finish();
-        let call = Message::WriteAt(commands.clone(), time);
-        let Written { index, outcomes } =
-            self.at_leader(Lane::Log, &call, self.write_here(commands, Some(time))).await?;
+        let Written { index, outcomes } = self.write(commands.finish(), Some(time)).await?;
         Ok(Committed { entries: index + 1, outcome: outcomes.into_iter().next().unwrap_or_default() })
     }
 
@@ -84,15 +81,13 @@ impl Cluster {
             let mut commands =
                 Packer::with_capacity(batch.iter().map(|waiting| waiting.command.len() + 4).sum());
             batch.iter().for_each(|waiting| commands.push(&waiting.command));
-            let commands = commands.finish();
-            let call = Message::Write(commands.clone());
             let all_gone = async {
                 for waiting in &mut batch {
                     waiting.reply.closed().await;
                 }
             };
             tokio::select! {
-                written = self.at_leader(Lane::Log, &call, self.write_here(commands, None)) => match written {
+                written = self.write(commands.finish(), None) => match written {
                     Err(Unavailable::NoLeader | Unavailable::NoClock) => sleep(RETRY_PAUSE).await,
                     written => break written,
                 },
@@ -108,6 +103,15 @@ impl Cluster {
             }
             Err(error) => batch.into_iter().for_each(|waiting| drop(waiting.reply.send(Err(error.clone())))),
         }
+    }
+
+    /// Has the leader write one entry.
+    pub(crate) async fn write(&self, commands: Packed, accepted: Option<i64>) -> Result<Written, Unavailable> {
+        let call = match accepted {
+            None => Message::Write(commands.clone()),
+            Some(time) => Message::WriteAt(commands.clone(), time),
+        };
+        self.at_leader(Lane::Log, &call, self.write_here(commands, accepted)).await
     }
 
     pub(crate) async fn write_here(

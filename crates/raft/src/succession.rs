@@ -55,9 +55,10 @@ impl Cluster {
             self.stream_ended.notified().await;
             let Some(leader) = self.leader().filter(|leader| *leader != self.peers.me.id) else { continue };
             for _ in 0..TRIES {
-                if self.leader() == Some(leader) && self.succeed(leader).await.is_none() {
-                    sleep(RETRY_PAUSE).await;
+                if self.leader() != Some(leader) || self.succeed(leader).await.is_some() {
+                    break;
                 }
+                sleep(RETRY_PAUSE).await;
             }
         }
     }

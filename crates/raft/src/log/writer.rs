@@ -204,7 +204,7 @@ impl Writer {
             path.remove()?;
             // One at a time, or a crash could leave a gap between the files.
             path.sync_parent()?;
-            free_slowly(path.disk(), file);
+            free_slowly(file);
         }
         summary.segments.push_back((number, 0));
         *self.files.lock() = summary.files();
