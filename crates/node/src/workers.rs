@@ -17,6 +17,10 @@ use crate::metrics::counts;
 /// Z3 and the evaluator recurse.
 pub(crate) const STACK_BYTES: usize = 16 << 20;
 
+/// To wake a thread costs about as much as a proof. So jobs wait for those of the calls that have arrived with
+/// theirs, until there are this many.
+const JOBS_A_WAKING: usize = 6;
+
 type Token = [u8; 32];
 
 /// The threads end when this is dropped. Admission bounds their queue.
@@ -34,6 +38,8 @@ struct Queue {
     turns: VecDeque<Token>,
     /// The last one is woken first, so that a quiet node uses one thread, whose caches are warm.
     idle: Vec<Thread>,
+    /// Jobs that an idle thread is yet to be woken for.
+    unclaimed: usize,
     is_closed: bool,
 }
 
@@ -93,6 +99,13 @@ fn work(mut queue: MutexGuard<'_, Queue>) {
     }
 }
 
+fn wake(mut queue: MutexGuard<'_, Queue>) {
+    let kept = queue.idle.len().saturating_sub(std::mem::take(&mut queue.unclaimed));
+    let woken = queue.idle.split_off(kept);
+    drop(queue);
+    woken.iter().rev().for_each(Thread::unpark);
+}
+
 impl Drop for Workers {
     fn drop(&mut self) {
         let mut queue = self.queue.lock();
@@ -108,9 +121,19 @@ impl Host for Workers {
         let lane = queue.lanes.entry(caller.token_sha256).or_default();
         queue.turns.extend(lane.waiting.is_empty().then_some(caller.token_sha256));
         lane.waiting.push_back(job);
-        let woken = (lane.running < queue.threads_each).then(|| queue.idle.pop()).flatten();
-        drop(guard);
-        woken.iter().for_each(Thread::unpark);
+        if lane.running >= queue.threads_each || queue.idle.is_empty() {
+            return;
+        }
+        queue.unclaimed += 1;
+        match queue.unclaimed {
+            1 => {
+                drop(guard);
+                let queue = self.queue.clone();
+                tokio::spawn(async move { wake(queue.lock()) });
+            }
+            JOBS_A_WAKING.. => wake(guard),
+            _ => {}
+        }
     }
 
     fn run_long(&self, job: Job) {

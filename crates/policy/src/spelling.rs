@@ -72,7 +72,13 @@ impl Spellings {
 
 impl<'a> Misspelling<'a> {
     /// The first key in `value` that is misspelt for the names of these documents together.
-    pub(crate) fn find(documents: impl Iterator<Item = &'a Spellings>, value: &Json) -> Option<Self> {
+    pub(crate) fn find(documents: impl Iterator<Item = &'a Spellings> + Clone, value: &Json) -> Option<Self> {
+        // Most calls are flat, and use only the names at the top.
+        let tops = || documents.clone().filter_map(|document| document.0.first());
+        let is_plain = |(key, value)| !has_keys(value) && tops().any(|top| top.fields.contains_key(key));
+        if value.as_object().is_some_and(|fields| fields.iter().all(is_plain)) {
+            return None;
+        }
         Self::find_at(documents.map(|document| (document, 0)).collect(), value)
     }
 
@@ -92,7 +98,6 @@ impl<'a> Misspelling<'a> {
             found.path.push(key.to_owned());
             Some(found)
         };
-        let has_keys = |value: &Json| value.is_object() || value.is_array();
         match value {
             _ if places.is_empty() => None,
             Json::Array(items) => {
@@ -106,6 +111,10 @@ impl<'a> Misspelling<'a> {
             _ => None,
         }
     }
+}
+
+fn has_keys(value: &Json) -> bool {
+    value.is_object() || value.is_array()
 }
 
 /// These places and all that are of the same value, each once, if they have anything to say.

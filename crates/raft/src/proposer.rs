@@ -106,7 +106,11 @@ impl Cluster {
     }
 
     /// Has the leader write one entry.
-    pub(crate) async fn write(&self, commands: Packed, accepted: Option<i64>) -> Result<Written, Unavailable> {
+    pub(crate) async fn write(
+        &self,
+        commands: Packed,
+        accepted: Option<i64>,
+    ) -> Result<Written, Unavailable> {
         let call = match accepted {
             None => Message::Write(commands.clone()),
             Some(time) => Message::WriteAt(commands.clone(), time),

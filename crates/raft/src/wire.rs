@@ -5,6 +5,8 @@ use mitr_format::NodeId;
 use mitr_format::log::Packed;
 use mitr_format::log::Position;
 use openraft::raft::{TransferLeaderRequest, VoteRequest};
+use postcard::experimental::serialized_size;
+use postcard::to_extend;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tonic::Status;
@@ -94,7 +96,8 @@ pub(crate) struct Written {
 impl Frame {
     pub(crate) fn new(from: NodeId, message: &impl Serialize) -> Frame {
         // Only a serialiser of the caller's own can fail, and the receiver refuses an empty body.
-        Frame { from, body: postcard::to_stdvec(message).unwrap_or_default().into(), ..Frame::default() }
+        let body = serialized_size(message).and_then(|bytes| to_extend(message, Vec::with_capacity(bytes)));
+        Frame { from, body: body.unwrap_or_default().into(), ..Frame::default() }
     }
 
     pub(crate) fn open<T: DeserializeOwned>(&self) -> Result<T, Status> {

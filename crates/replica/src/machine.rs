@@ -15,10 +15,11 @@ use mitr_ledger::{Head, Journal, Local};
 use mitr_raft::{Capture, Machine, Peers, TimeBounds};
 use mitr_state::State;
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::files::Files;
 use crate::mend::Mending;
+use crate::upkeep::UNSYNCED_BYTES;
 
 /// Hears of what is applied. It is called on the path of every commit, so it only takes note.
 pub trait Watcher: Send + Sync {
@@ -36,6 +37,8 @@ pub struct Store {
     pub state: Arc<RwLock<State>>,
     /// The journal's file is written up to here.
     pub head: watch::Sender<Head>,
+    /// The head has passed a multiple of [`UNSYNCED_BYTES`].
+    pub(crate) piled_up: Notify,
     pub(crate) mending: Arc<Mending>,
     pub texts: Arc<Texts>,
     /// The node's folder.
@@ -99,7 +102,8 @@ impl Store {
         peers.set_size(head.records);
         peers.set_time_bounds(time_bounds(&state));
         let (state, head) = (Arc::new(RwLock::new(state)), watch::Sender::new(head));
-        Ok(Store { state, head, mending, texts, folder, journal, prepared: Mutex::default(), peers, watcher })
+        let (piled_up, prepared) = Default::default();
+        Ok(Store { state, head, piled_up, mending, texts, folder, journal, prepared, peers, watcher })
     }
 
     /// The node's own records, and how far they are written.
@@ -129,7 +133,12 @@ impl Store {
     fn publish(&self, head: &Head) {
         self.watcher.published(head);
         self.peers.set_size(head.records);
-        self.head.send_modify(|published| published.clone_from(head));
+        self.head.send_modify(|published| {
+            if published.bytes / UNSYNCED_BYTES < head.bytes / UNSYNCED_BYTES {
+                self.piled_up.notify_one();
+            }
+            published.clone_from(head);
+        });
     }
 }
 

@@ -4,12 +4,11 @@ use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::machine::Store;
 
-const UNSYNCED_BYTES: u64 = 1 << 20;
+pub(crate) const UNSYNCED_BYTES: u64 = 1 << 20;
 const PAUSE: Duration = Duration::from_secs(1);
 /// With a pause after each mebibyte, a scrub reads about 30 MB a second.
 const SCRUB_PACE: Duration = Duration::from_millis(30);
@@ -37,14 +36,10 @@ impl Store {
     ///
     /// Only a snapshot needs the file synced. But to sync all that has piled up by then would hold up the log's syncs.
     pub(crate) async fn lost_end(&self) -> String {
-        let (mut synced, mut head) = (0, self.head.subscribe());
         loop {
-            let pile = head.wait_for(|head| head.bytes >= synced + UNSYNCED_BYTES).map(drop);
-            let _ = timeout(PAUSE, pile).await;
+            let piled_up = timeout(PAUSE, self.piled_up.notified()).await.is_ok();
             let (journal, head) = self.written();
-            let (first, piled_up) = (journal.start().records, head.bytes >= synced + UNSYNCED_BYTES);
-            let texts = self.texts.clone();
-            synced = if piled_up { head.bytes } else { synced };
+            let (first, texts) = (journal.start().records, self.texts.clone());
             let check = move || {
                 if let Ok(false) = mitr_ledger::ends_at(&journal, &head) {
                     return Err("the journal's file does not end as it was written".to_owned());
