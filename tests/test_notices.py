@@ -6,6 +6,7 @@ import json
 import ssl
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from evidence.verifiers import all_verifiers_hold
@@ -147,6 +148,19 @@ def test_bad_requests_name_their_fault(cluster, webhook):
     assert codes == [None] * 16 + ["webhooks_max"]
     for n in range(15):
         cluster.admin.post("/v1/webhooks/remove", {"name": f"w{n}"}).ok()
+
+
+def test_additions_at_once_do_not_pass_the_cap(make_cluster):
+    cluster = make_cluster(POLICY)
+
+    def add(number):
+        webhook = {"name": f"w{number}", "url": "http://127.0.0.1:1/", "secret": SECRET, "console": "https://gate"}
+        return cluster.nodes[number % 3].api(cluster.admin.token).post("/v1/webhooks", webhook).status
+
+    assert [add(number) for number in range(15)] == [200] * 15
+    with ThreadPoolExecutor(9) as pool:
+        assert sorted(pool.map(add, range(15, 24))) == [200] + [409] * 8
+    assert len(cluster.admin.get("/v1/webhooks")["webhooks"]) == 16
 
 
 def test_watch_runs_a_failed_command_again_while_its_hold_is_open(cluster, tmp_path):

@@ -22,6 +22,8 @@ use crate::notices::Part;
 
 /// Each reads the whole journal on the leader.
 const WEBHOOKS_MAX: usize = 16;
+/// Each addition reads and sets this note, so that two at once cannot pass the cap together.
+const LAST_ADDED: &str = "webhooks.last";
 const NAME_BYTES_MAX: usize = 64;
 const OVERLAP_DEFAULT_S: u32 = 24 * 3600;
 const OVERLAP_MAX_S: u32 = 30 * OVERLAP_DEFAULT_S;
@@ -63,13 +65,17 @@ async fn add(node: Arc<Node>, admin: Arc<Caller>, request: AddWebhookRequest) ->
         Some(known) if *known != webhook => {
             Err(Error::new(Class::Conflict, "name_taken", "a webhook has this name; rotate or remove it"))
         }
-        None if Part::Webhook.all::<Webhook>(&node.engine.state()).len() >= WEBHOOKS_MAX => Err(Error::new(
+        None if is_full(&node) => Err(Error::new(
             Class::Conflict,
             "webhooks_max",
             format!("a cluster has at most {WEBHOOKS_MAX} webhooks"),
         )),
         _ => commit(&node, &admin, Event::Add, &name, before, webhook).await,
     }
+}
+
+fn is_full(node: &Node) -> bool {
+    Part::Webhook.all::<Webhook>(&node.engine.state()).len() >= WEBHOOKS_MAX
 }
 
 async fn rotate(
@@ -164,7 +170,9 @@ async fn commit(
         Event::Rotate => ("rotate", Some(text), &[Part::Trouble][..]),
         Event::Remove => ("remove", None, &[Part::Trouble, Part::Cursor][..]),
     };
-    let set = dropped.iter().map(|part| (part.key(name), None)).chain([(key.clone(), text)]).collect();
+    let added = before.is_none().then(|| (LAST_ADDED.to_owned(), Some(name.to_owned())));
+    let set =
+        dropped.iter().map(|part| (part.key(name), None)).chain([(key.clone(), text)]).chain(added).collect();
     let record = Record {
         event,
         name: &node.engine.gate().label(name),
@@ -175,6 +183,9 @@ async fn commit(
     };
     let act = Act::new(Change::Note { kind: "webhook".into(), set }, &record);
     let committed = node.engine.change_by(admin, |view| {
+        if before.is_none() && view.note(LAST_ADDED).is_some() && is_full(node) {
+            return Err(mitr_engine::Error::Overtaken("the last free webhook was taken meanwhile"));
+        }
         match view.note(&key).and_then(|text| serde_json::from_str(&text).ok()) == before {
             true => Ok(act.clone()),
             false => Err(mitr_engine::Error::Overtaken("the webhook was changed meanwhile")),
