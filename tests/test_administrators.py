@@ -73,10 +73,7 @@ def test_a_directors_name_cannot_be_taken_over(bank):
 def test_without_keys_asking_counts_as_the_askers_signature(make_cluster):
     bank = Bank(make_cluster(POLICY, nodes=1), keyless=["admin", "bob", "director"])
     assert bank.ann.api.get("/v1/status")["exposed"] == ["admin", "bob", "director"]
-    assert (
-        "Yet to rotate their token or enrol a key: admin, bob, director."
-        in bank.cluster.run("cluster", "status").stdout
-    )
+    assert "yet to rotate them or enrol a key: admin, bob, director." in bank.cluster.run("cluster", "status").stdout
     bank.bob.api.token = bank.bob.api.post("/v1/tokens/rotate", {"overlap_s": 0}).ok()["token"]
     assert bank.ann.api.get("/v1/status")["exposed"] == ["admin", "director"]
 

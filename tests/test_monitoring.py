@@ -115,12 +115,16 @@ def test_the_rules_fire_on_faults_and_not_on_an_idle_cluster():
 
 def test_a_node_without_a_quorum_says_so_in_its_health_and_metrics(make_cluster):
     cluster = make_cluster(PLAIN, nodes=2)
-    node = cluster.nodes[0]
+    node, agent = cluster.nodes[0], cluster.token("reader")
     assert health(node) == health(node, "mitr.v1.Gate") == "SERVING"
     assert "NotFound" in health(node, "other.Service")
     cluster.nodes[1].kill()
     wait_for(lambda: scrape(node)["voters_reachable"] == 1)
     assert (health(node), scrape(node)["voters"]) == ("NOT_SERVING", 2)
+
+    urls = ",".join(each.url for each in reversed(cluster.nodes))
+    said = cluster.run("decide", "look", "--url", urls, token=agent, status=2).stderr
+    assert node.url in said and "`mitr cluster status` shows" in said
 
 
 def test_a_node_that_cannot_write_still_serves_its_metrics_health_and_console(make_cluster):

@@ -163,7 +163,7 @@ impl Client {
         let deadline = Instant::now() + self.timeout;
         let try_time = if self.nodes.len() > 1 { self.timeout / TRIES_IN_TIMEOUT } else { self.timeout };
         let first = self.current.load(Ordering::Relaxed);
-        // A node's own reason says more than another's closed port.
+        // A node's own reason says the most, and a long silence says more than another's closed port.
         let mut reason: Option<Error> = None;
         for (tries, (place, node)) in self.nodes.iter().enumerate().cycle().skip(first).enumerate() {
             if tries > 0 && place == first {
@@ -179,7 +179,8 @@ impl Client {
                 .and_then(|answer| only_for(request, answer))
             {
                 Err(error) if error.kind == ErrorKind::Unavailable => {
-                    if reason.is_none() || error.code != "unreachable" {
+                    let is_telling = |known: &Error| known.code == "unreachable" && now.elapsed() >= try_time;
+                    if error.code != "unreachable" || reason.as_ref().is_none_or(is_telling) {
                         reason = Some(Error { message: format!("{}: {}", node.url, error.message), ..error });
                     }
                     let next = (place + 1) % self.nodes.len();

@@ -42,6 +42,9 @@ pub fn finish(result: anyhow::Result<Exit>) -> ExitCode {
 pub fn advice(error: &mitr_client::Error) -> &'static str {
     match error.code.as_str() {
         "unreachable" if error.message.contains("certificate") => "; check MITR_CA, and the host in MITR_URL",
+        "unreachable" if error.message.ends_with("no answer in time") => {
+            "; `mitr cluster status` shows whether the cluster has a quorum"
+        }
         "unauthenticated" | "forbidden" if error.message.contains("an administrator") => "",
         "unreachable" => "; check MITR_URL, and that a node runs there",
         "unauthenticated" | "forbidden" => "; set MITR_TOKEN to one from `mitr token create`",

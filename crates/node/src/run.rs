@@ -87,7 +87,7 @@ pub fn serve(path: &Path, options: Options) -> anyhow::Result<()> {
     let z3 = mitr_solver::z3_version();
     tracing::info!(node = config.name, listen = %config.listen, tls = config.tls, %z3, "starting");
     if z3.is_below_floor() {
-        tracing::warn!(%z3, "this Z3 is older than the z3 crate asks for; the release archive has a current one");
+        tracing::warn!(%z3, "this Z3 is older than the z3 crate asks for. MITR is tested on 4.8.12 too; `make dist` packs a current one");
     }
     let _exporting = mitr_telemetry::start("mitr", Some(&config.name));
     let (stopper, stop) = watch::channel(false);

@@ -152,12 +152,11 @@ fn status(status: &StatusResponse, json: bool) -> anyhow::Result<Exit> {
         let leads = status.leader.as_ref() == Some(&member.name);
         [
             member.name.clone(),
-            if leads {
-                "leader"
-            } else if member.voter {
-                "voter"
-            } else {
-                "non-voter"
+            match (leads, member.voter) {
+                (true, _) if led => "leader",
+                (true, _) => "last leader",
+                (false, true) => "voter",
+                (false, false) => "non-voter",
             }
             .into(),
             member.address.clone(),
@@ -188,7 +187,8 @@ fn status(status: &StatusResponse, json: bool) -> anyhow::Result<Exit> {
 pub(super) fn exposed(status: &StatusResponse) -> Option<String> {
     let names = Some(status.exposed.join(", ")).filter(|names| !names.is_empty())?;
     Some(format!(
-        "Yet to rotate their token or enrol a key: {}. A rotation counts once its overlap is over.",
+        "Others may have seen the tokens of these, who have yet to rotate them or enrol a key: {}. \
+        A rotation counts once its overlap is over.",
         output::visible(&names)
     ))
 }

@@ -106,6 +106,7 @@ impl Dev {
         let admin = Client::new(&[url], &token, None)?.with_timeout(crate::connection::LONG_TIMEOUT);
         if admin.call(ShowPolicyRequest {}).await?.hash != policy.policy().hash() {
             admin.call(apply_request(policy.policy().bundle().clone(), true)).await?;
+            output::note(format!("{} replaces the policy that was active.", self.policy.display()));
         }
         if std::env::var_os("MITR_GATE_ROUNDS_MAX").is_some() {
             let values = BTreeMap::from([(Limit::RoundsMax.name().to_owned(), rounds_max)]);
