@@ -1,16 +1,16 @@
 //! What released versions store, which must never change. `v1.txt` has a name and a value in hex on each line.
 #![cfg(test)]
 
+mod v2;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mitr_format::{
-    Action, Amount, Basis, CallerKind, Change, Cluster, Digest, FactKey, HoldId, Identity, Key, Lesson,
-    Limit, Outcome, Proof, Receipt, Rejection, Revision, Ruling, Scope, SessionKey, Tier, Time, Verdict,
-    Version, Window, codec, log, v1,
+    Amount, Basis, CallerKind, Cluster, Digest, FactKey, HoldId, Identity, Key, Limit, Proof, Receipt,
+    Rejection, Revision, Scope, SessionKey, Tier, Time, Verdict, Version, Window, codec, log, v1,
 };
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 const IDENTITY: Identity =
     Identity { request: Digest([1; 16]), call: Digest([2; 16]), fingerprint: Digest([3; 16]) };
@@ -253,23 +253,4 @@ fn a_state_that_release_0_2_stored_is_written_again_with_the_same_bytes() {
     stored.sort_unstable();
     again.sort_unstable();
     assert!(again == stored);
-}
-
-#[test]
-fn version_2_keeps_the_order_of_its_variants() {
-    /// serde names them in its error, in order.
-    fn variants<T: DeserializeOwned>() -> String {
-        let said = serde_json::from_str::<T>(r#""?""#).err().unwrap().to_string();
-        said.split('`').skip(3).step_by(2).collect::<Vec<_>>().join(" ") + "\n"
-    }
-    let actual = [
-        variants::<Action>(),
-        variants::<Change>(),
-        variants::<Ruling>(),
-        variants::<Lesson>(),
-        variants::<Outcome>(),
-        variants::<Rejection>(),
-        variants::<Key>(),
-    ];
-    assert!(actual.concat() == include_str!("v2.txt"), "they are now:\n{}", actual.concat());
 }
