@@ -328,8 +328,6 @@ def gateway(reader):
 def hooks(reader):
     reader.run(until="export MITR_URL")
     reader.swaps["h-12"] = re.search(r"h-\d+", ask_the_installed_hook(reader, "git push --force").stdout)[0]
-    reader.run(until="hook_event_name")
-    reader.env["MITR_TOKEN"] = (reader.folder / ".mitr/agent.token").read_text().strip()
     reader.run()
     assert json.loads(reader.printed())["hookSpecificOutput"]["permissionDecision"] == "ask"
 
