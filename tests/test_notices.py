@@ -5,6 +5,7 @@ import itertools
 import json
 import ssl
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -153,13 +154,20 @@ def test_bad_requests_name_their_fault(cluster, webhook):
 def test_additions_at_once_do_not_pass_the_cap(make_cluster):
     cluster = make_cluster(POLICY)
 
-    def add(number):
-        webhook = {"name": f"w{number}", "url": "http://127.0.0.1:1/", "secret": SECRET, "console": "https://gate"}
-        return cluster.nodes[number % 3].api(cluster.admin.token).post("/v1/webhooks", webhook).status
+    admins, together = [node.api(cluster.admin_token) for node in cluster.nodes * 8], threading.Barrier(24)
 
-    assert [add(number) for number in range(15)] == [200] * 15
-    with ThreadPoolExecutor(9) as pool:
-        assert sorted(pool.map(add, range(15, 24))) == [200] + [409] * 8
+    def add(admin, name):
+        webhook = {"name": name, "url": "http://127.0.0.1:1/", "secret": SECRET, "console": "https://gate"}
+        return admin.post("/v1/webhooks", webhook).status
+
+    def add_with_the_others(number):
+        admins[number].get("/v1/webhooks").ok()
+        together.wait()
+        return add(admins[number], f"late-{number}")
+
+    assert [add(admins[0], f"w{number}") for number in range(15)] == [200] * 15
+    with ThreadPoolExecutor(24) as pool:
+        assert sorted(pool.map(add_with_the_others, range(24))) == [200] + [409] * 23
     assert len(cluster.admin.get("/v1/webhooks")["webhooks"]) == 16
 
 
