@@ -6,6 +6,7 @@ export MITR_CALENDARS := none
 WITH_DATA := $(if $(MITR_TESTDATA),--include-ignored)
 WORKERS := 3
 FUZZ_SECONDS := 600
+OPTIMISE := scripts/optimise
 
 .PHONY: demo test lint typescript archive kubernetes fuzz simulate bench dist
 
@@ -67,8 +68,9 @@ kubernetes:
 bench:
 	scripts/need bench
 	$(MAKE) $(VENV)/installed
-	cargo build --locked --profile dist --workspace --bins --examples
+	$(OPTIMISE) --workspace --bins --examples
 	$(PYTHON) bench/compare.py
+	$(PYTHON) bench/features.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/hook.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/mcp.py
 	PYTHONPATH=tests MITR_BIN=target/dist/mitr $(PYTHON) bench/neighbours.py
@@ -82,7 +84,7 @@ bench:
 
 dist:
 	scripts/need dist
-	cargo build --locked --profile dist --bin mitr
+	$(OPTIMISE) --bin mitr
 	scripts/dist target/dist/mitr dist
 
 $(VENV)/installed: requirements-dev.txt

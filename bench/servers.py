@@ -69,6 +69,8 @@ class Build:
 
     binary: Path = BINARY
     env: dict[str, str] = field(default_factory=dict)
+    # For `mitr settings`.
+    settings: tuple[str, ...] = ()
 
 
 CURRENT = Build()
@@ -80,7 +82,7 @@ def plain_processor() -> Build | None:
         return None
     library = ROOT / "target/plain_processor.so"
     output("cc", "-shared", "-fPIC", "-O2", "-o", library, ROOT / "bench/plain_processor.c")
-    return Build(env={"LD_PRELOAD": str(library)})
+    return Build(env={"LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}"})
 
 
 @contextlib.contextmanager
@@ -95,6 +97,8 @@ def mitr(policy: Path, nodes: int, build: Build = CURRENT) -> Iterator[Served]:
         )
         for url in urls:
             ask(f"{url}/v1/whoami", token=token)
+        if build.settings:
+            output(build.binary, "settings", *build.settings, env={"MITR_URL": urls[0], "MITR_TOKEN": token})
         leader = ask(f"{urls[0]}/v1/status", token=token)["leader"]
         yield Served(urls, urls[int(leader[1:]) - 1], pids, token)
 
