@@ -183,8 +183,11 @@ async fn commit(
     };
     let act = Act::new(Change::Note { kind: "webhook".into(), set }, &record);
     let committed = node.engine.change_by(admin, |view| {
-        if before.is_none() && view.note(LAST_ADDED).is_some() && is_full(node) {
-            return Err(mitr_engine::Error::Overtaken("the last free webhook was taken meanwhile"));
+        if before.is_none() {
+            view.note(LAST_ADDED);
+            if is_full(node) {
+                return Err(mitr_engine::Error::Overtaken("the last free webhook was taken meanwhile"));
+            }
         }
         match view.note(&key).and_then(|text| serde_json::from_str(&text).ok()) == before {
             true => Ok(act.clone()),
