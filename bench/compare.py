@@ -30,8 +30,7 @@ Figure = tuple[str, str, float]
 
 
 def mitr_bench(cluster: Served, urls: list[str], *flags: object) -> Any:
-    env = {"MITR_URL": ",".join(urls), "MITR_TOKEN": cluster.token}
-    return json.loads(output(BINARY, "bench", "--json", *flags, env=env))
+    return json.loads(output(BINARY, "bench", "--json", *flags, env=cluster.as_admin(*urls)))
 
 
 def decisions(

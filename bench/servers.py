@@ -62,6 +62,10 @@ class Served:
     pids: list[int]
     token: str = ""
 
+    def as_admin(self, *urls: str) -> dict[str, str]:
+        """The environment of a command that asks these nodes."""
+        return {"MITR_URL": ",".join(urls), "MITR_TOKEN": self.token}
+
 
 @dataclass(frozen=True)
 class Build:
@@ -97,10 +101,11 @@ def mitr(policy: Path, nodes: int, build: Build = CURRENT) -> Iterator[Served]:
         )
         for url in urls:
             ask(f"{url}/v1/whoami", token=token)
-        if build.settings:
-            output(build.binary, "settings", *build.settings, env={"MITR_URL": urls[0], "MITR_TOKEN": token})
         leader = ask(f"{urls[0]}/v1/status", token=token)["leader"]
-        yield Served(urls, urls[int(leader[1:]) - 1], pids, token)
+        cluster = Served(urls, urls[int(leader[1:]) - 1], pids, token)
+        if build.settings:
+            output(build.binary, "settings", *build.settings, env=cluster.as_admin(cluster.leader))
+        yield cluster
 
 
 @contextlib.contextmanager

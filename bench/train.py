@@ -33,7 +33,7 @@ def calls_over_http(cluster: Served) -> None:
 
 
 def audit(cluster: Served) -> None:
-    env = {"MITR_URL": cluster.leader, "MITR_TOKEN": cluster.token}
+    env = cluster.as_admin(cluster.leader)
     with tempfile.TemporaryDirectory() as folder:
         journal = Path(folder, "journal.jsonl")
         output(BINARY, "journal", "search", "--verdict", "deny", env=env)
