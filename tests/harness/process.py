@@ -59,15 +59,24 @@ def wait_for(condition, timeout=30, what=None):
         time.sleep(0.05)
 
 
+def can_listen(port):
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
+
+
 @contextlib.contextmanager
-def reserve_ports():
-    """The first of 200 ports, below the ephemeral range, that no other run of these tests will take."""
-    while True:
-        first = random.SystemRandom().randrange(10_000, 32_000, PORT_BLOCK)
+def reserve_ports(blocks=range(10_000, 32_000, PORT_BLOCK)):
+    """The first of 200 free ports, below the ephemeral range, that no other run of these tests will take."""
+    for first in random.SystemRandom().sample(blocks, len(blocks)):
+        last = first + PORT_BLOCK - 1
         with socket.socket() as claim:
             try:
-                claim.bind(("127.0.0.1", first + PORT_BLOCK - 1))
+                claim.bind(("127.0.0.1", last))
             except OSError:
                 continue
-            yield first
-            return
+            # A server may outlive its claim, or be none of ours.
+            if all(map(can_listen, range(first, last))):
+                yield first
+                return
+    raise AssertionError("no block of ports is free")

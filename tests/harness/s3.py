@@ -41,9 +41,9 @@ class S3(contextlib.ExitStack):
         wait_for(lambda: self.curl("", *made).returncode == 0, 120, "MinIO")
         md5 = base64.b64encode(hashlib.md5(LOCK.encode()).digest()).decode()
         self.curl("?object-lock=", "-XPUT", "-H", f"Content-MD5: {md5}", "--data-binary", LOCK).check_returncode()
-        self.relay = http.server.ThreadingHTTPServer(("127.0.0.1", self.port + 1), self.handler())
-        threading.Thread(target=self.relay.serve_forever, daemon=True).start()
-        self.callback(self.relay.shutdown)
+        relay = self.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", self.port + 1), self.handler()))
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        self.callback(relay.shutdown)
 
     def env(self, relayed=True):
         endpoint = f"http://127.0.0.1:{self.port + relayed}"
