@@ -215,7 +215,7 @@ def test_a_node_joins_over_a_slow_link_under_load_and_resumes_after_a_crash(make
     assert_kept(cluster, [*answers, decide(joiner, token)])
     offsets = [event["offset"] for event in logged(joiner, FETCHING)]
     assert offsets[0] == 0
-    assert offsets[1] >= 4 * MIB
+    assert offsets[1:] and min(offsets[1:]) >= 4 * MIB
 
 
 def test_a_leader_whose_clock_is_a_year_ahead_opens_no_budget_and_does_not_move_the_journal(make_cluster, tmp_path):

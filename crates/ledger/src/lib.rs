@@ -32,7 +32,7 @@ pub use index::{Index, Page, Query, Record};
 pub use journal::Journal;
 pub use keys::Voters;
 pub use local::Local;
-pub use mend::{Mender, ends_at, scan};
+pub use mend::{Mender, ends_at, forget_mending, scan};
 pub use preface::Preface;
 pub use seek::find_line;
 pub use time::micros;

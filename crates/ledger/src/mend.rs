@@ -61,10 +61,20 @@ fn each_line(
     Ok(offset)
 }
 
+fn progress_of(local: &Local) -> Location {
+    local.location().with_extension("mending")
+}
+
+/// The next [`Mender`] takes nothing on trust from the last.
+pub fn forget_mending(local: &Local) {
+    // There is no such file unless progress was saved.
+    let _ = progress_of(local).remove();
+}
+
 /// Writes a peer's lines into the file, from a good point up to a wanted head.
 ///
 /// Only lines that continue both chains are written, and the file is never cut. Progress is kept beside the
-/// journal, so a mender that starts from the same point goes on where the last one stopped.
+/// journal until [`forget_mending`], so a mender that starts from the same point goes on where the last one stopped.
 /// After an error, make a new one.
 pub struct Mender {
     file: File,
@@ -87,17 +97,22 @@ impl Mender {
             let why = "the file does not hold the line that mending starts after";
             return Err(Error::Damaged { seq: from.records.saturating_sub(1), why });
         }
-        let progress = local.location().with_extension("mending");
+        let (progress, wanted, partial) = (progress_of(local), wanted.point(), Vec::new());
         let saved = progress.read().ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
-        let at = match saved {
+        let reached = match saved {
             Some::<(u8, Point, Point)>((PROGRESS_FORMAT, start, at))
-                if start == from && at.bytes <= wanted.bytes && local.ends_at(&at)? =>
+                if start == from && local.ends_at(&at)? =>
             {
                 at
             }
             _ => from,
         };
-        let (wanted, partial) = (wanted.point(), Vec::new());
+        // A new leader's snapshot may end before the last one's.
+        let at = match reached.bytes <= wanted.bytes {
+            true => reached,
+            false if local.ends_at(&wanted)? => wanted,
+            false => from,
+        };
         Ok(Self { file, progress, from, at, wanted, saved_bytes: at.bytes, partial })
     }
 
@@ -143,21 +158,14 @@ impl Mender {
             }
             return Err(Error::BadPeer { seq: self.at.records, why: "it ends too early" });
         }
-        self.file.sync()?;
-        self.forget_progress();
-        Ok(())
+        Ok(self.save_progress()?)
     }
 
     /// The lines so far may come from a peer that has gone astray, so the next mender must not build on them.
     fn give_up(&mut self, seq: u64, why: &'static str) -> Error {
-        self.forget_progress();
-        Error::BadPeer { seq, why }
-    }
-
-    fn forget_progress(&mut self) {
         self.saved_bytes = self.at.bytes;
-        // There is no such file unless progress was saved.
         let _ = self.progress.remove();
+        Error::BadPeer { seq, why }
     }
 
     /// The note itself is not synced: a lost or torn one fails the checks in `open`, which costs only time.

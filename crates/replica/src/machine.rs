@@ -212,6 +212,8 @@ impl Machine for Store {
             later.save().map_err(unwritten)?;
             self.switch_to(later);
         }
+        // Until now another leader could have sent a snapshot that needs the same lines.
+        mitr_ledger::forget_mending(&self.mending.local());
         self.peers.set_time_bounds(time_bounds(&state));
         // The old state is freed after the lock is given back.
         let _old = std::mem::replace(&mut *self.state.write(), state);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use mitr_format::{NodeId, node_name};
-use mitr_ledger::{Head, Local, Mender, Point, Preface};
+use mitr_ledger::{Head, Local, Mender, Point, Preface, forget_mending};
 use mitr_raft::Peers;
 use parking_lot::Mutex;
 
@@ -37,6 +37,11 @@ impl Mending {
     /// Returns where they are. A later start is not saved yet.
     pub async fn catch_up(&self, peer: NodeId, from: Point, wanted: &Head) -> anyhow::Result<Local> {
         let _alone = self.alone.lock().await;
+        self.fetch_kept(peer, from, wanted).await
+    }
+
+    /// Call it while `alone` is held.
+    async fn fetch_kept(&self, peer: NodeId, from: Point, wanted: &Head) -> anyhow::Result<Local> {
         // Release 0.1 does not know the question, and drops nothing.
         let text = self
             .peers
@@ -114,13 +119,17 @@ impl Mending {
     }
 
     async fn mend(&self, peer: NodeId, good: Point, head: &Head, is_in_use: bool) -> anyhow::Result<()> {
+        let _alone = self.alone.lock().await;
+        // The damage may lie in lines that an earlier mender wrote.
+        forget_mending(&self.local());
         if is_in_use {
-            let _alone = self.alone.lock().await;
-            return self.fetch(peer, &self.local(), good, head).await;
+            self.fetch(peer, &self.local(), good, head).await?;
+        } else {
+            let local = self.fetch_kept(peer, good, head).await?;
+            local.save()?;
+            self.set_local(local);
         }
-        let local = self.catch_up(peer, good, head).await?;
-        local.save()?;
-        self.set_local(local);
+        forget_mending(&self.local());
         Ok(())
     }
 }

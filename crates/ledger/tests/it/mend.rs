@@ -1,6 +1,6 @@
 use std::fs;
 
-use mitr_ledger::{Error, Head, Journal, Mender, Point, ends_at, scan};
+use mitr_ledger::{Error, Head, Journal, Mender, Point, ends_at, forget_mending, scan};
 use proptest::prelude::*;
 
 use crate::{grow, local, seeded, write};
@@ -50,6 +50,28 @@ fn catching_up_resumes_where_it_stopped() {
     mender.finish().unwrap();
     assert!(ends_at(&local(&path), &head).unwrap());
     assert_eq!(fs::read(&path).unwrap(), whole);
+}
+
+#[test]
+fn a_finished_catch_up_serves_any_head_of_the_same_journal_until_it_is_forgotten() {
+    let folder = tempfile::tempdir().unwrap();
+    let (peer, path) = (folder.path().join("peer"), folder.path().join("j"));
+    let mut journal = Journal::open(&local(&peer), Head::default()).unwrap();
+    let [earlier, fetched, later] = [10, 20, 30].map(|records| grow(&mut journal, records));
+    let open = |wanted: &Head| Mender::open(&local(&path), Point::default(), wanted).unwrap();
+    let mut mender = open(&fetched);
+    mender.push(&fs::read(&peer).unwrap()).unwrap();
+    mender.finish().unwrap();
+
+    assert_eq!(open(&later).offset(), fetched.bytes);
+    assert_eq!(open(&fetched).remaining_bytes(), 0);
+    let mut foreign = earlier.clone();
+    foreign.sha256 = [7; 32];
+    assert_eq!(open(&foreign).offset(), 0);
+    open(&earlier).finish().unwrap();
+
+    forget_mending(&local(&path));
+    assert_eq!(open(&later).offset(), 0);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
 }
 
