@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import mitr
@@ -107,6 +108,19 @@ def test_the_shared_case(sdk, gate, relay, name):
         if "reports" in step:
             reports = [body for body in bodies if "ok" in body]
             assert [{key: body[key] for key in body.keys() - {"id", "args"}} for body in reports] == step["reports"]
+
+
+def test_a_silent_node_is_named_rather_than_a_closed_port(sdk):
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as pool:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        sdk({"gate": {"url": f"{url},http://127.0.0.1:1", "token": "mitr_any", "timeout": 3}})
+        step = pool.submit(sdk, {"tool": "pay", "args": {"amount": 5}})
+        # It is silent once. Every later try meets a closed port.
+        with silent.accept()[0]:
+            silent.close()
+            seen = step.result()
+    assert (seen["ran"], seen["code"]) == (None, "unreachable")
+    assert re.search(f"{url}: (timed out|no answer in time)", seen["says"]), seen
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ const TIMER_MS_MAX = 2 ** 31 - 1;
 /** With several nodes, each try gets this part of the whole time, so that a stalled node is left in time. */
 const TRIES_IN_TIMEOUT = 3;
 const PAUSE_BETWEEN_ROUNDS_MS = 50;
+const SILENCE = "no answer in time";
 const TOKEN_FILE = "file:";
 const TRACE_HEADERS = ["traceparent", "tracestate"];
 
@@ -91,7 +92,7 @@ export class Connection {
     const deadline = performance.now() + this.#timeoutMs + waitMs;
     const tryMs = waitMs + this.#timeoutMs / (this.#urls.length > 1 ? TRIES_IN_TIMEOUT : 1);
     const first = this.#current;
-    let reason = new Unavailable(503, "unreachable", "no time to ask");
+    let [heaviest, reason] = [0, new Unavailable(503, "unreachable", "no time to ask")];
     for (let place = first, leftMs; (leftMs = deadline - performance.now()) > 0;) {
       const url = this.#urls[place];
       try {
@@ -103,10 +104,9 @@ export class Connection {
         const [code, why] = error instanceof Unavailable
           ? [error.code, error.reason]
           : ["unreachable", messageOf(error)];
-        // A node's own reason says more than another's closed port.
-        if (code !== "unreachable" || reason.code === "unreachable") {
-          reason = new Unavailable(503, code, `${url}: ${why}`);
-        }
+        // A node's own reason says the most, and a long silence says more than another's closed port.
+        const weight = code !== "unreachable" ? 2 : Number(why === SILENCE && tryMs <= leftMs);
+        if (weight >= heaviest) [heaviest, reason] = [weight, new Unavailable(503, code, `${url}: ${why}`)];
       }
       this.#current = place = (place + 1) % this.#urls.length;
       if (place === first) await new Promise((resolve) => setTimeout(resolve, PAUSE_BETWEEN_ROUNDS_MS));
@@ -148,7 +148,7 @@ export class Connection {
       const options = { method: content.length ? "POST" : "GET", headers, agent };
       const outgoing = request(url, options, (incoming) => collect(incoming).then(resolve, reject));
       timer = setTimeout(() => {
-        reject(new Error("no answer in time"));
+        reject(new Error(SILENCE));
         outgoing.destroy();
       }, withinMs);
       outgoing.on("error", reject).end(content);

@@ -216,15 +216,17 @@ class Requests:
         deadline = time.monotonic() + self._timeout_s + wait_s
         try_s = wait_s + self._timeout_s / (_TRIES_IN_TIMEOUT if len(self._urls) > 1 else 1)
         first = place = self._current
-        reason = Unavailable(503, "unreachable", "no time to ask")
+        heaviest, reason = (False, False), Unavailable(503, "unreachable", "no time to ask")
         while (left_s := deadline - time.monotonic()) > 0:
             answer = yield Send(method, self._urls[place] + path, headers, content, min(try_s, left_s))
+            was_silent = isinstance(answer, httpx.TimeoutException) and try_s <= left_s
             try:
                 return _read(answer, read)
             except Unavailable as error:
-                # A node's own reason says more than another's closed port.
-                if error.code != "unreachable" or reason.code == "unreachable":
-                    reason = Unavailable(503, error.code, f"{self._urls[place]}: {error.message}")
+                # A node's own reason says the most, and a long silence says more than another's closed port.
+                weight = (error.code != "unreachable", was_silent)
+                if weight >= heaviest:
+                    heaviest, reason = weight, Unavailable(503, error.code, f"{self._urls[place]}: {error.message}")
             self._current = place = (place + 1) % len(self._urls)
             if place == first:
                 yield _PAUSE_BETWEEN_ROUNDS_S
