@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import re
 import ssl
 import subprocess
 import threading
@@ -234,6 +235,23 @@ def test_a_change_that_waits_is_announced_and_shows_no_secret(make_cluster):
         wait_for(lambda: receiver.holds("hold.closed") == [waiting["id"]])
         opened, closed = (post.verified(secret)["data"] for post in receiver.posts)
         assert (opened["change"], opened["caller"], closed["outcome"]) == ("webhook", "admin", "allowed")
+
+
+def test_of_two_additions_that_wait_the_second_must_be_asked_for_again(make_cluster):
+    cluster = make_cluster(POLICY, nodes=1)
+    second = cluster.nodes[0].api(cluster.token("second", "admin"))
+    cluster.admin.post("/v1/settings", {"values": {"admins_required": 2}}).ok()
+
+    def ask(name):
+        webhook = {"name": name, "url": "http://127.0.0.1:1/", "secret": SECRET, "console": "https://gate"}
+        return re.search(r"h-\d+", cluster.admin.post("/v1/webhooks", webhook)["error"]["message"])[0]
+
+    one, other = ask("one"), ask("other")
+    second.post(f"/v1/holds/{one}/sign").ok()
+    assert second.post(f"/v1/holds/{other}/sign").code == "outdated"
+    cluster.run("queue", "reject", other)
+    second.post(f"/v1/holds/{ask('other')}/sign").ok()
+    assert [it["name"] for it in second.get("/v1/webhooks")["webhooks"]] == ["one", "other"]
 
 
 def test_a_cluster_at_version_1_takes_no_webhook_and_rotates_no_key(make_cluster):
