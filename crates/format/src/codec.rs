@@ -1,6 +1,6 @@
 //! Commands, outcomes and snapshots as bytes. The first byte of each tells its version.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -75,8 +75,10 @@ pub fn write_snapshot(head: &Head, image: Image, out: &mut dyn Write) -> io::Res
 }
 
 fn write(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
-    // postcard hides why a write failed, but flushing fails for the same cause.
-    let encoded = postcard::to_io(value, &mut *out).map(drop);
+    // postcard writes a digest byte by byte, and a call through `dyn` for each would double the time.
+    let mut out = BufWriter::new(out);
+    // It hides why a write failed, but flushing fails for the same cause.
+    let encoded = postcard::to_io(value, &mut out).map(drop);
     out.flush().and(encoded.map_err(io::Error::other))
 }
 

@@ -13,6 +13,7 @@ mod machine;
 mod magic;
 mod maintenance;
 mod network;
+mod paced;
 mod peers;
 mod proposer;
 mod service;

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tokio::task::yield_now;
 use tokio::time::Instant;
 
+use crate::paced::Paced;
 use crate::snapshot::SnapshotFile;
 use crate::storage::{Storage, snapshot_file};
 use crate::stored::Stored;
@@ -177,6 +178,7 @@ impl RaftSnapshotBuilder<Types> for Builder {
         let capture =
             self.capture.take().ok_or_else(|| io::Error::other("this snapshot was already built"))??;
         let (snapshots, meta) = (self.snapshots.clone(), self.meta.clone());
-        self.snapshots.file.unblock(move || snapshots.store(meta, capture)).await?
+        let body = move |out: &mut dyn Write| capture(&mut Paced::new(out, &mut std::thread::sleep));
+        self.snapshots.file.unblock(move || snapshots.store(meta, body)).await?
     }
 }
